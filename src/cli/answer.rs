@@ -1,0 +1,48 @@
+//! `answer`.
+
+use clap::Args;
+use color_eyre::eyre::{Result, bail};
+
+use super::{Context, Job, remark};
+use crate::job::Choice;
+use crate::lifecycle::Action;
+
+#[derive(Args)]
+pub struct Answer {
+    #[command(flatten)]
+    job: Job,
+    /// yes (the narrowest one), no, or an option's number
+    #[arg(value_parser = choice)]
+    choice: Choice,
+    /// Answer only the dialog with this `dialog.id` of the JSON [default: the one open now]
+    #[arg(long, value_name = "ID")]
+    dialog: Option<String>,
+}
+
+fn choice(word: &str) -> Result<Choice, &'static str> {
+    match word.to_lowercase().as_str() {
+        "yes" | "y" => Ok(Choice::Yes),
+        "no" | "n" => Ok(Choice::No),
+        number => number.parse().map(Choice::Number).map_err(|_| "it must be yes, no or a number"),
+    }
+}
+
+impl Answer {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        let mut row = context.client.find(&self.job.job)?;
+        if row.followed && row.dialog.is_some() && row.host_pid.is_none() {
+            // Only a way into the chat shows the dialog itself.
+            row = context.client.act(&row.id.to_string(), Action::Respawn)?.0;
+        }
+        let Some(open) = row.dialog else {
+            bail!("{} has no dialog open; `roost reply` sends it text", row.name);
+        };
+        let action =
+            Action::Answer { dialog: self.dialog.unwrap_or(open.id.clone()), choice: self.choice };
+        context.client.act(&row.id.to_string(), action)?;
+        let picked =
+            open.pick(self.choice).ok().flatten().map_or("declined", |index| &open.options[index]);
+        remark(&format!("{} · {picked}", open.question));
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! `attach`.
+
+use std::io::Write;
+
+use color_eyre::eyre::Result;
+
+use super::{Context, remark};
+use crate::client::attach::{Left, Visit};
+use crate::client::console::Console;
+use crate::config::{self, Settings};
+use crate::job::Row;
+use crate::lifecycle::Action;
+use crate::sys;
+
+pub(super) fn run(job: &str, context: &mut Context) -> Result<()> {
+    let row = context.client.find(job)?;
+    let paths = context.client.paths.clone();
+    if row.has_ended() && !row.resumable {
+        context.out.write_all(&std::fs::read(paths.job(row.id).screen()).unwrap_or_default())?;
+        context.out.flush()?;
+        remark(&format!("{} · `roost respawn {}` runs it again", state_of(&row), row.id));
+        return Ok(());
+    }
+    let detach = Settings::load(&paths.config).config.keys.key(config::Action::Detach);
+    let left = sys::block_on(async {
+        let console = &mut Console::open(&paths, "attach")?;
+        if row.host_pid.is_none() {
+            console.ask_profile();
+        }
+        let notices = tokio::sync::mpsc::unbounded_channel().1;
+        let left =
+            Visit { console, paths: &paths, row: &row, detach, action: Action::Open, notices }
+                .run()
+                .await;
+        console.await_profile().await;
+        left
+    })??;
+    match left {
+        Left::Detached => remark(&format!("detached from {}", row.name)),
+        Left::WorkerEnded => remark(&state_of(&context.client.after_worker(row.id)?)),
+        Left::Hangup => {}
+    }
+    Ok(())
+}
+
+fn state_of(row: &Row) -> String {
+    let cause = if row.state == crate::job::State::Failed {
+        format!(" · {}", row.summary)
+    } else {
+        String::new()
+    };
+    format!("{} ended: {}{cause}", row.name, row.state.label())
+}

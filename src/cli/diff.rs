@@ -1,0 +1,46 @@
+//! `diff`.
+
+use std::io::{IsTerminal, Write};
+
+use clap::Args;
+use color_eyre::eyre::{Report, Result, eyre};
+use crossterm::style::Stylize;
+
+use super::{Context, Job, wants_colour};
+use crate::job::text;
+use crate::worktree::{self, DiffLine};
+
+#[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    job: Job,
+    /// Colour it even when stdout is not a terminal
+    #[arg(long)]
+    color: bool,
+}
+
+impl Diff {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        let row = context.client.find(&self.job.job)?;
+        let tree = row.worktree.ok_or_else(|| {
+            eyre!("{} has no worktree; `roost run --worktree` gives a job one", row.name)
+        })?;
+        let patch = worktree::diff(&tree).map_err(Report::msg)?;
+        let colour = self.color || wants_colour();
+        if !colour && !std::io::stdout().is_terminal() {
+            return Ok(context.out.write_all(&patch)?);
+        }
+        for (kind, line) in DiffLine::classify(&String::from_utf8_lossy(&patch)) {
+            let line = text::plain(line);
+            let line = match kind {
+                DiffLine::Header if colour => line.bold(),
+                DiffLine::Hunk if colour => line.dark_cyan(),
+                DiffLine::Added if colour => line.dark_green(),
+                DiffLine::Removed if colour => line.dark_red(),
+                _ => line.stylize(),
+            };
+            writeln!(context.out, "{line}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! `list` and `search`.
+
+use std::collections::HashMap;
+use std::io::{IsTerminal, Write};
+
+use clap::Args;
+use color_eyre::eyre::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Context, remark};
+use crate::client::unexpected;
+use crate::job::{Row, text};
+use crate::protocol::client::{Request, Response};
+
+/// A longer name is cut, so that it does not push every row's text aside.
+const NAME_COLUMNS: usize = 32;
+
+#[derive(Args)]
+pub struct List {
+    /// Print an array of objects
+    #[arg(long)]
+    json: bool,
+    /// Words that must all match, s:STATE and a:AGENT
+    filter: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// Print an array of objects, each a job with its `excerpt`
+    #[arg(long)]
+    json: bool,
+    /// Words that must all match, "a phrase", s:STATE and a:AGENT
+    #[arg(required = true)]
+    text: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Found {
+    #[serde(flatten)]
+    row: Row,
+    excerpt: Option<String>,
+}
+
+impl List {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        let rows = context.client.rows(&Request::List(self.filter.join(" ")))?;
+        if self.json {
+            return context.json(&rows);
+        }
+        if rows.is_empty() && self.filter.is_empty() {
+            remark("no jobs yet; `roost run TASK` starts one");
+            return Ok(());
+        }
+        table(
+            &rows.into_iter().map(|row| Found { row, excerpt: None }).collect::<Vec<_>>(),
+            context,
+        )
+    }
+}
+
+impl Search {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        let filter = self.text.join(" ");
+        let rows = context.client.rows(&Request::List(filter.clone()))?;
+        let Response::Hits(hits) =
+            context.client.request(&Request::Search { filter, excerpts: rows.len() })?
+        else {
+            return Err(unexpected());
+        };
+        let mut excerpts: HashMap<_, _> =
+            hits.into_iter().map(|hit| (hit.id, hit.excerpt)).collect();
+        let found =
+            rows.into_iter().map(|row| Found { excerpt: excerpts.remove(&row.id).flatten(), row });
+        let found: Vec<_> = found.collect();
+        if self.json { context.json(&found) } else { table(&found, context) }
+    }
+}
+
+fn table(found: &[Found], context: &mut Context) -> Result<()> {
+    if found.is_empty() {
+        remark("no job matches");
+        return Ok(());
+    }
+    let now = Timestamp::now();
+    let cells = found.iter().map(|Found { row, excerpt }| {
+        let marks =
+            [(row.pinned, "pinned"), (row.archived, "archived"), (row.followed, "followed")];
+        let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());
+        let notes: String =
+            marks.chain(row.outbox_note()).map(|note| format!("[{note}] ")).collect();
+        let branch =
+            row.worktree.as_ref().map(|t| format!("[{} +{} -{}] ", t.branch, t.added, t.removed));
+        [
+            row.id.to_string(),
+            format!("{} {}", row.icon(), row.state.label()),
+            text::fit(&row.name, NAME_COLUMNS),
+            text::line(&row.agent),
+            text::age(row.changed_at, now),
+            notes + &branch.unwrap_or_default() + excerpt.as_deref().unwrap_or(row.text()),
+        ]
+    });
+    let header = ["ID", "STATE", "NAME", "AGENT", "AGE", "TEXT"].map(String::from);
+    let lines: Vec<_> = [header].into_iter().chain(cells).collect();
+    let widths =
+        [0, 1, 2, 3, 4].map(|n| lines.iter().map(|cells| cells[n].width()).max().unwrap_or(0));
+    let window = crate::sys::terminal_size().filter(|_| std::io::stdout().is_terminal());
+    for cells in lines {
+        let start: String =
+            widths.iter().zip(&cells).map(|(width, cell)| text::pad(cell, width + 2)).collect();
+        let line = start + &cells[5];
+        let line = window.map_or(line.clone(), |(cols, _)| text::fit(&line, cols.into()));
+        writeln!(context.out, "{}", line.trim_end())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! `run` and `exec`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+use color_eyre::eyre::Result;
+
+use super::{Context, text_argument};
+use crate::client::console::learn_terminal;
+use crate::client::dispatch::{Origin, Plan, Task};
+use crate::config::{self, Config};
+use crate::job::Keep;
+
+#[derive(Args)]
+struct Place {
+    /// The job's name [default: its first words]
+    #[arg(long)]
+    name: Option<String>,
+    /// The directory to run in [default: this one]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    cwd: Option<PathBuf>,
+    /// Give the job its own git worktree and branch, from the current HEAD
+    #[arg(long)]
+    worktree: bool,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// pi, claude, codex, or one from the settings [default: default_agent, or the first installed]
+    #[arg(long)]
+    agent: Option<String>,
+    /// The model, as the agent names it
+    #[arg(long)]
+    model: Option<String>,
+    #[command(flatten)]
+    place: Place,
+    /// Work in the directory itself, whatever the settings say
+    #[arg(long, conflicts_with = "worktree")]
+    no_worktree: bool,
+    /// Make this existing conversation of the agent a job
+    #[arg(long, value_name = "ID", conflicts_with = "worktree")]
+    resume: Option<String>,
+    /// How long it may idle before it is reaped, such as 30m, 8h or never
+    #[arg(long, value_name = "DURATION", value_parser = keep)]
+    keep: Option<Keep>,
+    /// Type the prompt as it is, so that it can be one of the agent's own commands
+    #[arg(long)]
+    raw: bool,
+    /// The task, or - to read it from stdin
+    prompt: Option<String>,
+    /// Passed to the agent, at every wake too
+    #[arg(last = true, value_name = "AGENT FLAGS")]
+    flags: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Exec {
+    #[command(flatten)]
+    place: Place,
+    /// The program and its arguments; no shell is involved
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<String>,
+}
+
+fn keep(duration: &str) -> Result<Keep, String> {
+    let units = [('s', 1.0 / 60.0), ('m', 1.0), ('h', 60.0), ('d', 1440.0)];
+    let in_unit = |(unit, minutes): (char, f64)| {
+        Some(duration.strip_suffix(unit)?.parse::<f64>().ok()? * minutes)
+    };
+    let minutes =
+        units.into_iter().find_map(in_unit).or(matches!(duration, "never" | "0").then_some(0.0));
+    let limit = config::idle_limit(minutes.ok_or("write it like 90s, 30m, 8h, 2d or never")?)?;
+    Ok(limit.map_or(Keep::Forever, |limit| Keep::Millis(limit.as_millis() as u64)))
+}
+
+impl Place {
+    fn plan(self, task: Task) -> Plan {
+        let Self { name, cwd, worktree } = self;
+        Plan {
+            task,
+            prompt: None,
+            raw: false,
+            name,
+            cwd,
+            worktree: worktree.then_some(true),
+            keep: None,
+        }
+    }
+}
+
+fn dispatch(plan: Plan, config: &Config, context: &mut Context) -> Result<()> {
+    let row = context.client.dispatch(plan, config, &Origin::current())?;
+    Ok(writeln!(context.out, "{}", row.id)?)
+}
+
+impl Run {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        let Self { agent, model, place, no_worktree, resume, keep, raw, prompt, flags } = self;
+        let plan = place.plan(Task::Agent { agent, model, flags, resume });
+        let worktree = plan.worktree.or(no_worktree.then_some(false));
+        let plan =
+            Plan { prompt: prompt.map(text_argument).transpose()?, raw, keep, worktree, ..plan };
+        learn_terminal(&context.client.paths);
+        dispatch(plan, &context.config()?, context)
+    }
+}
+
+impl Exec {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        dispatch(self.place.plan(Task::Command(self.command)), &Config::default(), context)
+    }
+}

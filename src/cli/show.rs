@@ -1,0 +1,92 @@
+//! `show`.
+
+use std::io::Write;
+
+use clap::Args;
+use color_eyre::eyre::Result;
+use jiff::Timestamp;
+
+use super::{Context, Job};
+use crate::client::unexpected;
+use crate::job::text;
+use crate::protocol::client::{Detail, Request, Response};
+
+#[derive(Args)]
+pub struct Show {
+    #[command(flatten)]
+    job: Job,
+    /// Print one object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        let Response::Detail(detail) = context.client.request(&Request::Show(self.job.job))? else {
+            return Err(unexpected());
+        };
+        if self.json { context.json(&detail) } else { Ok(describe(&detail, &mut context.out)?) }
+    }
+}
+
+fn describe(
+    Detail { row, answer, replies, .. }: &Detail,
+    out: &mut impl Write,
+) -> std::io::Result<()> {
+    let age = text::age(row.changed_at, Timestamp::now());
+    let marks = [(row.reaped, ", reaped"), (row.pinned, ", pinned"), (row.archived, ", archived")];
+    let marks: String = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1).collect();
+    let worktree = row.worktree.as_ref().map(|tree| {
+        format!("{} from {:.10}, +{} -{}", tree.branch, tree.base, tree.added, tree.removed)
+    });
+    let repeats_answer = answer.as_ref().is_some_and(|answer| text::gist(answer) == row.summary);
+    let fields = [
+        ("job", Some(format!("{} ({})", row.name, row.id))),
+        ("state", Some(format!("{} for {age}{marks}", row.state.label()))),
+        ("decided by", Some(row.decided_by.clone())),
+        ("question", row.question.clone()),
+        (
+            "summary",
+            Some(row.summary.clone()).filter(|summary| !summary.is_empty() && !repeats_answer),
+        ),
+        ("agent", Some(row.agent.clone() + if row.followed { " (followed)" } else { "" })),
+        ("model", row.model.clone()),
+        ("tokens", (row.tokens > 0).then(|| row.tokens.to_string())),
+        ("directory", Some(row.cwd.display().to_string())),
+        ("branch", worktree),
+        ("session", row.session_id.clone()),
+        ("pid", row.pid.map(|pid| pid.to_string())),
+        ("exit code", row.exit_code.map(|code| code.to_string())),
+        ("kept awake", row.awake_because.clone()),
+        ("waiting for", row.waiting_for.clone()),
+    ];
+    for (label, value) in fields {
+        value.map_or(Ok(()), |value| writeln!(out, "{label:<12}{}", text::line(&value)))?;
+    }
+    if let Some(dialog) = &row.dialog {
+        writeln!(out, "\nDialog")?;
+        dialog.body.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        (1..).zip(&dialog.options).try_for_each(|(n, option)| writeln!(out, "  {n}. {option}"))?;
+    }
+    if !replies.is_empty() {
+        writeln!(out, "\nReplies")?;
+    }
+    for reply in replies {
+        // The text of one that did not arrive may exist nowhere else.
+        let text = if reply.status == "delivered" {
+            text::line(&reply.text)
+        } else {
+            text::plain(&reply.text)
+        };
+        writeln!(
+            out,
+            "  {:>3} {:<10} {}",
+            reply.id.0,
+            reply.status,
+            text.replace('\n', &format!("\n{:17}", ""))
+        )?;
+    }
+    answer
+        .iter()
+        .try_for_each(|answer| writeln!(out, "\nLast answer\n{}", text::plain(answer).trim_end()))
+}

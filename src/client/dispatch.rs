@@ -1,0 +1,267 @@
+//! Turns what a user asked for into a job, here, where their environment and directory are.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::{OptionExt, Report, Result, bail, eyre};
+
+use super::Client;
+use crate::agents::{self, chats};
+use crate::config::{AgentConfig, BUILT_IN, Config, built_in};
+use crate::job::{Conversation, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text};
+use crate::lifecycle::Life;
+use crate::protocol::client::{NewJob, Request, RequestKey};
+use crate::{sys, worktree};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Task {
+    Agent {
+        agent: Option<String>,
+        model: Option<String>,
+        flags: Vec<String>,
+        resume: Option<String>,
+    },
+    Command(Vec<String>),
+}
+
+/// What a user asked to have dispatched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub task: Task,
+    pub prompt: Option<String>,
+    pub raw: bool,
+    pub name: Option<String>,
+    pub cwd: Option<PathBuf>,
+    /// `None` leaves it to the settings.
+    pub worktree: Option<bool>,
+    pub keep: Option<Keep>,
+}
+
+/// The shell that a job is dispatched from.
+#[derive(Clone)]
+pub struct Origin {
+    pub env: Env,
+    pub umask: u32,
+}
+
+impl Origin {
+    /// Call this before starting any thread.
+    pub fn current() -> Self {
+        Self { env: current_env(), umask: sys::umask() }
+    }
+}
+
+pub fn no_agent() -> String {
+    let (package, _) = agents::adapter(Kind::Pi).map(|pi| pi.package()).unwrap_or_default();
+    format!("no agent is installed; get pi, claude or codex (`npm install -g {package}`)")
+}
+
+/// The program that an agent's name stands for.
+pub fn program_of<'a>(config: &'a Config, agent: &'a str) -> &'a str {
+    let own = config.agents.get(agent);
+    own.and_then(|own| own.command.as_deref().or(own.extends.as_deref())).unwrap_or(agent)
+}
+
+/// The agent from the settings, or else the first that is installed.
+pub fn default_agent(config: &Config, env: &Env) -> Option<String> {
+    let installed =
+        |name: &&str| agents::find_program(program_of(config, name), env, Path::new("/")).is_ok();
+    let first = || config.agent_names().into_iter().find(installed).map(String::from);
+    config.default_agent.clone().or_else(first)
+}
+
+fn directory(asked: Option<&Path>) -> Result<PathBuf> {
+    let here =
+        || std::env::current_dir().map_err(|error| eyre!("the current directory is gone: {error}"));
+    let dir = asked.map_or_else(here, |dir| Ok(dir.into()))?;
+    agents::check_directory(&dir).map_err(Report::msg)?;
+    let dir = dir.canonicalize()?;
+    dir.to_str().ok_or_else(|| eyre!("the name of {} is not UTF-8", dir.display()))?;
+    Ok(dir)
+}
+
+fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, origin: &Origin) -> NewJob {
+    let (resume, model, keep, data_dir, chat) = Default::default();
+    let (agent, umask, seed) = (agent.into(), origin.umask, sys::random());
+    NewJob {
+        name: None,
+        spec: Spec { kind, agent, argv, resume, model, cwd, umask, keep, data_dir, chat, seed },
+        env: origin.env.clone(),
+        conversation: Conversation::default(),
+        worktree: None,
+        size: sys::terminal_size().map(|(cols, rows)| Size::new(cols, rows)),
+        prompt: None,
+        raw: false,
+    }
+}
+
+fn agent_job(
+    config: &Config,
+    agent: &str,
+    flags: &[String],
+    cwd: PathBuf,
+    origin: &Origin,
+) -> Result<NewJob> {
+    config.check_name(agent).map_err(Report::msg)?;
+    let AgentConfig { extends, args, env, resume, .. } =
+        config.agents.get(agent).cloned().unwrap_or_default();
+    let kind = built_in(extends.as_deref().unwrap_or(agent)).unwrap_or(Kind::Custom);
+    let home = std::env::home_dir();
+    let expand = |word: &String| {
+        crate::config::untilde(word, home.as_deref()).to_string_lossy().into_owned()
+    };
+    let words = [program_of(config, agent).to_owned()].into_iter().chain(args);
+    let argv = words.map(|word| expand(&word)).chain(flags.iter().cloned()).collect();
+    let mut job = bare_job(kind, agent, argv, cwd, origin);
+    job.env.extend(env.iter().map(|(name, value)| (name.clone(), expand(value))));
+    job.spec.resume =
+        resume.map(|resume| resume.iter().map(expand).chain(flags.iter().cloned()).collect());
+    if let Some(adapter) = agents::adapter(kind) {
+        let reserved = |flag: &&String| {
+            adapter.reserved_flags().contains(&flag.split('=').next().unwrap_or(flag))
+        };
+        if let Some(flag) = flags.iter().find(reserved) {
+            bail!(
+                "roost chooses the conversation, so `{flag}` cannot be passed; see `roost run --resume`"
+            );
+        }
+        job.spec.data_dir = Some(adapter.data_dir(&job.spec, &job.env));
+    }
+    Ok(job)
+}
+
+/// Makes the job one of an existing conversation, in the directory where that began.
+fn bring_in(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
+    let spec = &mut job.spec;
+    if id.is_empty()
+        || id.starts_with('-')
+        || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    {
+        bail!("`{id}` is not a conversation id");
+    }
+    job.conversation =
+        Conversation { id: Some(id.into()), begun: true, reports: true, ..Default::default() };
+    let Some(adapter) = agents::adapter(spec.kind) else {
+        let takes_id = spec.resume.iter().flatten().any(|word| word.contains("{id}"));
+        return takes_id
+            .then_some(())
+            .ok_or_else(|| eyre!("{} has no `resume` command with {{id}}", spec.agent));
+    };
+    let path =
+        adapter.locate(spec, id).ok_or_else(|| eyre!("{} has no conversation {id}", spec.agent))?;
+    if adapter.is_open(spec, id) {
+        bail!(agents::open_elsewhere(id));
+    }
+    let (began_in, first) = agents::origin(adapter, &path)?;
+    match began_in.filter(|dir| *dir != spec.cwd) {
+        Some(dir) if !cwd_was_asked => spec.cwd = directory(Some(&dir))?,
+        Some(dir) if spec.kind == Kind::Pi => {
+            bail!("pi resumes that conversation only in {}", dir.display())
+        }
+        _ => {}
+    }
+    job.name = job.name.take().or_else(|| text::name_from(&first?));
+    job.conversation.transcript = Some(path);
+    Ok(())
+}
+
+impl Client {
+    /// Checks a plan, makes its worktree if it wants one, and has it stored.
+    pub fn dispatch(&mut self, plan: Plan, config: &Config, origin: &Origin) -> Result<Row> {
+        check_text(plan.prompt.as_deref().unwrap_or_default()).map_err(Report::msg)?;
+        if plan.prompt.as_ref().is_some_and(|prompt| prompt.trim().is_empty()) {
+            bail!("the prompt is empty");
+        }
+        let name = plan.name.as_deref().map(Life::check_name).transpose().map_err(Report::msg)?;
+        let cwd = directory(plan.cwd.as_deref())?;
+        let mut job = match &plan.task {
+            Task::Command(argv) => {
+                let program = argv.first().ok_or_eyre("there is no command to run")?;
+                let program = program.rsplit('/').next().unwrap_or(program);
+                let line = [&[program.to_owned()], &argv[1..]].concat().join(" ");
+                let name = name.or_else(|| Some(text::name_of_command(&line)));
+                NewJob { name, ..bare_job(Kind::Command, "command", argv.clone(), cwd, origin) }
+            }
+            Task::Agent { agent, model, flags, resume } => {
+                let agent = agent.clone().or_else(|| default_agent(config, &origin.env));
+                let mut job =
+                    agent_job(config, &agent.ok_or_eyre(no_agent())?, flags, cwd, origin)?;
+                let takes_model = job.spec.argv.iter().any(|word| word.contains("{model}"));
+                if job.spec.kind == Kind::Custom && model.is_some() && !takes_model {
+                    bail!(
+                        "{} has no {{model}} in its `args`, so no model can be chosen",
+                        job.spec.agent
+                    );
+                }
+                (job.name, job.spec.model) = (name, model.clone());
+                if let Some(id) = resume {
+                    // That refusal comes first: the job's own worker has the conversation open.
+                    let rows = self.rows(&Request::List(String::new()))?;
+                    if let Some(row) = rows.iter().find(|row| row.session_id.as_ref() == Some(id)) {
+                        bail!("that conversation is job {} ({}) already", row.id, row.name);
+                    }
+                    bring_in(&mut job, id, plan.cwd.is_some())?;
+                }
+                job
+            }
+        };
+        agents::find_program(&job.spec.argv[0], &job.env, &job.spec.cwd).map_err(Report::msg)?;
+        job.name = job.name.or_else(|| text::name_from(plan.prompt.as_deref()?));
+        (job.prompt, job.raw, job.spec.keep) = (plan.prompt.map(Into::into), plan.raw, plan.keep);
+
+        // The setting is for new work by agents, and only where there is a repository.
+        let fresh = job.spec.kind != Kind::Command && job.conversation.id.is_none();
+        let in_repository = || worktree::project_of(&job.spec.cwd).join(".git").exists();
+        if plan.worktree.unwrap_or_else(|| config.worktree && fresh && in_repository()) {
+            let name = job.name.as_deref().unwrap_or(&job.spec.agent);
+            let (tree, cwd) = worktree::create(&job.spec.cwd, &self.paths.worktrees(), name)
+                .map_err(Report::msg)?;
+            (job.worktree, job.spec.cwd) = (Some(tree), cwd);
+        }
+        let tree = job.worktree.clone();
+        let stored = self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)));
+        stored.map(|(row, _)| row).inspect_err(|_| drop(tree.as_ref().map(worktree::remove)))
+    }
+
+    /// Claude Code's background chats that have no row yet.
+    pub fn unfollowed_chats(
+        &mut self,
+        config: &Config,
+        origin: &Origin,
+    ) -> Result<Vec<chats::Listed>> {
+        let mut chats = list_chats(config, origin)?;
+        let rows = self.rows(&Request::List(String::new()))?;
+        let known: HashSet<_> = rows.iter().filter_map(|row| row.session_id.as_ref()).collect();
+        chats.retain(|chat| chat.kind == "background" && !known.contains(&chat.session_id));
+        Ok(chats)
+    }
+
+    /// Adds a row for a chat of Claude Code's own daemon.
+    pub fn follow(
+        &mut self,
+        chat: &chats::Listed,
+        config: &Config,
+        origin: &Origin,
+    ) -> Result<Row> {
+        let mut job = claude_job(config, chat.cwd.clone(), origin)?;
+        (job.spec.kind, job.spec.chat) = (Kind::Followed, chat.id.clone());
+        chats::check(&job.spec, chat).map_err(Report::msg)?;
+        job.name = chat.name.as_deref().and_then(text::name_from).or(chat.id.clone());
+        job.conversation.id = Some(chat.session_id.clone());
+        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.0)
+    }
+}
+
+/// Claude Code with no flag of the user's: any would turn a wake into a copy.
+fn claude_job(config: &Config, cwd: PathBuf, origin: &Origin) -> Result<NewJob> {
+    let mut job = agent_job(config, BUILT_IN[1].0, &[], cwd, origin)?;
+    job.spec.argv.truncate(1);
+    Ok(job)
+}
+
+/// Every chat that Claude Code lists.
+pub fn list_chats(config: &Config, origin: &Origin) -> Result<Vec<chats::Listed>> {
+    let NewJob { spec, env, .. } = claude_job(config, directory(None)?, origin)?;
+    let cli = chats::Cli { argv: &spec.argv, env: &env, cwd: &spec.cwd };
+    sys::block_on(cli.list())?.map_err(Report::msg)
+}

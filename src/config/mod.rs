@@ -1,0 +1,289 @@
+//! Settings and paths. Only the user's own file is read: a repository never chooses a command.
+
+mod keys;
+mod paths;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use keys::{ACTIONS, Action, Key, Keys};
+pub use paths::{JobPaths, Paths, tilde, untilde};
+
+use crate::job::{Env, Kind};
+
+/// Far more than any settings file.
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Ten years, which is never, and keeps deadlines clear of overflow.
+pub const MAX_MINUTES: f64 = 5_256_000.0;
+
+/// The agents that roost has an adapter for, in the order in which it looks for them.
+pub const BUILT_IN: [(&str, Kind); 3] =
+    [("pi", Kind::Pi), ("claude", Kind::Claude), ("codex", Kind::Codex)];
+
+pub fn built_in(name: &str) -> Option<Kind> {
+    BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind)
+}
+
+/// How the view gets the user's attention.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notify {
+    /// The terminal's own notification where it is known to have one, and otherwise its bell.
+    #[default]
+    Auto,
+    Bell,
+    Off,
+}
+
+/// An `[agents.NAME]` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentConfig {
+    pub extends: Option<String>,
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: Env,
+    pub resume: Option<Vec<String>>,
+    /// Offered when a model is chosen in the view.
+    pub models: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    default_agent: Option<Spanned<String>>,
+    reap_idle_minutes: Option<Spanned<f64>>,
+    worktree: bool,
+    mouse: Option<bool>,
+    notify: Notify,
+    notify_command: Option<String>,
+    keys: BTreeMap<Action, Spanned<Key>>,
+    agents: BTreeMap<String, Spanned<AgentConfig>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub default_agent: Option<String>,
+    /// `None` is never.
+    pub reap_idle: Option<Duration>,
+    pub worktree: bool,
+    pub mouse: bool,
+    pub notify: Notify,
+    pub notify_command: Option<String>,
+    pub keys: Keys,
+    pub agents: BTreeMap<String, AgentConfig>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            default_agent: None,
+            reap_idle: Some(Duration::from_secs(3600)),
+            worktree: false,
+            mouse: true,
+            notify: Notify::default(),
+            notify_command: None,
+            keys: Keys::default(),
+            agents: BTreeMap::new(),
+        }
+    }
+}
+
+/// An idle limit in minutes, where zero is never.
+pub fn idle_limit(minutes: f64) -> Result<Option<Duration>, String> {
+    if !(0.0..=MAX_MINUTES).contains(&minutes) {
+        return Err(format!("the minutes must be from 0 (never) to {MAX_MINUTES}"));
+    }
+    Ok((minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)))
+}
+
+/// " ; did you mean …?" for the nearest of `known`, if one is near.
+pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    const NEAR: f64 = 0.8;
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(wrong, name), name));
+    let (_, best) = scored.filter(|(score, _)| *score > NEAR).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!("did you mean `{best}`?"))
+}
+
+impl Config {
+    /// Reads the file. A missing one means the defaults.
+    pub fn load(path: &Path) -> Result<Self, String> {
+        let text = match std::fs::metadata(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                return Ok(Self::default());
+            }
+            Ok(found) if found.len() > MAX_BYTES => Err("it is over the limit of 1 MB".to_owned()),
+            _ => std::fs::read_to_string(path).map_err(|error| match error.kind() {
+                std::io::ErrorKind::InvalidData => "it is not UTF-8; save it as that".to_owned(),
+                _ => error.to_string(),
+            }),
+        };
+        text.and_then(|text| Self::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let at = |offset: usize, why: &str| {
+            let line = text.as_bytes().iter().take(offset).filter(|&&byte| byte == b'\n').count();
+            format!("line {}: {}", line + 1, crate::job::text::line(why))
+        };
+        let file: File = toml::from_str(text).map_err(|error| {
+            at(error.span().map_or(0, |span| span.start), &reword(error.message()))
+        })?;
+        let mut config = Self {
+            worktree: file.worktree,
+            mouse: file.mouse.unwrap_or(true),
+            notify: file.notify,
+            notify_command: file.notify_command,
+            ..Self::default()
+        };
+        if let Some(minutes) = file.reap_idle_minutes {
+            config.reap_idle =
+                idle_limit(*minutes.get_ref()).map_err(|why| at(minutes.span().start, &why))?;
+        }
+        file.keys.iter().for_each(|(action, key)| config.keys.rebind(*action, *key.get_ref()));
+        for (action, key) in &file.keys {
+            let (line, key) = (key.span().start, key.get_ref());
+            if let Some(rival) = config.keys.rival(*action) {
+                return Err(at(line, &format!("{key} is the key of `{rival}`; give that another")));
+            }
+            if *action == Action::Detach && key.text().is_some() {
+                return Err(at(line, "the detach key must not be one that types; add ctrl+"));
+            }
+        }
+        for (name, agent) in file.agents {
+            check_agent(&name, agent.get_ref()).map_err(|why| at(agent.span().start, &why))?;
+            config.agents.insert(name, agent.into_inner());
+        }
+        if let Some(name) = file.default_agent {
+            config.check_name(name.get_ref()).map_err(|why| at(name.span().start, &why))?;
+            config.default_agent = Some(name.into_inner());
+        }
+        Ok(config)
+    }
+
+    /// The built-in agents, then the user's own.
+    pub fn agent_names(&self) -> Vec<&str> {
+        let own = self.agents.keys().map(String::as_str).filter(|name| built_in(name).is_none());
+        BUILT_IN.iter().map(|(name, _)| *name).chain(own).collect()
+    }
+
+    pub fn check_name(&self, agent: &str) -> Result<(), String> {
+        let names = self.agent_names();
+        if names.contains(&agent) {
+            return Ok(());
+        }
+        let way_out = suggestion(agent, names.iter().copied());
+        let way_out = way_out.unwrap_or_else(|| format!("the agents are {}", names.join(", ")));
+        Err(format!("no agent is named `{agent}`; {way_out}"))
+    }
+}
+
+fn check_agent(name: &str, agent: &AgentConfig) -> Result<(), String> {
+    let base = agent.extends.as_deref().unwrap_or(name);
+    match (built_in(base), agent) {
+        (None, AgentConfig { extends: Some(_), .. }) => {
+            Err(format!("agents.{name} extends `{base}`, which is not pi, claude or codex"))
+        }
+        (None, AgentConfig { command: None, .. }) => {
+            Err(format!("agents.{name} needs a `command`, or `extends`"))
+        }
+        (Some(_), AgentConfig { resume: Some(_), .. }) => {
+            Err(format!("agents.{name} is resumed as {base} is; remove `resume`"))
+        }
+        (_, AgentConfig { resume: Some(argv), .. }) if argv.is_empty() => {
+            Err(format!("agents.{name} has an empty `resume`; name a program or remove it"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Turns serde's "unknown field `x`, expected one of …" into a suggestion.
+fn reword(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match quoted.next().filter(|_| message.starts_with("unknown")) {
+        Some(wrong) => suggestion(wrong, quoted)
+            .map_or_else(|| message.to_owned(), |hint| format!("`{wrong}` is unknown; {hint}")),
+        None => message.to_owned(),
+    }
+}
+
+/// The settings of a process that outlives edits to them. A mistake leaves the last good ones.
+pub struct Settings {
+    pub config: Config,
+    pub problem: Option<String>,
+    stamp: Option<(SystemTime, u64)>,
+}
+
+impl Settings {
+    pub fn load(path: &Path) -> Self {
+        let mut settings = Self { config: Config::default(), problem: None, stamp: None };
+        settings.refresh(path);
+        if settings.problem.is_some() {
+            // The unread file may say never, and a mistake must end no worker.
+            settings.config.reap_idle = None;
+        }
+        settings
+    }
+
+    /// Reads the file again if it has changed, and says whether it had.
+    pub fn refresh(&mut self, path: &Path) -> bool {
+        let found = std::fs::metadata(path).ok();
+        let stamp = found.and_then(|found| Some((found.modified().ok()?, found.len())));
+        if std::mem::replace(&mut self.stamp, stamp) == stamp {
+            return false;
+        }
+        self.problem = Config::load(path).map(|config| self.config = config).err();
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_gets_its_line_and_cause() {
+        for (text, error) in [
+            (
+                "\nreap_idle_minute = 5",
+                "line 2: `reap_idle_minute` is unknown; did you mean `reap_idle_minutes`?",
+            ),
+            ("reap_idle_minutes = -1", "line 1: the minutes must be from 0"),
+            ("reap_idle_minutes = \"5\"", "line 1: invalid type: string"),
+            (
+                "default_agent = 'cluade'",
+                "line 1: no agent is named `cluade`; did you mean `claude`?",
+            ),
+            ("[keys]\ndetatch = 'ctrl+q'", "line 2: `detatch` is unknown; did you mean `detach`?"),
+            ("[keys]\nstop = 'ctrl+t'", "line 2: ctrl+t is the key of `pin`"),
+            ("[keys]\nstop = 'strg+t'", "line 2: `strg+t` is not a key"),
+            ("[keys]\ndetach = 'q'", "line 2: the detach key must not be one that types"),
+            ("\n\n[agents.mine]\nargs = []", "line 3: agents.mine needs a `command`"),
+        ] {
+            let found = Config::parse(text).unwrap_err();
+            assert!(found.starts_with(error), "{found}");
+        }
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let clean = "reap_idle_minutes = 5\n[keys]\ndetach = \"ctrl+]\"\n";
+        let saved = format!("\u{feff}{}", clean.replace('\n', "  \r\n"));
+        assert_eq!(Config::parse(&saved), Config::parse(clean));
+        assert_eq!(Config::parse(clean).unwrap().reap_idle, Some(Duration::from_secs(300)));
+    }
+
+    #[test]
+    fn default_keys_are_distinct_and_read_back_as_written() {
+        let keys = Keys::default();
+        for (action, _, written, _) in ACTIONS {
+            assert_eq!(keys.rival(*action), None);
+            assert_eq!(keys.all(*action).map(String::from).collect::<Vec<_>>().join(" "), *written);
+        }
+    }
+}

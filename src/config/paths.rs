@@ -1,0 +1,151 @@
+//! Where roost keeps things.
+
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::{OptionExt, Result, WrapErr};
+use sha2::{Digest, Sha256};
+
+use crate::job::{JobId, text};
+use crate::sys;
+
+/// A socket's path may have 103 bytes on macOS, and the longest name in the directory has 14.
+const MAX_SOCKET_DIR: usize = 88;
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub config: PathBuf,
+    pub state: PathBuf,
+    pub sockets: PathBuf,
+}
+
+impl Paths {
+    /// Finds the directories that this environment names, and makes them private.
+    pub fn from_env() -> Result<Self> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let xdg = |name, fallback| {
+            let set = variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+            let base = set.or_else(|| Some(std::env::home_dir()?.join(fallback)));
+            base.map(|base| base.join("roost")).ok_or_eyre("no home directory; set ROOST_HOME")
+        };
+        let (config, state) = match variable("ROOST_HOME") {
+            Some(home) => (std::path::absolute(&home)?, home.into()),
+            None => (xdg("XDG_CONFIG_HOME", ".config")?, xdg("XDG_STATE_HOME", ".local/state")?),
+        };
+        Self::at(config.join("config.toml"), &state)
+    }
+
+    pub fn at(config: PathBuf, state: &Path) -> Result<Self> {
+        let unusable = |dir: &Path| format!("cannot use {} (ROOST_HOME moves it)", dir.display());
+        let state = (state.canonicalize())
+            .or_else(|_| sys::private_dir(state).and_then(|()| state.canonicalize()))
+            .wrap_err_with(|| unusable(state))?;
+        let mut sockets = state.join("run");
+        if sockets.as_os_str().len() > MAX_SOCKET_DIR {
+            let hash = Sha256::digest(state.as_os_str().as_encoded_bytes());
+            sockets = format!("/tmp/roost-{}-{}", sys::uid(), text::hex(&hash[..8])).into();
+        }
+        for dir in [&state, &sockets] {
+            sys::private_dir(dir).wrap_err_with(|| unusable(dir))?;
+        }
+        Ok(Self { config, state, sockets })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.sockets.join("supervisor")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.state.join("supervisor.lock")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.state.join("supervisor.log")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.state.join("roost.db")
+    }
+
+    /// What was last learned of the user's terminal.
+    pub fn terminal(&self) -> PathBuf {
+        self.state.join("terminal.json")
+    }
+
+    /// The view's remembered choices.
+    pub fn view(&self) -> PathBuf {
+        self.state.join("view.json")
+    }
+
+    pub fn worktrees(&self) -> PathBuf {
+        self.state.join("worktrees")
+    }
+
+    pub fn job(&self, id: JobId) -> JobPaths {
+        let id = id.to_string();
+        JobPaths { dir: self.state.join("jobs").join(&id), socket: self.sockets.join(id) }
+    }
+}
+
+/// A job's folder, which its host writes.
+#[derive(Clone, Debug)]
+pub struct JobPaths {
+    pub dir: PathBuf,
+    pub socket: PathBuf,
+}
+
+impl JobPaths {
+    pub fn lock(&self) -> PathBuf {
+        self.dir.join("lock")
+    }
+
+    /// The worker's pid and start time.
+    pub fn worker(&self) -> PathBuf {
+        self.dir.join("worker.json")
+    }
+
+    pub fn exit(&self) -> PathBuf {
+        self.dir.join("exit.json")
+    }
+
+    pub fn screen(&self) -> PathBuf {
+        self.dir.join("screen.txt")
+    }
+
+    pub fn history(&self, segment: u64) -> PathBuf {
+        self.dir.join(format!("history.{segment}"))
+    }
+
+    /// The numbers of the history files that exist, oldest first.
+    pub fn segments(&self) -> Vec<u64> {
+        let files = std::fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let mut numbers: Vec<u64> = files
+            .filter_map(|file| file.file_name().to_str()?.strip_prefix("history.")?.parse().ok())
+            .collect();
+        numbers.sort_unstable();
+        numbers
+    }
+
+    /// A link to the user's SSH agent, which can be pointed at a new one under a running job.
+    pub fn ssh_agent(&self) -> PathBuf {
+        self.socket.with_extension("ssh")
+    }
+}
+
+/// A path with the home directory as `~`, harmless to show.
+pub fn tilde(path: &Path, home: Option<&Path>) -> String {
+    match home.filter(|home| home.parent().is_some()).and_then(|home| path.strip_prefix(home).ok())
+    {
+        Some(rest) if rest.as_os_str().is_empty() => "~".into(),
+        Some(rest) => text::line(&format!("~/{}", rest.display())),
+        None => text::line(&path.to_string_lossy()),
+    }
+}
+
+/// The reverse of [`tilde`].
+pub fn untilde(path: &str, home: Option<&Path>) -> PathBuf {
+    match (home, path.strip_prefix('~')) {
+        (Some(home), Some("")) => home.into(),
+        (Some(home), Some(rest)) if rest.starts_with('/') => home.join(&rest[1..]),
+        _ => path.into(),
+    }
+}

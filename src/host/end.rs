@@ -1,0 +1,93 @@
+//! Ending a worker, and leaving its last screen and its exit record behind.
+
+use std::time::Duration;
+
+use super::timers::Timer;
+use super::{Host, mark};
+use crate::job::{Exit, Kind};
+use crate::protocol::host::FromHost;
+use crate::sys;
+use crate::sys::process::{self, Signal};
+use crate::terminal::reading;
+
+/// Between SIGTERM and SIGKILL. The agents need 0.3 s to write their transcripts.
+pub const GRACE: Duration = Duration::from_secs(3);
+
+/// An end this soon after a key is the user's doing. Codex takes 5 s to quit.
+const BY_USER: Duration = Duration::from_secs(8);
+
+/// How long the last words get to reach terminals and the supervisor.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+impl Host {
+    /// Keeps the last screen that the user would have seen.
+    pub(super) fn save_screen(&mut self) {
+        let is_agent = self.kind != Kind::Command || self.status.resume.is_some();
+        // What an agent prints as it leaves, or as a wake fails, is not worth its conversation.
+        let failed_wake = !self.senses.rested && !self.senses.is_unreported();
+        if is_agent && (self.status.ending || failed_wake && self.paths.screen().exists()) {
+            return;
+        }
+        self.settle();
+        let screen = &mut self.terminal.screen;
+        let left =
+            screen.left_behind().filter(|_| is_agent && self.senses.rested).map(String::from);
+        let picture = left.unwrap_or_else(|| screen.picture());
+        let _ = sys::replace_file(&self.paths.screen(), picture.as_bytes());
+    }
+
+    pub(super) fn end_worker(&mut self) {
+        if self.status.ending {
+            return;
+        }
+        self.save_screen();
+        self.status.ending = true;
+        self.timers.within(Timer::Kill, GRACE);
+        // A script acts on a signal only once the command that it waits for has ended.
+        let groups = [Some(self.worker.pid), self.pty.foreground()];
+        let family = process::descendants(std::process::id());
+        for info in family.iter().filter(|info| groups.contains(&Some(info.group))) {
+            info.process.signal(Signal::TERM);
+            info.process.signal(Signal::CONT);
+        }
+    }
+
+    pub(super) async fn finish(&mut self, code: Option<i32>, signal: Option<i32>) {
+        self.drain();
+        self.settle();
+        self.save_screen();
+        self.update_status();
+        let exit = Exit {
+            run: self.run,
+            boot: sys::boot_id(),
+            code,
+            signal,
+            by_user: self.hands.keys.last.is_some_and(|at| at.elapsed() < BY_USER),
+            hung_up: self.hung_up,
+            last_line: self.last_words(code != Some(0)),
+            status: self.status.clone(),
+        };
+        self.guests.clear();
+        let _ = tokio::time::timeout(FAREWELL, self.dismiss_viewers()).await;
+        // What a command leaves running when it exits by itself, it meant to.
+        let finished = self.kind == Kind::Command && code.is_some() && !self.status.ending;
+        if self.kind != Kind::Followed && !(finished && self.status.resume.is_none()) {
+            for survivor in process::sweep(|| process::family(&mark(self.job, self.run)), GRACE) {
+                tracing::warn!("job {}: process {} cannot be ended", self.job, survivor.pid);
+            }
+        }
+        process::reap_children(self.worker.pid);
+        let _ = sys::write_json(&self.paths.exit(), &exit);
+        if let Some(link) = &mut self.link {
+            link.send(&FromHost::Exit(Box::new(exit)));
+            let _ = tokio::time::timeout(FAREWELL, link.flush()).await;
+        }
+    }
+
+    /// An agent's own frame says nothing of why it ended.
+    fn last_words(&mut self, failed: bool) -> Option<String> {
+        let screen = &mut self.terminal.screen;
+        let in_frame = screen.modes.alternate && self.kind != Kind::Command;
+        reading::last_line(&screen.rows(), failed).filter(|_| !in_frame)
+    }
+}

@@ -1,0 +1,117 @@
+//! Connections that hold no terminal: new ones, those waiting to attach, and previews.
+
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::Host;
+use super::timers::Timer;
+use crate::protocol::Wire;
+use crate::protocol::host::{FromHost, Picture, ToHost, VERSION};
+use crate::terminal::SYNC;
+
+/// How long an attach waits for a worker's first picture.
+const FIRST_PICTURE: Duration = Duration::from_secs(2);
+
+/// Smooth to the eye, and cheap beside a flood.
+pub const FRAME: Duration = Duration::from_millis(33);
+
+#[derive(PartialEq, Eq)]
+enum Role {
+    New,
+    Waiting,
+    Watching { stale: bool },
+}
+
+pub struct Guest {
+    wire: Wire,
+    role: Role,
+}
+
+impl Host {
+    pub(super) fn poll_guests(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if let Poll::Ready(Ok(wire)) = self.listener.poll_accept(cx) {
+            self.guests.push(Guest { wire, role: Role::New });
+            return Poll::Ready(());
+        }
+        for index in 0..self.guests.len() {
+            if let Poll::Ready(message) = self.guests[index].wire.poll_receive(cx) {
+                let guest = self.guests.swap_remove(index);
+                self.greet(guest.wire, message);
+                return Poll::Ready(());
+            }
+        }
+        Poll::Pending
+    }
+
+    fn greet(&mut self, mut wire: Wire, message: Option<ToHost>) {
+        match message {
+            Some(ToHost::Supervise) => {
+                let (pid, secrets) = (std::process::id(), self.secrets.clone());
+                wire.send(&FromHost::Hello { version: VERSION, pid, run: Some(self.run), secrets });
+                self.dialog_closed();
+                (self.link, self.told, self.status.handled) = (Some(wire), None, 0);
+            }
+            Some(ToHost::AwaitPicture) => {
+                self.guests.push(Guest { wire, role: Role::Waiting });
+                self.timers.within(Timer::FirstPicture, FIRST_PICTURE);
+                self.picture_changed();
+            }
+            Some(ToHost::Watch) => {
+                self.guests.push(Guest { wire, role: Role::Watching { stale: true } });
+                self.send_frames();
+            }
+            Some(ToHost::Attach(handover)) => self.attach(wire, *handover),
+            _ => {}
+        }
+    }
+
+    pub(super) fn picture_changed(&mut self) {
+        for guest in &mut self.guests {
+            if let Role::Watching { stale } = &mut guest.role {
+                *stale = true;
+                self.timers.within(Timer::Frame, FRAME);
+            }
+        }
+        let screen = &mut self.terminal.screen;
+        // What an agent prints before it has begun is more likely an error than a picture.
+        let begun = screen.modes.alternate
+            || self.senses.report.state.is_some()
+            || self.senses.is_unreported();
+        if self.guests.iter().any(|guest| guest.role == Role::Waiting)
+            && begun
+            && !screen.modes.is_set(SYNC)
+            && !screen.picture().is_empty()
+        {
+            self.admit_waiting();
+        }
+    }
+
+    pub(super) fn admit_waiting(&mut self) {
+        self.timers.cancel(Timer::FirstPicture);
+        for guest in self.guests.iter_mut().filter(|guest| guest.role == Role::Waiting) {
+            guest.role = Role::New;
+            guest.wire.send(&FromHost::Ready);
+        }
+    }
+
+    pub(super) fn send_frames(&mut self) {
+        self.catch_viewers_up();
+        let stale = Role::Watching { stale: true };
+        if !self.guests.iter().any(|guest| guest.role == stale) {
+            return;
+        }
+        self.settle();
+        let screen = &mut self.terminal.screen;
+        let finished = if screen.modes.alternate { 0 } else { screen.finished_lines() };
+        let picture = Picture { text: screen.picture(), finished, history: self.history.end };
+        let picture = FromHost::Picture(picture);
+        for guest in self.guests.iter_mut().filter(|guest| guest.role == stale) {
+            if guest.wire.queued() == 0 {
+                guest.wire.send(&picture);
+                guest.role = Role::Watching { stale: false };
+            } else {
+                self.timers.within(Timer::Frame, FRAME * 30);
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A job's history: the lines that scrolled off its screen, on disk and not in memory.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use crate::config::JobPaths;
+use crate::protocol::host::Position;
+use crate::terminal::CLEARED;
+
+/// The last full file is kept beside the one being written: 100,000 lines of 335 bytes at least.
+const SEGMENT_BYTES: u64 = 32 << 20;
+
+/// What an attach puts in the user's scrollback.
+const TAIL_LINES: usize = 1000;
+const TAIL_BYTES: u64 = 128 << 10;
+
+pub struct History {
+    paths: JobPaths,
+    file: Option<File>,
+    pub end: Position,
+}
+
+impl History {
+    pub fn open(paths: JobPaths) -> Self {
+        let segment = paths.segments().pop().unwrap_or(0);
+        let offset = fs::metadata(paths.history(segment)).map_or(0, |found| found.len());
+        Self { paths, file: None, end: Position { segment, offset } }
+    }
+
+    /// On a full disk the lines are lost, and the job goes on.
+    pub fn append(&mut self, text: &str) {
+        if !text.is_empty() && self.write(text).is_err() {
+            *self = Self::open(self.paths.clone());
+        }
+    }
+
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        if self.end.offset >= SEGMENT_BYTES {
+            if let Some(oldest) = self.end.segment.checked_sub(1) {
+                let _ = fs::remove_file(self.paths.history(oldest));
+            }
+            (self.file, self.end) = (None, Position { segment: self.end.segment + 1, offset: 0 });
+        }
+        let path = self.paths.history(self.end.segment);
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(File::options().create(true).append(true).open(path)?),
+        };
+        file.write_all(text.as_bytes())?;
+        self.end.offset += text.len() as u64;
+        Ok(())
+    }
+
+    /// The last whole lines since the program last cleared its scrollback.
+    pub fn tail(&self) -> String {
+        let last = |segment, count: u64| -> io::Result<Vec<u8>> {
+            let (mut file, mut bytes) = (File::open(self.paths.history(segment))?, Vec::new());
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(count)))?;
+            file.read_to_end(&mut bytes).map(|_| bytes)
+        };
+        let (segment, short) = (self.end.segment, TAIL_BYTES.saturating_sub(self.end.offset));
+        let before = segment.checked_sub(1).and_then(|before| last(before, short).ok());
+        let bytes =
+            [before, last(segment, TAIL_BYTES).ok()].map(Option::unwrap_or_default).concat();
+        let cut_line = memchr::memchr(b'\n', &bytes).filter(|_| bytes.len() as u64 >= TAIL_BYTES);
+        let start = memchr::memrchr_iter(b'\n', &bytes).nth(TAIL_LINES).or(cut_line);
+        let bytes = &bytes[start.map_or(0, |at| at + 1)..];
+        let cleared = memchr::memmem::rfind(bytes, CLEARED.as_bytes());
+        let mut text =
+            String::from_utf8_lossy(&bytes[cleared.map_or(0, |at| at + CLEARED.len())..]);
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.to_mut().push('\n');
+        }
+        text.into_owned()
+    }
+}

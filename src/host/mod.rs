@@ -1,0 +1,318 @@
+//! A host: one small process that holds one worker's PTY, and outlives the supervisor.
+//!
+//! It is one task. It alone sees the worker's newest report and the user's keys, so the check "is
+//! typing safe now?" and the typing cannot be separated by either. Its lock on the job's folder,
+//! never a pid, says that the job is alive.
+
+mod background;
+mod end;
+mod guests;
+mod history;
+mod orders;
+mod sense;
+mod timers;
+mod viewer;
+
+use std::future::poll_fn;
+use std::os::fd::AsFd;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use color_eyre::eyre::{OptionExt, Result};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::Sleep;
+
+use self::background::Background;
+pub use self::end::GRACE;
+use self::guests::Guest;
+use self::history::History;
+use self::timers::{Timer, Timers};
+use self::viewer::Viewer;
+use crate::config::JobPaths;
+use crate::job::{Env, JobId, Kind, Run, Status};
+use crate::protocol::host::{FromHost, Launch, ToHost, VERSION};
+use crate::protocol::{Listener, Wire};
+use crate::sys::process::{self, Process, WORKER_MARK};
+use crate::sys::{self, Lock, Pty, Spawn};
+use crate::terminal::{CLEARED, Terminal};
+
+/// Several of a PTY's own buffers, so that one turn of the loop keeps up with a flood.
+const READ_BYTES: usize = 16 << 10;
+
+/// How long a host waits for a predecessor that is on its way out.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// What marks the processes of one run of one job.
+pub fn mark(job: JobId, run: Run) -> String {
+    format!("{job}.{}", run.0)
+}
+
+/// Runs a host. Standard input is its connection to the supervisor that started it.
+pub fn run(paths: JobPaths) -> Result<()> {
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    let _lock = loop {
+        match Lock::try_take(&paths.lock())? {
+            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
+            lock => break lock.ok_or_eyre("another host holds this job")?,
+        }
+    };
+    let result = sys::block_on(serve(&paths))?;
+    let _ = std::fs::remove_file(&paths.socket);
+    result
+}
+
+async fn serve(paths: &JobPaths) -> Result<()> {
+    let mut signals = Signals::new()?;
+    let listener = Listener::bind(&paths.socket)?;
+    let mut link = Wire::new(std::io::stdin().as_fd().try_clone_to_owned()?)?;
+    // The worker starts only if the supervisor is still there once the lock is held. Otherwise
+    // its successor may have found the job dead, and started another.
+    let pid = std::process::id();
+    link.send(&FromHost::Hello { version: VERSION, pid, run: None, secrets: Env::new() });
+    let Some(ToHost::Launch(launch)) = link.receive().await else { return Ok(()) };
+    let program = launch.argv.first().cloned().unwrap_or_default();
+    let mut host = match Host::start(*launch, paths.clone(), listener) {
+        Ok(host) => Box::new(host),
+        Err(error) => {
+            link.send(&FromHost::LaunchFailed(format!("cannot start `{program}`: {error}")));
+            link.flush().await;
+            return Ok(());
+        }
+    };
+    host.link = Some(link);
+    let mut sleep = pin!(tokio::time::sleep(Duration::ZERO));
+    let (code, signal) = loop {
+        host.publish();
+        poll_fn(|cx| host.poll_step(cx, &mut signals, sleep.as_mut())).await;
+        if let Some(ended) = host.ended {
+            break ended;
+        }
+    };
+    host.finish(code, signal).await;
+    Ok(())
+}
+
+struct Signals {
+    child: Signal,
+    summons: Signal,
+    endings: [Signal; 3],
+}
+
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        let [a, b, c] = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
+        Ok(Self {
+            child: signal(SignalKind::child())?,
+            summons: signal(SignalKind::from_raw(sys::SUMMONS))?,
+            endings: [signal(a)?, signal(b)?, signal(c)?],
+        })
+    }
+}
+
+struct Host {
+    job: JobId,
+    run: Run,
+    kind: Kind,
+    secrets: Env,
+    paths: JobPaths,
+    listener: Listener,
+    pty: Pty,
+    /// False once the PTY reports its end, which can be before the worker's.
+    pty_open: bool,
+    worker: Process,
+    terminal: Terminal,
+    history: History,
+    timers: Timers,
+    background: Background,
+    senses: sense::Senses,
+    hands: orders::Hands,
+    status: Status,
+    /// The supervisor, and the status that it last got.
+    link: Option<Wire>,
+    told: Option<Status>,
+    guests: Vec<Guest>,
+    /// Attached terminals. The last one typed last, and gives the job its size.
+    viewers: Vec<Viewer>,
+    hung_up: bool,
+    ended: Option<(Option<i32>, Option<i32>)>,
+}
+
+impl Host {
+    fn start(launch: Launch, paths: JobPaths, listener: Listener) -> std::io::Result<Self> {
+        let Launch { job, run, kind, argv, cwd, mut env, secrets, umask, size, .. } = launch;
+        let token = format!("{:016x}{:016x}", sys::random(), sys::random());
+        env.insert("OSC7577_TOKEN".into(), token.clone());
+        env.entry("TERM".into()).or_insert("xterm-256color".into());
+        env.insert("PWD".into(), cwd.to_string_lossy().into());
+        // What `claude attach` starts, such as Claude Code's daemon, is not roost's to end.
+        if kind != Kind::Followed {
+            env.insert("ROOST_JOB".into(), job.to_string());
+            env.insert(WORKER_MARK.into(), mark(job, run));
+            process::adopt_orphans();
+        }
+        let spawn = Spawn { argv: &argv, env: &env, cwd: &cwd, umask };
+        let (pty, pid) = Pty::spawn(spawn, (size.cols, size.rows))?;
+        let worker = Process::find(pid).unwrap_or(Process { pid, started: 0 });
+        let _ = sys::write_json(&paths.worker(), &(sys::boot_id(), worker));
+
+        let mut history = History::open(paths.clone());
+        if kind == Kind::Command
+            && let Ok(last_run) = std::fs::read_to_string(paths.screen())
+        {
+            history.append(&(last_run + CLEARED));
+            let _ = std::fs::remove_file(paths.screen());
+        }
+        let mut timers = Timers::default();
+        let senses = sense::Senses::new(token, launch.reports, &mut timers);
+        Ok(Self {
+            job,
+            run,
+            kind,
+            secrets,
+            paths,
+            listener,
+            pty,
+            pty_open: true,
+            worker,
+            terminal: Terminal::new(size, launch.profile),
+            history,
+            timers,
+            background: Background::default(),
+            senses,
+            hands: orders::Hands::default(),
+            status: Status { pid, ..Status::default() },
+            link: None,
+            told: None,
+            guests: Vec::new(),
+            viewers: Vec::new(),
+            hung_up: false,
+            ended: None,
+        })
+    }
+
+    /// Deals with one thing that has happened. Output comes last, so a flood starves nothing.
+    fn poll_step(
+        &mut self,
+        cx: &mut Context<'_>,
+        signals: &mut Signals,
+        mut sleep: Pin<&mut Sleep>,
+    ) -> Poll<()> {
+        let mut due = None;
+        if let Some((at, timer)) = self.timers.next() {
+            if sleep.deadline().into_std() != at {
+                sleep.as_mut().reset(at.into());
+            }
+            due = sleep.as_mut().poll(cx).is_ready().then_some(timer);
+        } else if !sleep.is_elapsed() {
+            // A cancelled timer would still wake the process.
+            sleep.set(tokio::time::sleep(Duration::MAX));
+        }
+        if let Some(timer) = due {
+            self.timers.cancel(timer);
+            self.fire(timer);
+        } else if self.poll_viewers(cx).is_ready() || self.poll_guests(cx).is_ready() {
+        } else if let Some(Poll::Ready(message)) = self.link.as_mut().map(|l| l.poll_receive(cx)) {
+            match message {
+                Some(ToHost::Order(order)) => self.obey(order),
+                _ => self.link = None,
+            }
+        } else if signals.child.poll_recv(cx).is_ready() {
+            self.ended = process::reap_children(self.worker.pid);
+        } else if signals.endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
+            self.hung_up = !self.status.ending;
+            self.end_worker();
+        } else if signals.summons.poll_recv(cx).is_ready() {
+            if Wire::dial(&self.paths.socket).is_err()
+                && let Ok(listener) = Listener::bind(&self.paths.socket)
+            {
+                self.listener = listener;
+            }
+        } else if self.background.poll_ended(cx).is_ready() {
+            self.background.look();
+        } else if self.pty.port.poll_flush(cx).is_ready() {
+            self.plan_enter();
+        } else {
+            return self.poll_output(cx);
+        }
+        Poll::Ready(())
+    }
+
+    fn poll_output(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if !self.pty_open || self.viewers_are_full() {
+            return Poll::Pending;
+        }
+        let mut buffer = [0; READ_BYTES];
+        self.pty.port.poll_read(cx, &mut buffer).map(|count| {
+            self.pty_open = count > 0;
+            self.output(&buffer[..count]);
+        })
+    }
+
+    /// Takes in what the worker has already written, so that a decision rests on its newest word.
+    fn drain(&mut self) {
+        /// More than a PTY holds, so that a worker in full flood cannot keep us here.
+        const MAX_READS: usize = 32;
+        let mut buffer = [0; READ_BYTES];
+        for _ in 0..MAX_READS {
+            let Some(count) = self.pty.port.try_read(&mut buffer) else { break };
+            self.output(&buffer[..count]);
+        }
+    }
+
+    fn output(&mut self, bytes: &[u8]) {
+        /// A worker that asks and never reads gets no more answers than this.
+        const MAX_UNREAD: usize = 8 << 20;
+        let output = self.terminal.feed(bytes);
+        self.show(&output);
+        if self.pty.port.queued() < MAX_UNREAD {
+            self.pty.port.write(&output.answers);
+        }
+        self.history.append(&self.terminal.screen.take_history());
+        output.signals.into_iter().for_each(|signal| self.take_signal(signal));
+        self.note_output();
+    }
+
+    /// Brings the model and the history file up to date with all the output so far.
+    fn settle(&mut self) {
+        self.terminal.screen.settle();
+        self.history.append(&self.terminal.screen.take_history());
+    }
+
+    fn fire(&mut self, timer: Timer) {
+        match timer {
+            Timer::Inspect => self.inspect(),
+            Timer::Pulse => self.pulse(),
+            Timer::Frame => self.send_frames(),
+            Timer::Viewers => self.tend_viewers(),
+            Timer::Enter => self.press_enter(),
+            Timer::Answer => self.answer_timed_out(),
+            Timer::Silence => self.notice_silence(),
+            Timer::FirstPicture => self.admit_waiting(),
+            Timer::Kill => self.worker.signal(process::Signal::KILL),
+        }
+    }
+
+    fn update_status(&mut self) {
+        self.status.attached = self.viewers.iter().any(Viewer::is_present);
+        self.status.size = Some(self.terminal.screen.size());
+        let work = self.senses.report.child.as_deref().or(self.background.name());
+        if self.status.background.as_deref() != work {
+            self.status.background = work.map(String::from);
+        }
+    }
+
+    /// Tells the supervisor of any change. One that is slow to read gets only the latest.
+    fn publish(&mut self) {
+        self.update_status();
+        let Some(link) = self.link.as_mut().filter(|_| self.told.as_ref() != Some(&self.status))
+        else {
+            return;
+        };
+        if link.queued() > 0 {
+            return self.timers.within(Timer::Pulse, sense::PULSE);
+        }
+        link.send(&FromHost::Status(Box::new(self.status.clone())));
+        self.told = Some(self.status.clone());
+    }
+}

@@ -1,0 +1,340 @@
+//! The vocabulary: what a job is, and what is said about one. No I/O.
+
+mod env;
+mod event;
+mod reply;
+mod row;
+mod status;
+pub mod text;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub use env::{Env, SealedEnv, Unsealed, current_env};
+pub use event::{Event, EventKind, Message, Role};
+pub use reply::{Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyView, Ticket, check_text};
+pub use row::{Row, State};
+pub use status::{
+    Activity, Choice, Dialog, DialogKind, Draft, Exit, Order, Resume, Status, Typing,
+};
+
+/// Names a job for good: eight hex digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct JobId(pub u32);
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:08x}", self.0)
+    }
+}
+
+impl FromStr for JobId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        u32::from_str_radix(text, 16).map(Self)
+    }
+}
+
+impl From<JobId> for String {
+    fn from(id: JobId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for JobId {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+/// Counts a job's workers, so that a late word from an earlier one can be told apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run(pub u32);
+
+/// A terminal's size in cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    pub cols: u16,
+    pub rows: u16,
+}
+
+impl Size {
+    /// Wider and taller than any real window, and small enough to model in 32 MB.
+    const MAX: Self = Self { cols: 1000, rows: 500 };
+
+    /// The nearest size that can be modelled.
+    pub fn new(cols: u16, rows: u16) -> Self {
+        Self { cols: cols.clamp(1, Self::MAX.cols), rows: rows.clamp(1, Self::MAX.rows) }
+    }
+}
+
+impl Default for Size {
+    /// For jobs dispatched with no terminal: roomy enough for the agents' dialogs.
+    fn default() -> Self {
+        Self { cols: 110, rows: 32 }
+    }
+}
+
+/// Which adapter drives a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Pi,
+    Claude,
+    Codex,
+    /// An agent from the settings that extends no built-in one.
+    Custom,
+    Command,
+    /// A chat that Claude Code's own daemon owns.
+    Followed,
+}
+
+impl Kind {
+    /// Whether the agent writes a transcript that roost can read, and so gives receipts.
+    pub fn has_transcript(self) -> bool {
+        !matches!(self, Self::Custom | Self::Command)
+    }
+}
+
+/// How long a job may sit idle before it is reaped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keep {
+    Forever,
+    Millis(u64),
+}
+
+/// A git worktree that roost made for one job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub repository: PathBuf,
+    pub branch: String,
+    /// The commit that it started from.
+    pub base: String,
+    #[serde(default)]
+    pub added: u64,
+    #[serde(default)]
+    pub removed: u64,
+}
+
+/// What was dispatched. Every worker of the job starts from this.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spec {
+    pub kind: Kind,
+    /// The agent's name as the user knows it, or `command`.
+    pub agent: String,
+    /// The program and the user's arguments; the adapter adds its own.
+    pub argv: Vec<String>,
+    /// A custom agent's command for coming back to its conversation.
+    pub resume: Option<Vec<String>>,
+    pub model: Option<String>,
+    pub cwd: PathBuf,
+    pub umask: u32,
+    pub keep: Option<Keep>,
+    /// Where the agent keeps its conversations.
+    pub data_dir: Option<PathBuf>,
+    /// The short id of a followed chat.
+    pub chat: Option<String>,
+    /// Random, and the source of the conversation ids that roost chooses.
+    pub seed: u64,
+}
+
+impl Spec {
+    /// A UUID for the conversation that a given run may start.
+    pub fn conversation_id(&self, run: Run) -> String {
+        let hash = Sha256::new().chain_update(self.seed.to_be_bytes());
+        let hex = text::hex(&hash.chain_update(run.0.to_be_bytes()).finalize());
+        format!(
+            "{}-{}-4{}-a{}-{}",
+            &hex[..8],
+            &hex[8..12],
+            &hex[13..16],
+            &hex[17..20],
+            &hex[20..32]
+        )
+    }
+}
+
+/// How a turn ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Answered,
+    Cancelled,
+    Failed(String),
+}
+
+/// What is known of the agent's own conversation.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conversation {
+    pub id: Option<String>,
+    /// Set once the agent has written the file.
+    pub transcript: Option<PathBuf>,
+    /// Everything before this byte of the transcript has been taken in.
+    pub offset: u64,
+    /// Whether a worker has ever sent a status report.
+    pub reports: bool,
+    /// Whether the agent has ever been given something to do.
+    pub begun: bool,
+    /// The command that the worker said would bring it back.
+    pub resume: Option<Resume>,
+    /// The start of the last answer.
+    pub gist: Option<String>,
+    /// The question that the last answer ended in.
+    pub question: Option<String>,
+    pub model: Option<String>,
+    pub tokens: u64,
+}
+
+/// A turn under way. It is over when the status report and the transcript both say so.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub reported: bool,
+    pub recorded: Option<Outcome>,
+}
+
+/// Where a job stands, apart from dialogs and owed replies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Working(Turn),
+    Asked,
+    Idle,
+    Done,
+    Failed(String),
+    Stopped(String),
+}
+
+/// Whether a job has a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Down,
+    /// Started, and not yet seen at its prompt.
+    Starting,
+    Up,
+}
+
+/// Why roost is ending a worker.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Reap(String),
+    Restart,
+    /// What came back is not the conversation that was asked for.
+    Copy(String),
+    Shutdown,
+    Stop,
+    Remove,
+}
+
+/// What kind of thing stopped a worker from starting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Snag {
+    Other,
+    /// The transcript was written and is gone, so trying again is of no use.
+    LostTranscript,
+    /// A model credential has changed, and the user must agree to the new one.
+    Credential,
+    /// A followed chat has only just gone, and its own daemon may yet bring it back.
+    TooSoon,
+}
+
+/// A wake that failed. The job keeps everything else.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setback {
+    pub snag: Snag,
+    pub cause: String,
+    pub at: Timestamp,
+}
+
+/// A job's durable record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub name: String,
+    pub spec: Spec,
+    pub worktree: Option<Worktree>,
+    pub size: Size,
+    pub created_at: Timestamp,
+    pub changed_at: Timestamp,
+    pub progress_at: Timestamp,
+    pub seen_at: Timestamp,
+    pub pinned: bool,
+    pub archived: bool,
+    pub unread: bool,
+    /// The state last shown, which `changed_at` belongs to.
+    pub state: State,
+    pub standing: Standing,
+    pub conversation: Conversation,
+    pub phase: Phase,
+    pub run: Run,
+    pub ending: Option<Ending>,
+    pub reaped: bool,
+    pub exit_code: Option<i32>,
+    pub setback: Option<Setback>,
+    /// Whether the one restart after a crash in mid-turn has been used.
+    pub restarted: bool,
+    /// Crashes since the last delivery that found a reply still owed.
+    pub stumbles: u8,
+    /// How many turn ends of this run's worker have been taken in.
+    pub ends: u32,
+    /// Replies that are neither delivered nor cancelled, in order.
+    pub outbox: Vec<Reply>,
+    pub last_reply: ReplyId,
+    pub last_ticket: Ticket,
+}
+
+impl Job {
+    pub fn new(id: JobId, name: String, spec: Spec, at: Timestamp) -> Self {
+        Self {
+            id,
+            name,
+            spec,
+            worktree: None,
+            size: Size::default(),
+            created_at: at,
+            changed_at: at,
+            progress_at: at,
+            seen_at: at,
+            pinned: false,
+            archived: false,
+            unread: false,
+            state: State::Idle,
+            standing: Standing::Idle,
+            conversation: Conversation::default(),
+            phase: Phase::Down,
+            run: Run::default(),
+            ending: None,
+            reaped: false,
+            exit_code: None,
+            setback: None,
+            restarted: false,
+            stumbles: 0,
+            ends: 0,
+            outbox: Vec::new(),
+            last_reply: ReplyId(0),
+            last_ticket: Ticket(0),
+        }
+    }
+
+    /// Whether a new worker would carry on where the last one left off. If not, the job is judged
+    /// as a command is, and never run again unasked.
+    pub fn is_resumable(&self) -> bool {
+        self.spec.kind.has_transcript()
+            || self.conversation.resume.is_some()
+            || (self.spec.resume.is_some() && self.conversation.reports)
+    }
+}

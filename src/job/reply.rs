@@ -1,0 +1,94 @@
+//! Prompts and replies on their way to an agent.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// The largest prompt or reply: several times what fits in a model's context as one message.
+pub const MAX_TEXT_BYTES: usize = 1 << 20;
+
+/// Refuses a prompt or reply that is too large.
+pub fn check_text(text: &str) -> Result<(), String> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err("the text is over the limit of 1 MB; put it in a file and name that".into());
+    }
+    Ok(())
+}
+
+/// Numbers a job's replies from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ReplyId(pub u32);
+
+/// Names one attempt to type a reply. A host types each ticket at most once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket(pub u64);
+
+/// How far a reply has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    Waiting,
+    /// Handed to the host under the job's last ticket.
+    Offered,
+    /// Typed, and waiting for its receipt in the transcript.
+    Typed,
+    /// Set aside until the user next replies or respawns.
+    Held,
+    /// It may or may not have arrived, so it is never typed again unasked.
+    Uncertain,
+    Delivered,
+    Cancelled,
+}
+
+impl Delivery {
+    /// Whether roost will work, by itself, to get the reply there.
+    pub fn is_owed(self) -> bool {
+        self == Self::Waiting || self.is_in_flight()
+    }
+
+    pub fn is_in_flight(self) -> bool {
+        matches!(self, Self::Offered | Self::Typed)
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Offered | Self::Typed => "sending",
+            Self::Held => "held",
+            Self::Uncertain => "uncertain",
+            Self::Delivered => "delivered",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// An entry of a job's outbox.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub id: ReplyId,
+    /// Stored once, apart from the job's record, which is rewritten at every change.
+    #[serde(skip)]
+    pub text: Arc<str>,
+    /// Typed as it is, so that it can be one of the agent's own commands.
+    pub raw: bool,
+    /// Written by roost to restart a turn.
+    pub nudge: bool,
+    pub delivery: Delivery,
+}
+
+/// A reply as it is shown.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReplyView {
+    pub id: ReplyId,
+    pub text: String,
+    pub status: String,
+    pub at: Timestamp,
+}
+
+impl ReplyView {
+    /// Whether it is still in the outbox.
+    pub fn is_pending(&self) -> bool {
+        ![Delivery::Delivered, Delivery::Cancelled].iter().any(|end| end.label() == self.status)
+    }
+}

@@ -1,0 +1,240 @@
+//! What a host says about its worker, and what it can be told to do.
+//!
+//! A host outlives upgrades, so these types are part of the versioned host protocol.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Run, Size, Ticket};
+
+/// What a worker is doing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// Running, and it has sent no status report.
+    #[default]
+    Silent,
+    /// With no report, and blocked on its terminal after this prompt.
+    Prompting {
+        prompt: String,
+        secret: bool,
+    },
+    Working,
+    Blocked(Dialog),
+    Idle,
+    Done,
+    Error,
+}
+
+impl Activity {
+    /// Whether the worker reports that it is at its own prompt.
+    pub fn is_rest(&self) -> bool {
+        matches!(self, Self::Idle | Self::Done | Self::Error)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DialogKind {
+    Permission,
+    Question,
+    Auth,
+    /// A start that sends no report, such as onboarding or a login.
+    Startup,
+}
+
+/// A dialog that an agent has open.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dialog {
+    /// Differs for every dialog and whenever its wording changes. An answer names it.
+    pub id: String,
+    pub kind: DialogKind,
+    pub question: String,
+    /// The lines above the options.
+    pub body: Vec<String>,
+    /// Empty when they cannot be read.
+    pub options: Vec<String>,
+}
+
+/// An answer to a dialog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    Yes,
+    No,
+    /// Counted from 1.
+    Number(usize),
+}
+
+impl Dialog {
+    /// The index of the option that `choice` means, or `None` to decline.
+    pub fn pick(&self, choice: Choice) -> Result<Option<usize>, String> {
+        let count = self.options.len();
+        match choice {
+            Choice::No => Ok(None),
+            _ if count == 0 => {
+                Err("this dialog's options cannot be read; attach to it, or answer no".into())
+            }
+            Choice::Number(n) if (1..=count).contains(&n) => Ok(Some(n - 1)),
+            Choice::Number(n) => Err(format!("there is no option {n}; pick 1 to {count}")),
+            Choice::Yes => (self.narrowest_yes().map(Some))
+                .ok_or_else(|| format!("no option is a plain yes; pick 1 to {count}")),
+        }
+    }
+
+    fn narrowest_yes(&self) -> Option<usize> {
+        const YES: &[&str] = &["yes", "allow", "approve", "trust", "accept", "ok"];
+        const WIDE: &[&str] =
+            &["always", "again", "all", "auto", "parent", "remember", "bypass", "during"];
+        const NARROW: &[&str] = &["once", "only"];
+        let ranked = self.options.iter().enumerate().filter_map(|(index, option)| {
+            let option = option.to_lowercase();
+            let words: Vec<_> = option.split(|c: char| !c.is_alphanumeric()).collect();
+            let has = |list: &[&str]| words.iter().any(|word| list.contains(word));
+            let rank = match (has(NARROW), has(&["session"])) {
+                (true, _) => 0,
+                (false, false) => 1,
+                (false, true) => return None,
+            };
+            (YES.contains(&words[0]) && !has(WIDE)).then_some((rank, index))
+        });
+        ranked.min().map(|(_, index)| index)
+    }
+}
+
+/// Text that the user left in the agent's input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Draft {
+    #[default]
+    None,
+    /// The agent can set it aside while a reply is typed.
+    Stashable,
+    Blocking,
+}
+
+/// How a worker says that it can be brought back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resume {
+    pub argv: Vec<String>,
+    pub cwd: Option<PathBuf>,
+}
+
+/// What became of a ticket that the host took.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Typing {
+    Begun,
+    Submitted,
+    /// Submitted at a password prompt, so the text must not be kept.
+    Concealed,
+    /// A dialog opened before Enter, which was withheld.
+    Abandoned,
+}
+
+/// All that a host knows of its worker. Each one replaces the last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub pid: u32,
+    pub activity: Activity,
+    /// The report's message, or the last line on the screen if there is no report.
+    pub message: Option<String>,
+    /// How many turns have ended, so that none is missed between two statuses.
+    pub ends: u32,
+    /// Whether a child status record is open.
+    pub child_open: bool,
+    /// Work that goes on beside the conversation.
+    pub background: Option<String>,
+    pub resume: Option<Resume>,
+    /// Whether the worker has withdrawn its resume command, as at a new conversation.
+    pub resume_cleared: bool,
+    /// The window title, for an agent that names its conversation there.
+    pub title: Option<String>,
+    pub attached: bool,
+    pub draft: Draft,
+    pub size: Option<Size>,
+    pub typed: Option<(Ticket, Typing)>,
+    /// How many orders of this connection have been dealt with.
+    pub handled: u64,
+    /// Why the last order was not carried out.
+    pub refusal: Option<String>,
+    /// Whether the worker has been told to end.
+    pub ending: bool,
+    /// Goes up while a working agent prints, as a cue to read its transcript.
+    pub pulse: u32,
+}
+
+/// How a worker ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exit {
+    pub run: Run,
+    pub boot: String,
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+    /// Whether the user's keys came just before.
+    pub by_user: bool,
+    /// Whether the host was told to end by someone other than roost.
+    pub hung_up: bool,
+    /// The line of its output that most likely says why.
+    pub last_line: Option<String>,
+    pub status: Status,
+}
+
+/// What the supervisor tells a host. The host checks each against what it sees now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// Types a reply, if the worker rests. `force` does not ask that of a command.
+    Type {
+        ticket: Ticket,
+        text: Arc<str>,
+        raw: bool,
+        force: bool,
+    },
+    /// Types at a password prompt, if one is still open.
+    TypeSecret(Arc<str>),
+    /// Picks an option of that dialog, or declines it.
+    Answer {
+        dialog: String,
+        option: Option<usize>,
+    },
+    Interrupt,
+    DiscardDraft,
+    /// Ends the worker, if nothing keeps it awake.
+    Reap,
+    End,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn yes(options: &[&str]) -> Result<Option<usize>, String> {
+        let options = options.iter().map(ToString::to_string).collect();
+        let (id, question) = Default::default();
+        Dialog { id, kind: DialogKind::Permission, question, body: vec![], options }
+            .pick(Choice::Yes)
+    }
+
+    #[test]
+    fn yes_is_the_narrowest_yes() {
+        assert_eq!(yes(&["Yes, and always allow", "Yes", "No"]), Ok(Some(1)));
+        assert_eq!(yes(&["No, exit", "Yes, I trust this folder"]), Ok(Some(1)));
+        assert_eq!(
+            yes(&["Trust", "Trust parent folder", "Trust (this session only)"]),
+            Ok(Some(2))
+        );
+        assert_eq!(yes(&["Allow for this session", "Allow"]), Ok(Some(1)));
+    }
+
+    #[test]
+    fn yes_never_picks_a_standing_permission_or_an_unrelated_option() {
+        assert!(yes(&["Yes, and don't ask again", "Yes, and switch to auto mode", "No"]).is_err());
+        assert!(yes(&["Red", "Blue"]).is_err());
+        assert!(yes(&[]).is_err());
+    }
+}

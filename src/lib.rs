@@ -1,0 +1,28 @@
+//! roost: one terminal view, with its own supervisor, for background coding agents.
+//!
+//! The library exists for the binary and its tests, and is not a public interface. Modules import
+//! only those listed after them; docs/architecture.md says what each is for.
+
+pub mod cli;
+
+pub mod view;
+
+pub mod client;
+
+pub mod supervisor;
+
+pub mod host;
+
+pub mod protocol;
+pub mod store;
+pub mod worktree;
+
+pub mod agents;
+
+pub mod lifecycle;
+
+pub mod terminal;
+
+pub mod config;
+pub mod job;
+pub mod sys;

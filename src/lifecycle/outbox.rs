@@ -1,0 +1,233 @@
+//! The outbox: prompts and replies go in order, one turn each, and at most once.
+//!
+//! A reply is marked as offered, with the place in the transcript, before the host hears of it.
+//! So after any crash, whatever the transcript holds past that place decides whether it arrived.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Life, Write};
+use crate::job::{
+    Activity, Delivery, Draft, EventKind, Kind, Message, Order, Phase, Reply, ReplyId, Role,
+    Typing, text,
+};
+
+/// What restarts a turn that was cut short.
+pub const NUDGE: &str = "Continue where you left off.";
+
+/// Far more than anyone queues; it bounds the record that is rewritten at every change.
+const MAX_OUTBOX: usize = 1000;
+
+/// How long an agent may rest after a reply was typed before its missing receipt counts.
+const RECEIPT_PATIENCE: Duration = Duration::from_secs(15);
+
+/// What is left of a text whatever an agent's editor does to spaces and invisible characters.
+pub fn fingerprint(text: &str) -> String {
+    let core: String =
+        text.chars().filter(|c| c.is_alphanumeric() || c.is_ascii_graphic()).collect();
+    if core.is_empty() { text.split_whitespace().collect() } else { core }
+}
+
+impl Life {
+    pub(super) fn owes(&self) -> bool {
+        self.job.outbox.iter().any(|reply| reply.delivery.is_owed())
+    }
+
+    pub(super) fn in_flight(&self) -> Option<&Reply> {
+        self.job.outbox.iter().find(|reply| reply.delivery.is_in_flight())
+    }
+
+    pub(super) fn queue(&mut self, text: Arc<str>, raw: bool) -> Result<(), String> {
+        if self.job.outbox.len() >= MAX_OUTBOX {
+            return Err(format!("{MAX_OUTBOX} replies are waiting already; let it catch up"));
+        }
+        let reply = self.new_reply(text, raw, false);
+        self.job.outbox.push(reply);
+        Ok(())
+    }
+
+    /// Has the agent pick its turn up again, before anything else.
+    pub(super) fn nudge(&mut self) {
+        let pending = |reply: &Reply| reply.nudge && reply.delivery != Delivery::Uncertain;
+        let has_turn =
+            self.job.conversation.begun && self.job.is_resumable() && !self.is_followed();
+        if has_turn && !self.job.outbox.iter().any(pending) {
+            let reply = self.new_reply(NUDGE.into(), false, true);
+            self.job.outbox.insert(0, reply);
+        }
+    }
+
+    fn new_reply(&mut self, text: Arc<str>, raw: bool, nudge: bool) -> Reply {
+        self.job.last_reply.0 += 1;
+        let id = self.job.last_reply;
+        let reply = Reply { id, text, raw, nudge, delivery: Delivery::Waiting };
+        self.write(Write::Queue(id, reply.text.clone()));
+        self.reply_event(EventKind::ReplyQueued, &reply);
+        if self.job.spec.kind != Kind::Command {
+            self.write(Write::Message(Message { role: Role::User, text: reply.text.to_string() }));
+        }
+        reply
+    }
+
+    /// A command's reply may yet meet a password prompt, so its text is kept in one place only.
+    fn reply_event(&mut self, kind: EventKind, reply: &Reply) {
+        let shown = if self.job.spec.kind == Kind::Command { "" } else { &reply.text };
+        self.write(Write::Event(kind, text::line(shown), Some(reply.id)));
+    }
+
+    /// Moves every reply that is `from` to another place within the outbox.
+    pub(super) fn mark_all(&mut self, from: impl Fn(Delivery) -> bool, to: Delivery) {
+        for index in 0..self.job.outbox.len() {
+            if from(self.job.outbox[index].delivery) {
+                self.job.outbox[index].delivery = to;
+                let kind = match to {
+                    Delivery::Held => EventKind::ReplyHeld,
+                    Delivery::Uncertain => EventKind::ReplyUncertain,
+                    _ => continue,
+                };
+                self.reply_event(kind, &self.job.outbox[index].clone());
+            }
+        }
+    }
+
+    pub(super) fn hold_replies(&mut self) {
+        self.mark_all(|delivery| delivery == Delivery::Waiting, Delivery::Held);
+    }
+
+    /// Takes every reply that is `from` out of the outbox, as delivered or cancelled.
+    pub(super) fn close_all(&mut self, from: impl Fn(Delivery) -> bool, end: Delivery) {
+        let closing: Vec<_> =
+            self.job.outbox.extract_if(.., |reply| from(reply.delivery)).collect();
+        closing.iter().for_each(|reply| self.close(reply, end));
+    }
+
+    fn close(&mut self, reply: &Reply, end: Delivery) {
+        self.write(Write::Close(reply.id, end));
+        if end == Delivery::Delivered {
+            (self.job.stumbles, self.job.conversation.begun) = (0, true);
+            self.reply_event(EventKind::ReplyDelivered, reply);
+        } else {
+            self.reply_event(EventKind::ReplyCancelled, reply);
+        }
+    }
+
+    pub(super) fn withdraw(&mut self, id: ReplyId) -> Result<(), String> {
+        let found = self.job.outbox.iter().position(|r| r.id == id && !r.delivery.is_in_flight());
+        let reply = self.job.outbox.remove(found.ok_or("that reply has already been sent")?);
+        self.close(&reply, Delivery::Cancelled);
+        Ok(())
+    }
+
+    /// Takes a user record of the transcript, and says whether it was the receipt of a reply.
+    pub(super) fn receipt(&mut self, said: &str) -> bool {
+        let (outbox, core) = (&self.job.outbox, fingerprint(said));
+        let matches = |reply: &Reply| {
+            let typed = fingerprint(&reply.text);
+            core.ends_with(&typed) || said.split_whitespace().collect::<String>().ends_with(&typed)
+        };
+        let in_flight = outbox.iter().position(|r| r.delivery.is_in_flight() && matches(r));
+        // A late receipt must be exact: the user may since have typed something like it.
+        let late = |r: &Reply| r.delivery == Delivery::Uncertain && fingerprint(&r.text) == core;
+        let Some(index) = in_flight.or_else(|| outbox.iter().position(late)) else { return false };
+        let reply = self.job.outbox.remove(index);
+        self.close(&reply, Delivery::Delivered);
+        true
+    }
+
+    /// Gives up waiting for a receipt.
+    pub(super) fn doubt_receipt(&mut self) {
+        if self.rests() && self.quiet() >= RECEIPT_PATIENCE {
+            self.mark_all(|delivery| delivery == Delivery::Typed, Delivery::Uncertain);
+        }
+    }
+
+    /// Learns from a new status what the host did with the reply that it was offered.
+    pub(super) fn check_offer(&mut self) {
+        let offered = |delivery| delivery == Delivery::Offered;
+        let waits = self.in_flight().is_some_and(|reply| offered(reply.delivery));
+        let typed = self.status.as_ref().and_then(|status| status.typed);
+        let typing =
+            typed.filter(|(ticket, _)| *ticket == self.job.last_ticket).map(|typed| typed.1);
+        let refused = waits && typing.is_none() && self.current_status().is_some();
+        if let Some(link) = &mut self.link {
+            // A new connection has refused nothing: the offer was lost with the old one.
+            link.balked = refused && link.sent > 0;
+        }
+        let Some(reply) = self.in_flight().filter(|_| waits).cloned() else { return };
+        match typing {
+            None if refused && self.job.ending.is_none() => {
+                self.mark_all(offered, Delivery::Waiting)
+            }
+            None | Some(Typing::Begun) => {}
+            Some(Typing::Abandoned) => self.mark_all(offered, Delivery::Uncertain),
+            Some(Typing::Submitted) if self.gives_receipt(&reply) => {
+                self.stirred = self.now.steady;
+                self.mark_all(offered, Delivery::Typed);
+            }
+            Some(typing) => {
+                self.close_all(offered, Delivery::Delivered);
+                self.open_turn();
+                if typing == Typing::Concealed {
+                    self.write(Write::Conceal(reply.id));
+                } else if self.job.spec.kind == Kind::Command {
+                    let text = reply.text.to_string();
+                    self.write(Write::Message(Message { role: Role::User, text }));
+                }
+            }
+        }
+    }
+
+    pub(super) fn gives_receipt(&self, reply: &Reply) -> bool {
+        self.job.spec.kind.has_transcript() && !reply.raw
+    }
+
+    /// Offers the next reply to the host, if the worker is ready for it.
+    pub(super) fn offer_next(&mut self) {
+        let Some(status) = self.current_status() else { return };
+        let as_command = self.is_judged_as_command();
+        let force = as_command && self.interrupt_at.is_some();
+        let ready = as_command || self.rests() && self.turn().is_none();
+        if !ready
+            || self.job.phase != Phase::Up
+            || self.job.ending.is_some()
+            || status.draft == Draft::Blocking
+            || self.in_flight().is_some()
+            || self.link.as_ref().is_some_and(|link| link.balked && !force)
+        {
+            return;
+        }
+        let mut outbox = self.job.outbox.iter_mut();
+        let Some(reply) = outbox.find(|reply| reply.delivery == Delivery::Waiting) else {
+            self.interrupt_at = None;
+            return;
+        };
+        reply.delivery = Delivery::Offered;
+        self.job.last_ticket.0 += 1;
+        let (text, raw) = (reply.text.clone(), reply.raw);
+        self.order(Order::Type { ticket: self.job.last_ticket, text, raw, force });
+    }
+
+    /// What the owed replies wait for, if it is more than a moment.
+    pub(super) fn waiting_for(&self) -> Option<String> {
+        self.job.outbox.iter().find(|reply| reply.delivery == Delivery::Waiting)?;
+        let draft = self.status.as_ref().is_some_and(|status| status.draft == Draft::Blocking);
+        let reason = match self.activity() {
+            _ if self.job.ending.is_some() => return None,
+            _ if self.job.phase == Phase::Down && self.job.setback.is_some() => {
+                "the next try to wake it"
+            }
+            _ if self.job.phase == Phase::Down && self.gone_since.is_some() => {
+                "its own daemon's minute to bring the chat back"
+            }
+            _ if self.interrupt_at.is_some() => return None,
+            Some(Activity::Blocked(_)) => {
+                "its dialog: use `roost answer`, or `--now` to decline it"
+            }
+            Some(_) if self.is_judged_as_command() => "it to ask for input; `--now` types at once",
+            Some(_) if self.turn().is_some() || self.in_flight().is_some() => "the turn to end",
+            Some(_) if draft => "the draft in its input to be sent or discarded",
+            _ => return None,
+        };
+        Some(reason.into())
+    }
+}

@@ -1,0 +1,104 @@
+//! Reaping: an idle worker is ended to free its memory, and its job stays.
+
+use std::time::{Duration, Instant};
+
+use super::Life;
+use crate::job::{Draft, Ending, Keep, Kind, Order, Phase, text};
+
+/// For a job that a person may reach from elsewhere, where roost cannot wake it for them.
+const REMOTE_LIMIT: Duration = Duration::from_secs(8 * 3600);
+
+/// How long a job must have rested before a shortage of memory takes it.
+const PRESSURE_REST: Duration = Duration::from_secs(30);
+
+/// Our way into a followed chat would keep it from retiring, so it stays only for a quick reply.
+const FOLLOWED_LIMIT: Duration = Duration::from_secs(10);
+
+/// The same, while the chat has a dialog open that can be answered through it.
+const FOLLOWED_DIALOG_LIMIT: Duration = Duration::from_secs(2 * 3600);
+
+impl Life {
+    fn limit(&self) -> Option<Duration> {
+        let remote = |arg: &String| arg.starts_with("--remote-control") || arg == "--rc";
+        match self.job.spec.keep {
+            Some(Keep::Forever) => None,
+            Some(Keep::Millis(millis)) => Some(Duration::from_millis(millis)),
+            None if self.job.spec.kind == Kind::Claude && self.job.spec.argv.iter().any(remote) => {
+                self.idle_limit.map(|limit| limit.max(REMOTE_LIMIT))
+            }
+            None => self.idle_limit,
+        }
+    }
+
+    /// What keeps a live worker from being reaped, however long it idles.
+    pub(super) fn awake_because(&self) -> Option<String> {
+        let status = self.status.as_ref().filter(|_| self.link.is_some())?;
+        let conversation = &self.job.conversation;
+        let unsaved = self.job.spec.kind.has_transcript() && conversation.transcript.is_none();
+        let reason = match () {
+            () if status.attached => "it is attached",
+            () if self.owes() => "a reply is owed",
+            () if self.dialog().is_some() => "a dialog is open",
+            () if !self.job.is_resumable() => "it cannot be resumed",
+            () if !self.rests() || self.turn().is_some() => "it is working",
+            () if self.is_followed() => return None,
+            () if self.job.pinned => "it is pinned",
+            () if status.draft != Draft::None => "its input holds a draft",
+            () if let Some(work) = &status.background => {
+                return Some(format!("background work: {work}"));
+            }
+            () if unsaved && conversation.begun && conversation.gist.is_some() => {
+                "its conversation is not on disk"
+            }
+            () if self.limit().is_none() => "it has no idle limit",
+            () => return None,
+        };
+        Some(reason.into())
+    }
+
+    /// When the worker will have idled for too long.
+    pub(super) fn reap_time(&self) -> Option<Instant> {
+        if self.job.ending.is_some() || self.current_status().is_none() {
+            return None;
+        }
+        let since = self.idle_since.max(self.stirred);
+        if self.is_followed() && self.dialog().is_some() && !self.is_attached() && !self.owes() {
+            return Some(since + FOLLOWED_DIALOG_LIMIT);
+        }
+        let limit = if self.is_followed() { Some(FOLLOWED_LIMIT) } else { self.limit() };
+        let free = self.job.phase == Phase::Up && self.awake_because().is_none();
+        limit.filter(|_| free).map(|limit| self.idle_since + limit)
+    }
+
+    /// Since when it has idled, if a shortage of memory could take it now or later.
+    pub fn spare_since(&self) -> Option<Instant> {
+        let eligible = self.idle_limit.is_some() && !self.is_followed();
+        self.reap_time().filter(|_| eligible).map(|_| self.idle_since)
+    }
+
+    pub(super) fn reap_if_due(&mut self) {
+        if self.reap_time().is_some_and(|at| at <= self.now.steady) {
+            self.reap("");
+        }
+    }
+
+    pub(super) fn reap_for_memory(&mut self) {
+        if self.spare_since().is_some_and(|since| since + PRESSURE_REST <= self.now.steady) {
+            self.reap(", and memory is short");
+        }
+    }
+
+    fn reap(&mut self, besides: &str) {
+        let idle = text::span(self.now.steady.saturating_duration_since(self.idle_since).as_secs());
+        self.job.ending = Some(Ending::Reap(format!("idle at its prompt for {idle}{besides}")));
+        self.order(if self.is_followed() { Order::End } else { Order::Reap });
+    }
+
+    /// The host has the last word on a reap: it may have seen a key or a report that we have not.
+    pub(super) fn check_reap(&mut self) {
+        let refused = self.current_status().is_some_and(|status| !status.ending);
+        if refused && matches!(self.job.ending, Some(Ending::Reap(_))) {
+            (self.job.ending, self.idle_since, self.reopen) = (None, self.now.steady, false);
+        }
+    }
+}

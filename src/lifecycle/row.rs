@@ -1,0 +1,136 @@
+//! What a job shows. Its state is derived here, and nowhere assigned.
+
+use super::Life;
+use crate::job::{Activity, Delivery, Draft, EventKind, Kind, Phase, Row, Standing, State, text};
+
+impl Life {
+    /// What holds the worker up until a person acts, and the signal that says so.
+    fn obstacle(&self) -> Option<(String, &'static str)> {
+        let status = self.status.as_ref().filter(|_| self.job.ending.is_none())?;
+        match &status.activity {
+            _ if self.interrupt_at.is_some() && self.link.is_some() => None,
+            Activity::Blocked(dialog) => Some((dialog.question.clone(), "its status report")),
+            Activity::Prompting { prompt, .. }
+                if !self.owes() && self.current_status().is_some() =>
+            {
+                Some((prompt.clone(), "it is blocked reading its terminal"))
+            }
+            _ if self.is_held_by_draft() => {
+                Some(("a draft in its input holds your reply back".into(), "its input box"))
+            }
+            _ => None,
+        }
+    }
+
+    fn is_held_by_draft(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|status| status.draft == Draft::Blocking && !status.attached)
+            && (self.rests() && self.turn().is_none() || self.is_judged_as_command())
+            && self.in_flight().is_none()
+            && self.owes()
+    }
+
+    fn state(&self) -> State {
+        let retrying = self.job.phase != Phase::Down && self.owes();
+        match self.job.standing {
+            Standing::Stopped(_) => State::Stopped,
+            _ if self.obstacle().is_some() => State::NeedsInput,
+            _ if self.job.setback.is_some() && !retrying => State::Failed,
+            _ if self.owes() => State::Working,
+            Standing::Working(_) => State::Working,
+            Standing::Asked => State::NeedsInput,
+            Standing::Idle => State::Idle,
+            Standing::Done => State::Done,
+            Standing::Failed(_) => State::Failed,
+        }
+    }
+
+    pub(super) fn publish(&mut self) {
+        let state = self.state();
+        if state == self.job.state {
+            return;
+        }
+        (self.job.state, self.job.changed_at) = (state, self.now.wall);
+        if let Some((question, _)) = self.obstacle().filter(|_| state == State::NeedsInput) {
+            self.event(EventKind::Question, &question);
+        }
+    }
+
+    fn summary(&self) -> String {
+        let job = &self.job;
+        let message = self.status.as_ref().and_then(|status| status.message.as_deref());
+        match (&job.standing, &job.setback) {
+            (_, Some(setback)) if job.state == State::Failed => setback.cause.clone(),
+            (Standing::Stopped(note), _) => note.clone(),
+            (Standing::Working(_), _) => {
+                message.map(text::line).or_else(|| self.doing.clone()).unwrap_or_default()
+            }
+            _ if job.state == State::Working && job.phase != Phase::Up => "starting…".into(),
+            _ if job.state == State::Working => String::new(),
+            (Standing::Failed(cause), _) => cause.clone(),
+            (Standing::Idle, _) if job.conversation.gist.is_some() || job.conversation.begun => {
+                "at its prompt".into()
+            }
+            _ => job.conversation.gist.clone().unwrap_or_default(),
+        }
+    }
+
+    fn decided_by(&self) -> &'static str {
+        let has_transcript = self.job.spec.kind.has_transcript();
+        match self.job.standing {
+            _ if let Some((_, signal)) = self.obstacle() => signal,
+            Standing::Stopped(_) => "how its worker ended",
+            _ if self.job.state == State::Failed && self.job.setback.is_some() => "a failed start",
+            Standing::Working(_) if self.is_judged_as_command() => "it runs, and sends no report",
+            _ if self.job.exit_code.is_some() => "its exit status",
+            Standing::Working(_) => "its status report",
+            _ if self.owes() => "a reply is owed",
+            _ if has_transcript => "its status report and its transcript",
+            _ => "its status report",
+        }
+    }
+
+    pub fn row(&self) -> Row {
+        let job = &self.job;
+        let count = |is: fn(Delivery) -> bool| job.outbox.iter().filter(|r| is(r.delivery)).count();
+        let asked = job.conversation.question.clone().filter(|_| job.standing == Standing::Asked);
+        let obstacle = self.obstacle().map(|(question, _)| question);
+        let in_motion = job.phase == Phase::Starting && obstacle.is_none() || job.ending.is_some();
+        let unnamed = job.spec.kind == Kind::Custom && !job.spec.argv.concat().contains("{id}");
+        Row {
+            id: job.id,
+            name: job.name.clone(),
+            agent: job.spec.agent.clone(),
+            cwd: job.spec.cwd.clone(),
+            state: job.state,
+            reaped: job.reaped,
+            pinned: job.pinned,
+            archived: job.archived,
+            unread: job.unread,
+            followed: self.is_followed(),
+            resumable: job.is_resumable(),
+            settled: job.state != State::Working && !in_motion,
+            pid: self.link.as_ref().and(self.status.as_ref()).map(|status| status.pid),
+            host_pid: self.link.as_ref().map(|link| link.host_pid),
+            session_id: job.conversation.id.clone().filter(|_| !unnamed),
+            model: job.conversation.model.clone().or_else(|| job.spec.model.clone()),
+            tokens: job.conversation.tokens,
+            summary: self.summary(),
+            question: obstacle.or(asked).filter(|_| job.state == State::NeedsInput),
+            dialog: self.dialog().cloned(),
+            secret: self.asks_for_secret(),
+            draft: self.is_held_by_draft(),
+            replies_waiting: count(Delivery::is_owed),
+            replies_held: count(|delivery| delivery == Delivery::Held),
+            replies_uncertain: count(|delivery| delivery == Delivery::Uncertain),
+            waiting_for: self.waiting_for(),
+            awake_because: self.awake_because(),
+            decided_by: self.decided_by().into(),
+            exit_code: job.exit_code,
+            worktree: job.worktree.clone(),
+            created_at: job.created_at,
+            changed_at: job.changed_at,
+        }
+    }
+}

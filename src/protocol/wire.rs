@@ -1,0 +1,106 @@
+//! Sockets that carry messages, for the processes that run on tokio.
+
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::task::{Context, Poll, ready};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Lines, encode};
+use crate::sys::{self, Port};
+
+/// A connection. Sending never waits, and receiving can be cancelled without loss.
+pub struct Wire {
+    port: Port,
+    lines: Lines,
+    /// The last descriptor that the peer passed.
+    pub descriptor: Option<OwnedFd>,
+}
+
+impl Wire {
+    pub fn new(socket: impl Into<OwnedFd>) -> io::Result<Self> {
+        Ok(Self { port: Port::new(socket)?, lines: Lines::default(), descriptor: None })
+    }
+
+    pub fn connect(path: &Path) -> io::Result<Self> {
+        Self::new(Self::dial(path)?)
+    }
+
+    /// Connects to a socket that one of this user's processes listens on.
+    pub fn dial(path: &Path) -> io::Result<UnixStream> {
+        let stream = UnixStream::connect(path)?;
+        if sys::peer_uid(&stream)? != sys::uid() {
+            return Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                "another user listens there",
+            ));
+        }
+        Ok(stream)
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) {
+        self.port.write(&encode(message));
+    }
+
+    /// Passes a descriptor along with a message. Nothing may be queued.
+    pub fn send_with(&mut self, message: &impl Serialize, fd: BorrowedFd<'_>) -> io::Result<()> {
+        let line = encode(message);
+        let sent = sys::send_descriptor(&self.port, &line, fd)?;
+        self.port.write(&line[sent..]);
+        Ok(())
+    }
+
+    /// How many bytes the peer has yet to take.
+    pub fn queued(&self) -> usize {
+        self.port.queued()
+    }
+
+    /// Writes what is queued, and waits for a message. `None` is the end, or a broken message.
+    pub fn poll_receive<T: DeserializeOwned>(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        while self.port.poll_flush(cx).is_ready() {}
+        loop {
+            match self.lines.pop() {
+                Ok(None) => {}
+                result => return Poll::Ready(result.ok().flatten()),
+            }
+            let mut buffer = [0; 8192];
+            match ready!(self.port.poll_receive(cx, &mut buffer, &mut self.descriptor)) {
+                0 => return Poll::Ready(None),
+                count => self.lines.push(&buffer[..count]),
+            }
+        }
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
+        poll_fn(|cx| self.poll_receive(cx)).await
+    }
+
+    pub async fn flush(&mut self) {
+        self.port.flush().await;
+    }
+}
+
+/// Accepts connections from this user alone.
+pub struct Listener(tokio::net::UnixListener);
+
+impl Listener {
+    /// The caller holds the lock that goes with the socket, so a file in the way is stale.
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        path.parent().map_or(Ok(()), sys::private_dir)?;
+        let _ = std::fs::remove_file(path);
+        tokio::net::UnixListener::bind(path).map(Self)
+    }
+
+    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<Wire>> {
+        loop {
+            let (stream, _) = ready!(self.0.poll_accept(cx))?;
+            if sys::peer_uid(&stream).is_ok_and(|uid| uid == sys::uid()) {
+                return Poll::Ready(Wire::new(stream.into_std()?));
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Reading a job's past.
+
+use color_eyre::eyre::Result;
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::{Store, from_word, message_keys};
+use crate::job::{Delivery, Event, Job, JobId, Message, ReplyId, ReplyView, Role, Row};
+use crate::protocol::client::Detail;
+
+pub const EVENT_PAGE: usize = 1000;
+
+/// How much of a conversation comes with a job's detail.
+const TAIL_MESSAGES: i64 = 30;
+const TAIL_REPLIES: u32 = 200;
+const UNSEEN_EVENTS: i64 = 200;
+
+/// The texts of one detail share this many characters, newest first. The last answer is whole.
+const DETAIL_CHARS: usize = 4 << 20;
+const MIN_CHARS: usize = 2000;
+
+const RECALLED_PROMPTS: i64 = 100;
+
+const EVENT: &str = "SELECT seq, at, job, name, kind, text, reply FROM events";
+
+fn event(row: &rusqlite::Row<'_>) -> Result<Event> {
+    Ok(Event {
+        seq: row.get(0)?,
+        at: Timestamp::from_millisecond(row.get(1)?)?,
+        job: JobId(row.get(2)?),
+        name: row.get(3)?,
+        kind: from_word(row.get(4)?)?,
+        text: row.get(5)?,
+        reply: row.get::<_, Option<u32>>(6)?.map(ReplyId),
+    })
+}
+
+impl Store {
+    pub fn events(&self, after: i64, job: Option<JobId>) -> Result<Vec<Event>> {
+        let page = format!("seq > ? ORDER BY seq LIMIT {EVENT_PAGE}");
+        match job {
+            Some(job) => {
+                self.all(&format!("{EVENT} WHERE job = ? AND {page}"), params![job.0, after], event)
+            }
+            None => self.all(&format!("{EVENT} WHERE {page}"), [after], event),
+        }
+    }
+
+    /// The latest first prompts, newest first.
+    pub fn prompts(&self) -> Result<Vec<String>> {
+        let sql = "SELECT text FROM replies WHERE id = 1 AND length(text) < 65536
+                   AND (SELECT record ->> '$.spec.kind' FROM jobs WHERE id = job) != 'command'
+                   ORDER BY at DESC LIMIT ?";
+        self.all(sql, [RECALLED_PROMPTS], |row| Ok(row.get(0)?))
+    }
+
+    pub fn detail(&self, job: &Job, row: Row) -> Result<Detail> {
+        let (first, last) = message_keys(job.id);
+        let mut budget = DETAIL_CHARS;
+        let mut shorten = |mut text: String| {
+            let kept = text.floor_char_boundary(budget.max(MIN_CHARS));
+            budget = budget.saturating_sub(kept);
+            if kept < text.len() {
+                text.replace_range(kept.., "…");
+            }
+            text
+        };
+        let oldest = job.last_reply.0.saturating_sub(TAIL_REPLIES);
+        let mut replies = self.all(
+            "SELECT id, at, closed, text FROM replies
+             WHERE job = ? AND (id > ? OR closed IS NULL) ORDER BY id DESC",
+            params![job.id.0, oldest],
+            |row| {
+                let id = ReplyId(row.get(0)?);
+                let open =
+                    job.outbox.iter().find(|reply| reply.id == id).map(|reply| reply.delivery);
+                let closed = row.get::<_, Option<String>>(2)?.map(from_word).transpose()?;
+                let status = open.or(closed).unwrap_or(Delivery::Cancelled).label().into();
+                let at = Timestamp::from_millisecond(row.get(1)?)?;
+                Ok(ReplyView { id, at, status, text: shorten(row.get(3)?) })
+            },
+        )?;
+        let mut messages = self.all(
+            "SELECT role, text FROM messages WHERE key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?",
+            [first, last, TAIL_MESSAGES],
+            |row| Ok(Message { role: from_word(row.get(0)?)?, text: shorten(row.get(1)?) }),
+        )?;
+        let answer = self.all(
+            "SELECT text FROM messages WHERE key BETWEEN ? AND ? AND role = ? ORDER BY key DESC LIMIT 1",
+            params![first, last, super::word(Role::Agent)?],
+            |row| Ok(row.get(0)?),
+        )?;
+        let mut unseen = self.all(
+            &format!("{EVENT} WHERE job = ? AND at > ? ORDER BY seq DESC LIMIT ?"),
+            params![job.id.0, job.seen_at.as_millisecond(), UNSEEN_EVENTS],
+            event,
+        )?;
+        replies.reverse();
+        messages.reverse();
+        unseen.reverse();
+        // After `/new`, the last answer belongs to a conversation that the job has left.
+        let answer = answer.into_iter().next().filter(|_| job.conversation.gist.is_some());
+        Ok(Detail { row, answer, replies, messages, unseen })
+    }
+}

@@ -1,0 +1,42 @@
+CREATE TABLE jobs (id INTEGER PRIMARY KEY, record TEXT NOT NULL) STRICT;
+
+-- Apart from the record, as it is large and needed only to start a worker. It holds no secret.
+CREATE TABLE environments (job INTEGER PRIMARY KEY, sealed TEXT NOT NULL) STRICT;
+
+-- `closed` is null while the reply is in its job's outbox.
+CREATE TABLE replies (
+    job INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    closed TEXT,
+    text TEXT NOT NULL,
+    PRIMARY KEY (job, id)
+) STRICT;
+CREATE INDEX open_replies ON replies (job) WHERE closed IS NULL;
+CREATE INDEX first_prompts ON replies (at) WHERE id = 1;
+
+-- The key is the job's id shifted left by 31, plus a count: a search hit names its job by itself.
+CREATE TABLE messages (key INTEGER PRIMARY KEY, role TEXT NOT NULL, text TEXT NOT NULL) STRICT;
+CREATE VIRTUAL TABLE search USING fts5(
+    text, content = messages, content_rowid = key, columnsize = 0, tokenize = trigram
+);
+CREATE TRIGGER index_message AFTER INSERT ON messages BEGIN
+    INSERT INTO search (rowid, text) VALUES (new.key, new.text);
+END;
+CREATE TRIGGER unindex_message AFTER DELETE ON messages BEGIN
+    INSERT INTO search (search, rowid, text) VALUES ('delete', old.key, old.text);
+END;
+
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    job INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    reply INTEGER
+) STRICT;
+CREATE INDEX events_of_job ON events (job);
+
+-- Requests that have taken effect, in case their clients never heard.
+CREATE TABLE requests (seq INTEGER PRIMARY KEY, key INTEGER NOT NULL UNIQUE, job INTEGER NOT NULL) STRICT;

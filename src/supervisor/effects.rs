@@ -1,0 +1,259 @@
+//! One step of one job: run the lifecycle, commit, and only then act.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::link::Errand;
+use super::{Message, Supervisor, notify};
+use crate::job::{Env, Event, EventKind, Job, JobId, Order, Phase, Row, SealedEnv, Snag};
+use crate::lifecycle::{Effect, Leave, Life, News, Now, Write};
+use crate::protocol::client::{RequestKey, Response};
+use crate::store::Commit;
+use crate::{agents, worktree};
+
+/// How often a commit that failed, as on a full disk, is tried again.
+const COMMIT_RETRY: Duration = Duration::from_secs(2);
+
+/// What a user's request adds to a step.
+#[derive(Default)]
+pub struct Asked<'a> {
+    pub key: Option<RequestKey>,
+    pub env: Option<&'a SealedEnv>,
+    /// Whether the step is taken back if it cannot be stored.
+    pub must_store: bool,
+}
+
+/// Whether it is right to do this even though the step could not be stored.
+fn needs_no_commit(effect: &Effect) -> bool {
+    match effect {
+        Effect::Order(order) => !matches!(order, Order::Type { .. }),
+        Effect::Read(_) | Effect::Find | Effect::Log(_) => true,
+        Effect::Write(_) | Effect::Start(_) => false,
+    }
+}
+
+impl Supervisor {
+    pub(super) fn step(&mut self, id: JobId, change: impl FnOnce(&mut Life, Now)) {
+        let _ = self.try_step(id, Asked::default(), |life, now| {
+            change(life, now);
+            Ok(())
+        });
+    }
+
+    pub(super) fn try_step<T>(
+        &mut self,
+        id: JobId,
+        asked: Asked<'_>,
+        change: impl FnOnce(&mut Life, Now) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let slot = self.slots.get_mut(&id).ok_or("that job has been removed")?;
+        let (now, mut life) = (Now::get(), slot.life.clone());
+        let result = change(&mut life, now)?;
+        let effects = [slot.stuck.clone().unwrap_or_default(), life.take_effects()].concat();
+        let writes = effects.iter().filter_map(|effect| match effect {
+            Effect::Write(write) => Some(write),
+            _ => None,
+        });
+        let (writes, Asked { key: request, env, must_store }) = (writes.collect(), asked);
+        let commit = Commit { job: &life.job, writes, request, env, at: now.wall };
+        let unchanged = commit.writes.is_empty() && request.is_none() && life.job == slot.life.job;
+        let stored = if unchanged && slot.stuck.is_none() {
+            Ok(Vec::new())
+        } else {
+            self.store.commit(&commit)
+        };
+        let (events, effects) = match stored {
+            Ok(events) => {
+                slot.stuck = None;
+                (events, effects)
+            }
+            Err(error) if must_store => {
+                return Err(format!(
+                    "cannot store that in {}: {error}",
+                    self.paths.state.display()
+                ));
+            }
+            Err(error) => {
+                if slot.stuck.is_none() {
+                    tracing::error!("cannot store job {id}, and will keep trying: {error}");
+                }
+                let (free, stuck) = effects.into_iter().partition(needs_no_commit);
+                slot.stuck = Some(stuck);
+                (Vec::new(), free)
+            }
+        };
+        let before = std::mem::replace(&mut slot.life, life).row();
+        let removed = effects.contains(&Effect::Write(Write::Remove));
+        effects.into_iter().for_each(|effect| self.carry_out(id, effect));
+        self.announce(id, &before, events);
+        self.schedule(id, now.steady, removed);
+        if removed {
+            self.forget(id);
+        } else {
+            self.release_parked(id);
+        }
+        Ok(result)
+    }
+
+    fn schedule(&mut self, id: JobId, now: Instant, removed: bool) {
+        let Some(slot) = self.slots.get_mut(&id) else { return };
+        let retry = slot.stuck.as_ref().map(|_| now + COMMIT_RETRY);
+        let next = slot.life.deadline().into_iter().chain(retry).min().filter(|_| !removed);
+        if let Some(old) = std::mem::replace(&mut slot.deadline, next) {
+            self.deadlines.remove(&(old, id));
+        }
+        self.deadlines.extend(next.map(|at| (at, id)));
+        if self.memory_at.is_none() && slot.life.spare_since().is_some() {
+            self.memory_at = Some(now + self.memory_check);
+        }
+    }
+
+    fn broadcast(&mut self, id: JobId, response: &Response) {
+        self.subscribers.retain(|subscriber| subscriber.peer.is_open());
+        let wanted = self
+            .subscribers
+            .iter()
+            .filter(|s| s.jobs.as_ref().is_none_or(|jobs| jobs.contains(&id)));
+        wanted.for_each(|subscriber| subscriber.peer.send(response.clone()));
+    }
+
+    fn announce(&mut self, id: JobId, before: &Row, events: Vec<Event>) {
+        let life = &self.slots[&id].life;
+        let (row, watched) = (Arc::new(life.row()), life.is_attached());
+        if *row != *before || !events.is_empty() {
+            self.broadcast(id, &Response::Changed(row.clone()));
+        }
+        let rested =
+            |event: &Event| event.kind.alert().is_some() || event.kind == EventKind::Stopped;
+        if events.iter().any(rested) {
+            self.count_lines(id);
+        }
+        for event in events.into_iter().map(Arc::new) {
+            self.broadcast(id, &Response::Event { event: event.clone(), watched });
+            let seen = watched || self.subscribers.iter().any(|subscriber| subscriber.view);
+            if let Some(command) = self.settings.config.notify_command.as_ref().filter(|_| !seen) {
+                notify::run(command, &event, &self.caller);
+            }
+        }
+    }
+
+    pub(super) fn count_lines(&self, id: JobId) {
+        let Some(tree) = self.slots[&id].life.job.worktree.clone() else { return };
+        let inbox = self.inbox.clone();
+        tokio::task::spawn_blocking(move || {
+            worktree::line_counts(&tree)
+                .map(|counts| drop(inbox.send(Message::LineCounts(id, counts))))
+        });
+    }
+
+    fn carry_out(&mut self, id: JobId, effect: Effect) {
+        let job = &self.slots[&id].life.job;
+        match effect {
+            Effect::Write(_) => {}
+            Effect::Log(line) => tracing::info!("{line}"),
+            Effect::Order(order) => drop(self.hosts.get(&id).map(|host| host.send(order))),
+            Effect::Find => drop(tokio::spawn(self.errand(job).find())),
+            Effect::Start(leave) => {
+                let errand = self.errand(job);
+                match self.prepare(id, leave) {
+                    Ok((env, secrets)) => drop(tokio::spawn(errand.start(env, secrets, leave))),
+                    Err((snag, cause)) => errand.tell(News::StartFailed(snag, cause)),
+                }
+            }
+            Effect::Read(status) => {
+                let errand = self.errand(job);
+                tokio::task::spawn_blocking(move || {
+                    errand.tell(News::Read(Box::new(agents::read(&errand.job, status.as_deref()))));
+                });
+            }
+        }
+    }
+
+    fn errand(&self, job: &Job) -> Errand {
+        let (paths, program, inbox) =
+            (self.paths.clone(), self.program.clone(), self.inbox.clone());
+        Errand { job: job.clone().into(), paths, program, inbox }
+    }
+
+    /// The job that has this conversation, other than `except`.
+    pub(super) fn owner_of(&self, conversation: &str, except: Option<JobId>) -> Option<&Job> {
+        let mut jobs = self.slots.values().map(|slot| &slot.life.job);
+        jobs.find(|job| {
+            job.conversation.id.as_deref() == Some(conversation) && Some(job.id) != except
+        })
+    }
+
+    /// A new worker's environment and its secrets, if it may start.
+    fn prepare(&mut self, id: JobId, leave: Leave) -> Result<(Env, Env), (Snag, String)> {
+        let slot = &self.slots[&id];
+        let job = &slot.life.job;
+        let written =
+            job.conversation.id.as_deref().filter(|_| job.conversation.transcript.is_some());
+        if let Some(other) = written.and_then(|conversation| self.owner_of(conversation, Some(id)))
+            && other.phase != Phase::Down
+        {
+            return Err((Snag::Other, format!("its conversation is open in job {}", other.id)));
+        }
+        let unreadable = |error| (Snag::Other, format!("cannot read its environment: {error}"));
+        let (sealed, salt) = (self.store.environment(id).map_err(unreadable)?, job.spec.seed);
+        let mut source = slot.secrets.as_deref().unwrap_or(&self.caller).clone();
+        if let Some(agent) =
+            self.settings.config.agents.get(&job.spec.agent).filter(|_| slot.secrets.is_none())
+        {
+            source.extend(agent.env.clone());
+        }
+        let unsealed = sealed.unseal(&source, salt);
+        let (resealed, secrets) = SealedEnv::seal(&unsealed.env, salt);
+        if let Some(name) = unsealed.changed.first() {
+            if !leave.new_credential && job.is_resumable() {
+                let how =
+                    if unsealed.env.contains_key(name) { "has changed" } else { "is not set" };
+                let cause =
+                    format!("{name} {how} since it was dispatched; respawn it to go on anyway");
+                return Err((Snag::Credential, cause));
+            }
+            self.store.set_environment(id, &resealed).map_err(unreadable)?;
+        }
+        if let Some(slot) = self.slots.get_mut(&id).filter(|_| resealed == sealed) {
+            slot.secrets.get_or_insert_with(|| secrets.clone().into());
+        }
+        Ok((unsealed.env, secrets))
+    }
+
+    /// Clears away a job that has left the database, and tells those who asked what stays.
+    fn forget(&mut self, id: JobId) {
+        let Some(slot) = self.slots.remove(&id) else { return };
+        self.followed.retain(|followed| *followed != id);
+        self.broadcast(id, &Response::Removed(id));
+        let (row, job, paths) = (Box::new(slot.life.row()), slot.life.job, self.paths.job(id));
+        let tenant = job.worktree.as_ref().and_then(|tree| {
+            let mut others = self.slots.values().map(|slot| &slot.life.job);
+            let inside = |other: &&Job| {
+                other.spec.cwd.starts_with(&tree.path)
+                    || other.worktree.as_ref().is_some_and(|own| own.repository == tree.path)
+            };
+            others.find(inside).map(|other| format!("job {} works in it", other.id))
+        });
+        let waiting: Vec<_> = self.parked.extract_if(.., |parked| parked.job == id).collect();
+        tokio::task::spawn_blocking(move || {
+            let _ = std::fs::remove_dir_all(&paths.dir);
+            let _ = [paths.ssh_agent(), paths.socket].map(std::fs::remove_file);
+            let tree = job.worktree.as_ref().map(|tree| match tenant {
+                Some(why) => worktree::kept(tree, &why),
+                None => worktree::remove(tree),
+            });
+            let remark: Vec<_> = [what_stays(&job), tree].into_iter().flatten().collect();
+            for parked in waiting {
+                parked.peer.send(Response::Done { row: row.clone(), remark: remark.join(" · ") });
+            }
+        });
+    }
+}
+
+fn what_stays(job: &Job) -> Option<String> {
+    if let Some(chat) = &job.spec.chat {
+        return Some(format!("the chat itself was left alone: claude attach {chat}"));
+    }
+    let id = job.conversation.id.as_ref().filter(|_| job.conversation.transcript.is_some())?;
+    Some(format!("its conversation stays: {}", agents::adapter(job.spec.kind)?.resume_hint(id)))
+}

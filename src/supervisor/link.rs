@@ -1,0 +1,200 @@
+//! One run of one job, from the supervisor's side: start or adopt its host, listen, and report
+//! the end only once nothing of the worker is left.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::process::Child;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::task::spawn_blocking;
+
+use super::{Message, ssh};
+use crate::config::{JobPaths, Paths};
+use crate::job::{Env, Exit, Job, Kind, Snag};
+use crate::lifecycle::{End, Leave, News};
+use crate::protocol::Wire;
+use crate::protocol::host::{FromHost, Launch, ToHost};
+use crate::sys::process::{self, Process};
+use crate::sys::{self, Lock};
+use crate::terminal::Remembered;
+use crate::{agents, host};
+
+/// The waits between tries to reach a host that holds its lock but does not answer.
+const FIRST_RETRY: Duration = Duration::from_millis(1);
+const LAST_RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Errand {
+    pub job: Arc<Job>,
+    pub paths: Arc<Paths>,
+    pub program: Arc<PathBuf>,
+    pub inbox: UnboundedSender<Message>,
+}
+
+/// A host's last word.
+enum Farewell {
+    Exit(Box<Exit>),
+    LaunchFailed(String),
+}
+
+impl Errand {
+    pub fn tell(&self, news: News) {
+        let _ = self.inbox.send(Message::News(self.job.id, self.job.run, news));
+    }
+
+    fn folder(&self) -> JobPaths {
+        self.paths.job(self.job.id)
+    }
+
+    pub async fn start(self, env: Env, secrets: Env, leave: Leave) {
+        let started = async {
+            if self.job.spec.kind == Kind::Followed {
+                agents::chats::revive(&self.job.spec, &env, leave.revive).await?;
+            }
+            let errand = self.clone();
+            let spawned = spawn_blocking(move || errand.spawn_host(env, secrets)).await;
+            spawned.unwrap_or_else(|error| Err((Snag::Other, error.to_string())))
+        };
+        let (mut child, mut wire, launch) = match started.await {
+            Ok(started) => started,
+            Err((snag, cause)) => return self.tell(News::StartFailed(snag, cause)),
+        };
+        let mut farewell = None;
+        if let Some(FromHost::Hello { pid, .. }) = wire.receive().await {
+            wire.send(&ToHost::Launch(launch));
+            farewell = self.listen(wire, pid, None).await;
+        }
+        let news = self.outlast(farewell, true).await;
+        let _ = child.wait().await;
+        self.tell(news);
+    }
+
+    pub async fn find(self) {
+        self.tell(self.outlast(None, false).await);
+    }
+
+    fn spawn_host(
+        &self,
+        mut env: Env,
+        secrets: Env,
+    ) -> Result<(Child, Wire, Box<Launch>), (Snag, String)> {
+        let (job, folder) = (&*self.job, self.folder());
+        ssh::route(&folder, &mut env);
+        let agents::Command { argv, cwd, env } = agents::command(job, env)?;
+        let launch = Box::new(Launch {
+            job: job.id,
+            run: job.run,
+            kind: job.spec.kind,
+            argv,
+            cwd,
+            env,
+            secrets,
+            umask: job.spec.umask,
+            size: job.size,
+            profile: sys::read_json::<Remembered>(&self.paths.terminal())
+                .unwrap_or_default()
+                .profile,
+            reports: job.is_resumable(),
+        });
+        let spawn = || -> std::io::Result<_> {
+            std::fs::create_dir_all(&folder.dir)?;
+            let _ = [folder.exit(), folder.worker()].map(std::fs::remove_file);
+            let (ours, theirs) = UnixStream::pair()?;
+            let mut command = std::process::Command::new(&*self.program);
+            command.arg0("roost").arg(process::HOST).arg(&self.paths.state).arg(job.id.to_string());
+            command
+                .env_clear()
+                .stdin(OwnedFd::from(theirs))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
+            Ok((tokio::process::Command::from(command).spawn()?, Wire::new(ours)?))
+        };
+        let (child, wire) =
+            spawn().map_err(|error| (Snag::Other, format!("cannot start its host: {error}")))?;
+        Ok((child, wire, launch))
+    }
+
+    /// Relays between a host and the lifecycle until the connection ends.
+    async fn listen(&self, mut wire: Wire, pid: u32, secrets: Option<Env>) -> Option<Farewell> {
+        let (orders, mut queue) = unbounded_channel();
+        let _ = self.inbox.send(Message::Linked {
+            job: self.job.id,
+            run: self.job.run,
+            pid,
+            orders,
+            secrets,
+        });
+        let mut farewell = None;
+        loop {
+            tokio::select! {
+                Some(order) = queue.recv() => wire.send(&ToHost::Order(order)),
+                message = wire.receive() => match message {
+                    Some(FromHost::Status(status)) => self.tell(News::Status(status)),
+                    Some(FromHost::Exit(exit)) => farewell = Some(Farewell::Exit(exit)),
+                    Some(FromHost::LaunchFailed(cause)) => farewell = Some(Farewell::LaunchFailed(cause)),
+                    Some(_) => {}
+                    None => return farewell,
+                },
+            }
+        }
+    }
+
+    /// Stays in touch for as long as a host holds the job's lock, then says how the run ended.
+    async fn outlast(&self, mut farewell: Option<Farewell>, mut watched: bool) -> News {
+        let (folder, mut delay) = (self.folder(), FIRST_RETRY);
+        while Lock::holder(&folder.lock()).is_some() {
+            if farewell.is_none() {
+                match Wire::connect(&folder.socket) {
+                    Ok(mut wire) => {
+                        wire.send(&ToHost::Supervise);
+                        if let Some(FromHost::Hello { pid, secrets, .. }) = wire.receive().await {
+                            (farewell, watched) =
+                                (self.listen(wire, pid, Some(secrets)).await, true);
+                        }
+                    }
+                    Err(_) => drop(Lock::summon(&folder.lock())),
+                }
+            }
+            tokio::time::sleep(delay).await;
+            delay = (delay * 2).min(LAST_RETRY);
+        }
+        match farewell {
+            Some(Farewell::LaunchFailed(cause)) => News::StartFailed(Snag::Other, cause),
+            Some(Farewell::Exit(exit)) => News::Ended(End::Exited(exit)),
+            None => {
+                let errand = self.clone();
+                let end = spawn_blocking(move || errand.inquest(watched)).await;
+                News::Ended(end.unwrap_or(End::Vanished))
+            }
+        }
+    }
+
+    /// Reads the exit record of a host that did not report one. If it left none, it swept nothing.
+    fn inquest(&self, watched: bool) -> End {
+        let (job, folder, boot) = (&self.job, self.folder(), sys::boot_id());
+        let _ = std::fs::remove_file(&folder.socket);
+        if let Some(exit) =
+            sys::read_json::<Exit>(&folder.exit()).filter(|exit| exit.run == job.run)
+        {
+            // How an agent died as the machine went down is no reason to restart it now.
+            let stands =
+                exit.boot == boot || !job.is_resumable() && !exit.hung_up && exit.code.is_some();
+            return if stands { End::Exited(Box::new(exit)) } else { End::Vanished };
+        }
+        let worker = sys::read_json::<(String, Process)>(&folder.worker());
+        let worker = worker.filter(|(then, _)| *then == boot).map(|(_, worker)| worker);
+        let find = || match job.spec.kind {
+            Kind::Followed => worker.into_iter().filter(|worker| worker.is_alive()).collect(),
+            _ => process::strays(worker, &host::mark(job.id, job.run)),
+        };
+        for survivor in process::sweep(find, host::GRACE) {
+            tracing::warn!("job {}: process {} cannot be ended", job.id, survivor.pid);
+        }
+        if watched { End::HostDied } else { End::Vanished }
+    }
+}

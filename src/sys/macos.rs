@@ -1,0 +1,148 @@
+//! macOS: libproc, sysctl and kqueue.
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+
+use super::process::{Info, Process, Wait};
+
+/// There is no subreaper here, so a worker's orphans are found by their mark.
+pub const ADOPTS_ORPHANS: bool = false;
+
+pub fn adopt_orphans() {}
+
+pub fn name_process() {}
+
+pub fn release_memory() {}
+
+/// A path that runs this very program, even after its file is replaced or moved: a copy, which
+/// APFS makes without moving any data.
+pub fn own_program(state: &Path) -> io::Result<PathBuf> {
+    let (fresh, copy) = (state.join("roost.new"), state.join("roost"));
+    std::fs::copy(std::env::current_exe()?, &fresh)?;
+    std::fs::rename(fresh, &copy)?;
+    Ok(copy)
+}
+
+pub fn peer_uid(socket: impl AsFd) -> io::Result<u32> {
+    let (mut uid, mut gid) = (0, 0);
+    // SAFETY: both pointers are to live integers.
+    match unsafe { libc::getpeereid(socket.as_fd().as_raw_fd(), &mut uid, &mut gid) } {
+        0 => Ok(uid),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+fn sysctl(name: &CStr) -> Vec<u8> {
+    let mut value = vec![0_u8; 64];
+    let mut length = value.len();
+    // SAFETY: `length` is the size of the buffer.
+    let status = unsafe {
+        libc::sysctlbyname(name.as_ptr(), value.as_mut_ptr().cast(), &mut length, null_mut(), 0)
+    };
+    value.truncate(if status == 0 { length } else { 0 });
+    value
+}
+
+pub fn boot_id() -> String {
+    String::from_utf8_lossy(&sysctl(c"kern.bootsessionuuid")).replace('\0', "")
+}
+
+/// Whether the system's pressure level is above normal, which is 1.
+pub fn memory_is_short() -> bool {
+    sysctl(c"kern.memorystatus_vm_pressure_level").first().is_some_and(|&level| level > 1)
+}
+
+fn pids(list: impl Fn(*mut libc::c_void, i32) -> i32) -> Vec<u32> {
+    /// The system's own limit on pids.
+    const MAX_PIDS: usize = 100_000;
+    let mut pids = vec![0_u32; MAX_PIDS];
+    let count = list(pids.as_mut_ptr().cast(), (MAX_PIDS * 4) as i32);
+    pids.truncate(count.max(0) as usize);
+    pids
+}
+
+pub fn all_pids() -> Vec<u32> {
+    // SAFETY: `size` is the size of the buffer in bytes.
+    pids(|buffer, size| unsafe { libc::proc_listallpids(buffer, size) })
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    // SAFETY: `size` is the size of the buffer in bytes.
+    pids(|buffer, size| unsafe { libc::proc_listchildpids(pid as i32, buffer, size) })
+}
+
+/// A live process. One that has ended, and only waits to be collected, does not count.
+pub fn info(pid: u32) -> Option<Info> {
+    let size = size_of::<libc::proc_bsdinfo>() as i32;
+    // SAFETY: the struct is plain integers, and `size` is its size.
+    let (found, filled) = unsafe {
+        let mut found: libc::proc_bsdinfo = std::mem::zeroed();
+        let into = (&raw mut found).cast();
+        let filled = libc::proc_pidinfo(pid as i32, libc::PROC_PIDTBSDINFO, 0, into, size);
+        (found, filled)
+    };
+    let name = found.pbi_comm.iter().take_while(|&&byte| byte != 0).map(|&byte| byte as u8);
+    let started = found.pbi_start_tvsec * 1_000_000 + found.pbi_start_tvusec;
+    (filled == size && found.pbi_status != libc::SZOMB).then(|| Info {
+        process: Process { pid, started },
+        group: found.pbi_pgid,
+        name: String::from_utf8_lossy(&name.collect::<Vec<_>>()).into_owned(),
+    })
+}
+
+/// The number of arguments, and the arguments followed by the environment.
+fn start_strings(pid: u32) -> Option<(usize, Vec<String>)> {
+    const ARG_MAX: usize = 1 << 20;
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as i32];
+    let (mut data, mut length) = (vec![0_u8; ARG_MAX], ARG_MAX);
+    let into = data.as_mut_ptr().cast();
+    // SAFETY: `name` has three parts, and `length` is the size of the buffer.
+    if unsafe { libc::sysctl(name.as_mut_ptr(), 3, into, &mut length, null_mut(), 0) } != 0 {
+        return None;
+    }
+    let (count, strings) = data[..length].split_first_chunk()?;
+    // The program's path comes first, and padding after it.
+    let strings = strings.split(|&byte| byte == 0).skip(1).skip_while(|text| text.is_empty());
+    let strings = strings.map(|text| String::from_utf8_lossy(text).into_owned());
+    Some((u32::from_ne_bytes(*count) as usize, strings.collect()))
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    let (count, mut strings) = start_strings(pid).unwrap_or_default();
+    strings.truncate(count);
+    strings
+}
+
+pub fn has_variable(pid: u32, entry: &str) -> bool {
+    start_strings(pid).is_some_and(|(count, all)| all.iter().skip(count).any(|text| text == entry))
+}
+
+pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
+    let watch = libc::kevent {
+        ident: pid as usize,
+        filter: libc::EVFILT_PROC,
+        flags: libc::EV_ADD,
+        fflags: libc::NOTE_EXIT,
+        data: 0,
+        udata: null_mut(),
+    };
+    // SAFETY: the new descriptor is owned here, and `watch` outlives the call.
+    unsafe {
+        let queue = match libc::kqueue() {
+            -1 => return Err(io::Error::last_os_error()),
+            fd => OwnedFd::from_raw_fd(fd),
+        };
+        match libc::kevent(queue.as_raw_fd(), &watch, 1, null_mut(), 0, null()) {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(queue),
+        }
+    }
+}
+
+/// The system does not say what a process is blocked in.
+pub fn waits_for_terminal(_pid: u32, _device: u64) -> Wait {
+    Wait::Unknown
+}

@@ -1,0 +1,147 @@
+//! Everything that differs between systems, and all `unsafe` code.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_os = "linux")]
+#[path = "linux.rs"]
+mod os;
+#[cfg(target_os = "macos")]
+#[path = "macos.rs"]
+mod os;
+
+mod lock;
+mod port;
+pub mod process;
+mod pty;
+mod tty;
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::Mode;
+
+pub use lock::{Lock, SUMMONS};
+pub use os::{boot_id, memory_is_short, own_program, peer_uid, release_memory};
+pub use port::{Port, send_descriptor};
+pub use pty::{LineMode, Pty, Spawn};
+pub use tty::{RawMode, Tty, terminal_size};
+
+pub fn uid() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+pub fn random() -> u64 {
+    getrandom::u64().expect("the system supplies random numbers")
+}
+
+/// This process's umask. It is set for an instant, so call this before starting threads.
+pub fn umask() -> u32 {
+    let mask = rustix::process::umask(Mode::from_raw_mode(0o077));
+    rustix::process::umask(mask);
+    mask.bits() as _
+}
+
+/// Makes a directory that only this user can enter, or checks that it is one.
+pub fn private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let found = fs::symlink_metadata(path)?;
+    if !found.is_dir() || found.uid() != uid() {
+        return Err(io::Error::other("it is not a directory of your own"));
+    }
+    if found.mode() & 0o077 != 0 {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
+    }
+    Ok(())
+}
+
+/// Replaces a file so that no reader sees half of it. It is not synced: what must survive a power
+/// cut is in the database.
+pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let fresh = path.with_extension(format!("{}.new", std::process::id()));
+    let mut options = fs::File::options();
+    options.write(true).create(true).truncate(true).mode(0o600);
+    let written = options.open(&fresh).and_then(|mut file| file.write_all(contents));
+    written.and_then(|()| fs::rename(&fresh, path)).inspect_err(|_| _ = fs::remove_file(&fresh))
+}
+
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    replace_file(path, &serde_json::to_vec(value)?)
+}
+
+/// The value in a file, unless it is missing or damaged.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// Whether another process holds a `flock` on the file.
+pub fn is_flocked(path: &Path) -> bool {
+    fs::File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+/// Cuts this process loose from whoever started it: its session, descriptors and directory.
+/// Call it first, while the process owns no descriptor but the standard three.
+pub fn become_service() {
+    let _ = rustix::process::setsid();
+    let _ = std::env::set_current_dir("/");
+    rustix::process::umask(Mode::from_raw_mode(0o077));
+    let names = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = names.filter_map(|name| name.file_name().to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|&fd| fd > 2) {
+        // SAFETY: these were inherited, so nothing in this process refers to them.
+        unsafe { libc::close(fd) };
+    }
+    // SAFETY: no handler is installed yet, and an ignored SIGCHLD would lose exit statuses.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    os::name_process();
+}
+
+/// Allows one connection for each live job and client, where the default can be as low as 256.
+pub fn raise_descriptor_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    const WANTED: u64 = 10_240;
+    let mut limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        limit.current = Some(limit.maximum.unwrap_or(WANTED).min(WANTED));
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}
+
+/// Points standard output at nothing, which tells a reader of it that we are ready.
+pub fn close_stdout() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stdout(fs::File::options().write(true).open("/dev/null")?)?)
+}
+
+/// Runs a future on this thread. No part of roost needs more than one to drive its I/O.
+pub fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(future);
+    runtime.shutdown_background();
+    Ok(result)
+}
+
+/// The number of the device that a descriptor is open on.
+pub fn device_of(fd: std::os::fd::BorrowedFd<'_>) -> Option<u64> {
+    Some(fs::File::from(fd.try_clone_to_owned().ok()?).metadata().ok()?.rdev())
+}
+
+/// Sleeps until the deadline, or for ever with none.
+pub async fn sleep_until(deadline: Option<std::time::Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => std::future::pending().await,
+    }
+}
+
+/// The program as it is installed now, which may be newer than the one running.
+pub fn installed_program(state: &Path) -> io::Result<std::path::PathBuf> {
+    let running = std::env::current_exe()?;
+    let path = Path::new(running.to_string_lossy().trim_end_matches(" (deleted)")).to_owned();
+    if is_executable(&path) { Ok(path) } else { own_program(state) }
+}

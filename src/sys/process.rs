@@ -1,0 +1,156 @@
+//! Other processes: who they are, what they wait for, and how to end a whole family.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use rustix::process::{Pid, WaitOptions, kill_process};
+use serde::{Deserialize, Serialize};
+use tokio::io::unix::AsyncFd;
+
+use super::os;
+pub use super::os::{adopt_orphans, arguments, info, waits_for_terminal};
+pub use rustix::process::Signal;
+
+/// In every worker's environment, so that its descendants can be found when their host is gone.
+pub const WORKER_MARK: &str = "ROOST_WORKER";
+
+/// The first arguments of a supervisor and of a host. A sweep spares both.
+pub const SUPERVISOR: &str = "__supervisor";
+pub const HOST: &str = "__host";
+
+/// One process, and no later one with the same pid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub started: u64,
+}
+
+pub struct Info {
+    pub process: Process,
+    pub group: u32,
+    pub name: String,
+}
+
+/// How a process is waiting for a terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    No,
+    /// The system will not say, as for a setuid program.
+    Unknown,
+    /// Among other things, in `select` or the like.
+    Polling,
+    Reading,
+}
+
+pub(super) fn raw_pid(pid: u32) -> Option<Pid> {
+    Pid::from_raw(pid.try_into().ok()?)
+}
+
+impl Process {
+    pub fn find(pid: u32) -> Option<Self> {
+        info(pid).map(|info| info.process)
+    }
+
+    pub fn is_alive(self) -> bool {
+        Self::find(self.pid) == Some(self)
+    }
+
+    pub fn signal(self, signal: Signal) {
+        if let Some(pid) = raw_pid(self.pid).filter(|_| self.is_alive()) {
+            let _ = kill_process(pid, signal);
+        }
+    }
+}
+
+/// The live descendants of `pid`, nearest first, without roost's own services and theirs.
+pub fn descendants(pid: u32) -> Vec<Info> {
+    let below = |pid| os::children(pid).into_iter().filter_map(info).filter(is_sweepable);
+    let mut found: Vec<Info> = below(pid).collect();
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        found.extend(below(parent.process.pid));
+        next += 1;
+    }
+    found
+}
+
+fn is_sweepable(info: &Info) -> bool {
+    let arguments = arguments(info.process.pid);
+    !matches!(&arguments[..], [name, role, ..] if name == "roost" && (role == SUPERVISOR || role == HOST))
+}
+
+/// Every live process of this machine.
+pub fn all() -> impl Iterator<Item = Info> {
+    os::all_pids().into_iter().filter_map(info)
+}
+
+/// What is left of a worker whose family ties are lost: itself, whatever carries its mark, and
+/// their descendants.
+pub fn strays(worker: Option<Process>, mark: &str) -> Vec<Process> {
+    let entry = format!("{WORKER_MARK}={mark}");
+    let marked = all().filter(|info| os::has_variable(info.process.pid, &entry));
+    let marked = marked.filter(is_sweepable).map(|info| info.process);
+    let mut found: Vec<_> = worker.filter(|w| w.is_alive()).into_iter().chain(marked).collect();
+    let below = found.iter().flat_map(|root| descendants(root.pid)).collect::<Vec<_>>();
+    found.extend(below.into_iter().map(|info| info.process));
+    found
+}
+
+/// What is left of this process's worker.
+pub fn family(mark: &str) -> Vec<Process> {
+    let mut found: Vec<_> = descendants(std::process::id()).iter().map(|i| i.process).collect();
+    if !os::ADOPTS_ORPHANS {
+        found.extend(strays(None, mark));
+    }
+    found
+}
+
+/// Ends all that `find` finds: with SIGTERM, and after `grace` with SIGKILL. Returns survivors.
+pub fn sweep(find: impl Fn() -> Vec<Process>, grace: Duration) -> Vec<Process> {
+    const STEP: Duration = Duration::from_millis(5);
+    /// Each round also catches what was forked during the last.
+    const KILL_ROUNDS: usize = 5;
+    let mut left = find();
+    for signal in [Signal::TERM].into_iter().chain([Signal::KILL; KILL_ROUNDS]) {
+        if left.is_empty() {
+            break;
+        }
+        for process in &left {
+            process.signal(signal);
+            process.signal(Signal::CONT);
+        }
+        let deadline = std::time::Instant::now() + grace;
+        while left.iter().any(|left| left.is_alive()) && std::time::Instant::now() < deadline {
+            std::thread::sleep(STEP);
+        }
+        left.retain(|process| process.is_alive());
+        left.extend(find().into_iter().filter(|new| !left.contains(new)).collect::<Vec<_>>());
+    }
+    left
+}
+
+/// Collects every child that has ended. If `pid` is one, returns its (code, signal).
+pub fn reap_children(pid: u32) -> Option<(Option<i32>, Option<i32>)> {
+    let mut ended = None;
+    while let Ok(Some((child, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+        if Some(child) == raw_pid(pid) {
+            ended = Some((status.exit_status(), status.terminating_signal()));
+        }
+    }
+    ended
+}
+
+/// Becomes ready when a process ends, whoever its parent is.
+pub struct ExitWatch(AsyncFd<OwnedFd>);
+
+impl ExitWatch {
+    pub fn new(pid: u32) -> io::Result<Self> {
+        super::port::register(os::exit_descriptor(pid)?, tokio::io::Interest::READABLE).map(Self)
+    }
+
+    pub fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+        self.0.poll_read_ready(cx).map(drop)
+    }
+}

@@ -1,0 +1,119 @@
+//! A terminal with no I/O: a worker's bytes in; a picture, answers and reports out.
+
+pub mod keys;
+mod modes;
+mod queries;
+pub mod reading;
+mod reports;
+mod scan;
+mod screen;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use modes::{AUTOWRAP, CURSOR, Modes, PASTE, SYNC};
+pub use queries::{Probe, Profile, Remembered};
+pub use reports::{Report, Reported, ResumeReport};
+pub use screen::{CLEARED, Screen, plain, styled_lines};
+
+use crate::job::Size;
+use queries::Query;
+use scan::{Scanner, Token};
+
+/// Something in the output that the host acts on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Report(Report),
+    /// The body of an OSC 7577 sequence, not yet verified.
+    Resume(String),
+    /// The model broke and was emptied, so the program should be asked to draw again.
+    Rebuilt,
+}
+
+/// What one read of a worker's output gave.
+#[derive(Debug, Default)]
+pub struct Output {
+    /// For every attached terminal of the job's size: whole sequences, and no query.
+    pub shown: Vec<u8>,
+    /// For the worker.
+    pub answers: Vec<u8>,
+    /// Queries for the one terminal that the user is typing on.
+    pub relayed: Vec<u8>,
+    pub signals: Vec<Signal>,
+}
+
+/// Who answers queries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answerer {
+    /// The host, with nobody attached.
+    Alone,
+    /// The host, apart from what only a real terminal knows.
+    Shared,
+    /// The attached terminal, up to the next DA1, so that the answers keep their order.
+    Terminal,
+}
+
+pub struct Terminal {
+    scanner: Scanner,
+    records: reports::Records,
+    pub screen: Screen,
+    pub profile: Profile,
+    pub answerer: Answerer,
+}
+
+impl Terminal {
+    pub fn new(size: Size, profile: Profile) -> Self {
+        let (scanner, records) = Default::default();
+        Self { scanner, records, screen: Screen::new(size), profile, answerer: Answerer::Alone }
+    }
+
+    /// Whether the output stops inside a long string, where no terminal can join it.
+    pub fn is_mid_string(&self) -> bool {
+        self.scanner.is_mid_string()
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) -> Output {
+        let mut output = Output { shown: Vec::with_capacity(bytes.len()), ..Output::default() };
+        let mut scanner = std::mem::take(&mut self.scanner);
+        scanner.feed(bytes, |token, raw| {
+            if catch_unwind(AssertUnwindSafe(|| self.take(token, raw, &mut output))).is_err() {
+                self.screen.rebuild();
+                output.signals.push(Signal::Rebuilt);
+            }
+        });
+        self.scanner = scanner;
+        output
+    }
+
+    fn take(&mut self, token: Token<'_>, raw: &[u8], output: &mut Output) {
+        let mut report = None;
+        match token {
+            Token::String(b']', [b'7', b'5', b'0', b'1', b';', body @ ..]) => {
+                if body.starts_with(b"?") {
+                    output.answers.extend(b"\x1b]7501;?\x1b\\");
+                }
+                return output.signals.extend(self.records.apply(body).map(Signal::Report));
+            }
+            Token::String(b']', [b'7', b'5', b'7', b'7', b';', body @ ..]) => {
+                return output.signals.push(Signal::Resume(String::from_utf8_lossy(body).into()));
+            }
+            Token::String(b']', [b'1', b'3', b'3', b';', b'A', ..]) => {
+                report = self.records.prompt_started();
+            }
+            Token::Escape(b"c") => report = self.records.reset(),
+            _ => {}
+        }
+        output.signals.extend(report.map(Signal::Report));
+        match (queries::query(token, raw, &mut self.screen, &self.profile), self.answerer) {
+            (None, _) => self.screen.apply(token, raw, &mut output.shown),
+            (Some(Query::Foreign(answer)), Answerer::Alone) => {
+                output.answers.extend(answer.bytes())
+            }
+            (Some(Query::Foreign(_)), _) | (Some(_), Answerer::Terminal) => {
+                output.relayed.extend(raw);
+                let last = matches!(raw, b"\x1b[c" | b"\x1b[0c");
+                self.answerer = if last { Answerer::Shared } else { Answerer::Terminal };
+            }
+            (Some(Query::Answered(answer)), _) => output.answers.extend(answer.bytes()),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Reading the screen model: as text, and as the bytes that put it on a real terminal.
+
+use std::fmt::Write;
+
+use super::grid::{RESET, nonzero};
+use super::{Screen, plain};
+use crate::job::Size;
+use crate::terminal::modes::{CURSOR, Charsets, Modes, SYNC};
+
+impl Screen {
+    /// The screen as styled lines, with wrapped rows joined and no empty ones at the end.
+    pub fn picture(&mut self) -> String {
+        let text = self.grid.screen().contents_formatted_basic();
+        let mut lines: Vec<_> = text.split('\n').collect();
+        while lines.pop_if(|line| plain(line).trim().is_empty()).is_some() {}
+        let mut picture = lines.join("\n");
+        if picture.contains('\x1b') {
+            picture.push_str(RESET);
+        }
+        picture.extend((!lines.is_empty()).then_some('\n'));
+        picture
+    }
+
+    /// The alternate screen that the program has left, if it has not gone back to it.
+    pub fn left_behind(&self) -> Option<&str> {
+        self.left_behind.as_deref().filter(|_| !self.modes.alternate)
+    }
+
+    /// The text of each row.
+    pub fn rows(&mut self) -> Vec<String> {
+        let cols = self.size().cols;
+        self.grid.screen().rows(0, cols).collect()
+    }
+
+    pub fn cursor(&mut self) -> (u16, u16) {
+        self.grid.cursor()
+    }
+
+    /// How many whole lines of the picture lie above the cursor.
+    pub fn finished_lines(&mut self) -> usize {
+        let screen = self.grid.screen();
+        (0..screen.cursor_position().0).filter(|&row| !screen.row_wrapped(row)).count()
+    }
+
+    /// The text of a row without what is dim or under a drawn cursor, as a placeholder is.
+    pub fn bright_text(&mut self, row: u16) -> String {
+        let (cols, screen) = (self.size().cols, self.grid.screen());
+        let cells = (0..cols).filter_map(|col| screen.cell(row, col));
+        cells.filter(|cell| !cell.dim() && !cell.inverse()).map(vt100::Cell::contents).collect()
+    }
+
+    /// What a newly attached terminal gets before [`Self::repaint`]: the history, and the main
+    /// screen if the alternate one hides it. Whatever the terminal showed scrolls away, unless the
+    /// job has never used its main screen; the flag says that it has.
+    pub fn introduce(&mut self, history: &str) -> (String, bool) {
+        let mut out = format!("\x1b[?{SYNC}h");
+        if let Some(title) = &self.title {
+            let _ = write!(out, "\x1b]2;{title}\x1b\\");
+        }
+        let hidden = self.modes.alternate;
+        if hidden {
+            self.grid.write(b"\x1b[?47l");
+        }
+        let used =
+            !hidden || !history.is_empty() || self.cursor() != (0, 0) || !self.picture().is_empty();
+        if used {
+            let scroll = "\n".repeat(usize::from(self.size().rows) - 1);
+            let _ = write!(out, "\r\x1b[J{}{RESET}{scroll}", history.replace('\n', "\r\n"));
+            if hidden {
+                out.push_str(&self.grid.screen().contents_formatted());
+                out.push_str(self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen));
+            }
+        }
+        if hidden {
+            self.grid.write(b"\x1b[?47h");
+        }
+        (out, used)
+    }
+
+    /// Takes a terminal of the job's size from the modes `from` to the job's exact state.
+    pub fn repaint(&mut self, from: &Modes) -> String {
+        let (mut out, mut painting) = (String::new(), self.modes.for_painting());
+        from.change(&painting, &mut out);
+        out.push_str(&self.grid.screen().contents_formatted());
+        painting.set(CURSOR, true);
+
+        if let Some((top, bottom)) = self.modes.region {
+            let _ = write!(out, "\x1b[{top};{bottom}r");
+        }
+        let origin = |on| if on { "\x1b[?6h" } else { "\x1b[?6l" };
+        match self.saved[usize::from(self.modes.alternate)].clone() {
+            Some(saved) => {
+                out.push_str(origin(saved.origin));
+                self.place(saved.at, saved.origin, &mut out);
+                Charsets::default().change(saved.charsets, &mut out);
+                let _ = write!(out, "{}\x1b7", saved.pen);
+                saved.charsets.change(Charsets::default(), &mut out);
+            }
+            None => out.push_str("\x1b[m\x1b[H\x1b7"),
+        }
+        out.push_str(origin(self.modes.origin));
+        let cursor = self.cursor();
+        self.place(cursor, self.modes.origin, &mut out);
+        out.push_str(&self.grid.screen().attributes_formatted());
+
+        (painting.region, painting.origin) = (self.modes.region, self.modes.origin);
+        painting.change(&self.modes, &mut out);
+        out
+    }
+
+    /// Moves the cursor. The only way past the last column is to write that column again.
+    fn place(&mut self, (row, col): (u16, u16), origin: bool, out: &mut String) {
+        let (cols, line) = (self.size().cols, self.addressed_row(row, origin));
+        let screen = self.grid.screen();
+        let wide = screen.cell(row, cols - 1).is_some_and(vt100::Cell::is_wide_continuation);
+        let last = cols.saturating_sub(1 + u16::from(wide));
+        match screen.cell(row, last).filter(|cell| col >= cols && cell.has_contents()) {
+            Some(_) => {
+                let cell = screen.rows_formatted(last, cols - last).nth(row.into());
+                let _ = write!(out, "\x1b[{line};{}H{RESET}{}", last + 1, cell.unwrap_or_default());
+            }
+            None => _ = write!(out, "\x1b[{line};{}H", col + 1),
+        }
+    }
+
+    /// Paints what fits on a terminal of another size, and returns the modes that leaves it in.
+    pub fn crop(&mut self, from: &Modes, size: Size, out: &mut String) -> Modes {
+        let mut painting = self.modes.for_painting();
+        from.change(&painting, out);
+        let mut screen = self.grid.screen().clone();
+        screen.set_size(nonzero(size.rows.min(self.size().rows)), nonzero(size.cols));
+        out.push_str(&screen.contents_formatted());
+        painting.set(CURSOR, true);
+        let mut to = self.modes.for_painting();
+        to.set(SYNC, false);
+        painting.change(&to, out);
+        to
+    }
+
+    /// Moves a detaching terminal's cursor to a fresh line under the main screen's text.
+    pub fn step_aside(&mut self) -> String {
+        let used = self.rows().iter().rposition(|row| !row.trim().is_empty());
+        used.map_or("\x1b[H".into(), |row| format!("\x1b[{}H\r\n", row + 1))
+    }
+}

@@ -1,0 +1,336 @@
+//! What keys, pastes and the mouse do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ratatui::layout::Position;
+
+use super::app::{App, Armed, Command, Link, Mode, Purpose};
+use super::editor::Editor;
+use super::layout::Areas;
+use super::list::{Choices, Item};
+use super::peek::{Tab, tabs};
+use super::theme::Theme;
+use crate::client::console::Sensed;
+use crate::config::{Action as Bound, Key};
+use crate::job::{Row, State};
+use crate::lifecycle::Action;
+use crate::terminal::keys::Mouse;
+
+/// How soon the stop key must come again to remove the job.
+const REMOVE_WINDOW: Duration = Duration::from_secs(2);
+
+const WHEEL_ROWS: isize = 3;
+
+/// Whether the key's usual meaning in a text box comes first while there is text.
+fn yields_to_text(action: Bound, key: Key) -> bool {
+    use Bound::{Archive, Detach, Dismiss, Fold, Follow, Interrupt, Resend, Unfold, Withdraw};
+    key.text().is_some()
+        || matches!(
+            action,
+            Archive | Detach | Dismiss | Fold | Follow | Interrupt | Resend | Unfold | Withdraw
+        )
+}
+
+impl App {
+    /// The text box that keys go to.
+    pub fn editor(&self) -> Option<&Editor> {
+        match &self.mode {
+            Mode::List => Some(&self.task),
+            Mode::Peek(peek) => self.drafts.get(&peek.job).map(|draft| &draft.editor),
+            Mode::Find => Some(&self.query),
+            Mode::Rename(_, editor) => Some(editor),
+            Mode::Options(_) | Mode::Follow(..) | Mode::Help(_) => None,
+        }
+    }
+
+    pub fn has_text(&self) -> bool {
+        self.editor().is_some_and(|editor| !editor.is_empty())
+    }
+
+    pub fn edit(&mut self, change: impl FnOnce(&mut Editor)) {
+        match &mut self.mode {
+            Mode::List => change(&mut self.task),
+            Mode::Peek(_) => self.edit_reply(change),
+            Mode::Find => {
+                change(&mut self.query);
+                self.search();
+            }
+            Mode::Rename(_, editor) => change(editor),
+            Mode::Options(_) => self.edit_option(change),
+            Mode::Follow(..) | Mode::Help(_) => {}
+        }
+    }
+
+    pub fn act(&mut self, row: &Row, action: Action, said: String) {
+        self.commands.push(Command::Act(row.id, action, Purpose::Say(said)));
+    }
+
+    pub(super) fn sense(&mut self, sensed: Sensed) {
+        match sensed {
+            Sensed::Key(key) => self.key(key),
+            Sensed::Paste(paste) => self.edit(|editor| editor.paste(&paste)),
+            Sensed::Mouse(kind, x, y) => self.mouse(kind, Position { x, y }),
+            Sensed::Focus(focused) => self.refocus(focused),
+            Sensed::Resized(size) => self.size = size,
+            Sensed::Profile(profile) => self.theme = Theme::new(&profile, self.theme.no_colour),
+            Sensed::Hangup => self.commands.push(Command::Quit),
+        }
+    }
+
+    fn key(&mut self, key: Key) {
+        let (armed, action) = (self.armed.take(), self.config.keys.action(key));
+        self.notice = None;
+        if self.link == Link::Stopped && action != Some(Bound::Back) {
+            self.link = Link::Lost;
+            self.commands.push(Command::Reconnect);
+        }
+        // A password can start with any character.
+        let for_secret =
+            self.peek().and(self.subject()).is_some_and(|row| row.secret) && key.text().is_some();
+        let in_field = matches!(self.mode, Mode::Find | Mode::Rename(..) | Mode::Options(_));
+        let writing = self.has_text() || for_secret || in_field;
+        match (action.filter(|action| !writing || !yields_to_text(*action, key)), &self.mode) {
+            (None, Mode::Help(_)) => self.mode = Mode::List,
+            (None, _) => self.edit(|editor| editor.key(key)),
+            (Some(action), Mode::List | Mode::Peek(_)) => self.main_key(action, armed),
+            (Some(action), _) => self.dialog_key(action),
+        }
+    }
+
+    fn main_key(&mut self, action: Bound, armed: Option<Armed>) {
+        let (subject, peeking) = (self.subject(), self.peek().is_some());
+        let page = (Areas::of(self).body.height as isize - 5).max(1);
+        match action {
+            Bound::Open | Bound::SendNow
+                if peeking && (self.has_text() || action == Bound::SendNow) =>
+            {
+                self.send_reply(action == Bound::SendNow);
+            }
+            Bound::Open | Bound::SendNow if self.has_text() => self.dispatch(),
+            Bound::Open | Bound::Peek if subject.is_none() => self.fold(self.list.cursor, false),
+            Bound::Peek | Bound::Back if peeking => self.mode = Mode::List,
+            Bound::Back => self.back(armed),
+            Bound::Up | Bound::Down => {
+                let (down, mut moved) = (action == Bound::Down, false);
+                if self.has_text() {
+                    self.edit(|editor| moved = editor.step(down));
+                }
+                if !moved {
+                    self.step(if down { 1 } else { -1 });
+                }
+            }
+            Bound::PageUp => self.scroll(-page),
+            Bound::PageDown => self.scroll(page),
+            Bound::Next => match self.list.next_in_need().cloned() {
+                Some(row) => {
+                    self.list.select(row.id);
+                    self.open_peek(&row);
+                }
+                None => match subject.filter(|row| !peeking && row.state == State::NeedsInput) {
+                    Some(row) => self.open_peek(&row),
+                    None => self.say("nothing else needs you"),
+                },
+            },
+            Bound::Fold | Bound::Unfold if peeking => self.turn_tab(action == Bound::Unfold),
+            Bound::Fold | Bound::Unfold => self.fold(self.list.cursor, action == Bound::Fold),
+            Bound::Find => self.mode = Mode::Find,
+            Bound::Group => self.choose(|choices| choices.by_directory ^= true),
+            Bound::Project => self.choose(|choices| choices.project_only ^= true),
+            Bound::Options => self.open_options(),
+            Bound::Follow => {
+                self.mode = Mode::Follow(None, 0);
+                self.commands.push(Command::ListChats);
+            }
+            Bound::Help => self.mode = Mode::Help(0),
+            Bound::Newline | Bound::Editor | Bound::Older | Bound::Newer
+                if peeking && subject.as_ref().is_some_and(|row| row.secret) => {}
+            Bound::Newline => self.edit(|editor| editor.area.insert_newline()),
+            Bound::Editor => self
+                .commands
+                .push(Command::Edit(self.editor().map(Editor::text).unwrap_or_default())),
+            Bound::Older | Bound::Newer => self.recall(action == Bound::Older),
+            _ => subject.into_iter().for_each(|row| self.job_key(action, &row, armed)),
+        }
+    }
+
+    fn job_key(&mut self, action: Bound, row: &Arc<Row>, armed: Option<Armed>) {
+        let name = &row.name;
+        match action {
+            Bound::Open => self.open(row, armed),
+            Bound::Peek => self.open_peek(row),
+            Bound::Interrupt => self.act(row, Action::Interrupt, String::new()),
+            Bound::Stop => match armed {
+                Some(Armed::Remove(id, at))
+                    if id == row.id && self.now.steady <= at + REMOVE_WINDOW =>
+                {
+                    self.act(row, Action::Remove, format!("removed {name}"));
+                }
+                _ => {
+                    let key = self.config.keys.key(Bound::Stop);
+                    let done = match () {
+                        () if row.has_ended() && row.replies_waiting + row.replies_held == 0 => {
+                            String::new()
+                        }
+                        () if row.followed => {
+                            "stopped here; the chat itself was left alone · ".into()
+                        }
+                        () => "stopped · ".into(),
+                    };
+                    if !done.is_empty() {
+                        self.act(row, Action::Stop, String::new());
+                    }
+                    self.say(format!("{done}{key} again to remove {name}"));
+                    self.notice
+                        .iter_mut()
+                        .for_each(|notice| notice.until = Some(self.now.steady + REMOVE_WINDOW));
+                    self.armed = Some(Armed::Remove(row.id, self.now.steady));
+                }
+            },
+            Bound::Pin => self.act(row, Action::Pin(!row.pinned), String::new()),
+            Bound::Archive => {
+                let said = if row.archived { String::new() } else { format!("archived {name}") };
+                self.act(row, Action::Archive(!row.archived), said);
+            }
+            Bound::Rename => self.mode = Mode::Rename(row.id, Box::new(Editor::with(name))),
+            Bound::Dismiss if row.draft => {
+                self.act(row, Action::DiscardDraft, "discarded the draft".into())
+            }
+            Bound::Dismiss => self.act(row, Action::MarkDone, String::new()),
+            Bound::Resend if row.replies_held + row.replies_uncertain > 0 => {
+                self.act(row, Action::Resend, "sending again".into());
+            }
+            Bound::Withdraw => {
+                let unsent = self.peek().map(|peek| peek.unsent()).unwrap_or_default();
+                if let Some(reply) = unsent.into_iter().rfind(|reply| reply.is_pending()) {
+                    let purpose = Purpose::Withdraw(row.id, reply.text.clone());
+                    self.commands.push(Command::Act(row.id, Action::Withdraw(reply.id), purpose));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, row: &Arc<Row>, armed: Option<Armed>) {
+        if !row.has_ended() {
+            self.commands.push(Command::Open(row.clone(), Action::Open));
+        } else if armed == Some(Armed::Start(row.id)) {
+            self.commands.push(Command::Open(row.clone(), Action::Reopen));
+        } else {
+            self.say(format!("{} is {} · Enter again to start it", row.name, row.state.label()));
+            self.notice.iter_mut().for_each(|notice| notice.until = None);
+            self.armed = Some(Armed::Start(row.id));
+        }
+    }
+
+    /// No single key quits over typed text.
+    fn back(&mut self, armed: Option<Armed>) {
+        let unsent = self.drafts.iter().filter(|(_, draft)| !draft.editor.is_empty());
+        let unsent =
+            unsent.filter_map(|(id, _)| self.list.get(*id)).map(|row| row.name.clone()).min();
+        if !self.task.is_empty() {
+            let text = self.task.take();
+            self.remember(text);
+            self.say(format!("cleared · {} brings it back", self.config.keys.key(Bound::Older)));
+        } else if !self.query.is_empty() {
+            self.query.take();
+            self.search();
+        } else if let Some(name) = unsent.filter(|_| armed != Some(Armed::Quit)) {
+            self.say(format!("your reply to {name} is not sent · again to quit"));
+            self.armed = Some(Armed::Quit);
+        } else {
+            self.commands.push(Command::Quit);
+        }
+    }
+
+    pub(super) fn step(&mut self, by: isize) {
+        self.list.step(by);
+        self.follow_selection();
+    }
+
+    fn follow_selection(&mut self) {
+        match (self.list.selected().cloned(), self.peek().map(|peek| peek.job)) {
+            (Some(row), Some(peeked)) if row.id != peeked => self.open_peek(&row),
+            (None, Some(_)) => self.mode = Mode::List,
+            _ => {}
+        }
+    }
+
+    /// Scrolls the peek if one is open, and else the list.
+    fn scroll(&mut self, by: isize) {
+        let Mode::Peek(peek) = &mut self.mode else { return self.step(by) };
+        peek.scroll =
+            peek.scroll.saturating_add_signed(if peek.tab == Tab::Diff { by } else { -by });
+    }
+
+    fn turn_tab(&mut self, forward: bool) {
+        let (Some(row), Mode::Peek(peek)) = (self.subject(), &mut self.mode) else { return };
+        let tabs = tabs(&row);
+        let at = tabs.iter().position(|tab| *tab == peek.tab).unwrap_or(0);
+        (peek.tab, peek.scroll) =
+            (tabs[(at + if forward { 1 } else { tabs.len() - 1 }) % tabs.len()], 0);
+        let tree = row.worktree.clone().filter(|_| peek.tab == Tab::Diff);
+        self.commands.extend(tree.map(|tree| Command::Diff(row.id, tree)));
+    }
+
+    fn choose(&mut self, change: impl FnOnce(&mut Choices)) {
+        self.list.choose(change);
+        self.commands.push(Command::Remember(self.list.choices.clone()));
+    }
+
+    fn fold(&mut self, index: usize, fold: bool) {
+        self.list.fold(index, fold);
+        self.choose(|_| {});
+    }
+
+    fn recall(&mut self, older: bool) {
+        if self.recalled.is_none() && self.has_text() {
+            // What is being written becomes the newest, so that it can be come back to.
+            self.remember(self.editor().map(Editor::text).unwrap_or_default());
+            self.recalled = Some(0);
+        }
+        let last = self.prompts.len().checked_sub(1);
+        self.recalled = match self.recalled {
+            at if older => last.map(|last| at.map_or(0, |at| at + 1).min(last)),
+            at => at.and_then(|at| at.checked_sub(1)),
+        };
+        let text = self.recalled.map(|at| self.prompts[at].clone()).unwrap_or_default();
+        self.edit(|editor| *editor = Editor::with(&text));
+    }
+
+    fn mouse(&mut self, kind: Mouse, at: Position) {
+        let areas = Areas::of(self);
+        let wheel = match kind {
+            Mouse::WheelUp => -1,
+            Mouse::WheelDown => 1,
+            Mouse::Click => 0,
+            Mouse::Other => return,
+        };
+        (self.armed, self.notice) = (None, None);
+        if !matches!(self.mode, Mode::List | Mode::Peek(_) | Mode::Find) {
+            if wheel != 0 {
+                self.dialog_key(if wheel > 0 { Bound::Down } else { Bound::Up });
+            }
+        } else if wheel != 0 && areas.list.contains(at) {
+            self.step(wheel);
+        } else if wheel != 0 {
+            self.scroll(wheel * WHEEL_ROWS);
+        } else if areas.list.contains(at) {
+            let index = self.list.scroll + usize::from(at.y - areas.list.y);
+            match self.list.items.get(index).cloned() {
+                Some(Item::Header { folded, .. }) => self.fold(index, !folded),
+                // Only a key starts an ended job again.
+                Some(Item::Job(row)) if index == self.list.cursor => self.open(&row, None),
+                Some(Item::Job(_)) => {
+                    self.list.place(index, true);
+                    self.follow_selection();
+                }
+                None => {}
+            }
+        } else if let Some(row) =
+            self.subject().filter(|_| areas.pane.contains(at) && self.peek().is_none())
+        {
+            self.open_peek(&row);
+        }
+    }
+}
