@@ -66,6 +66,8 @@ impl Life {
         let was_down = self.job.phase == Phase::Down || self.job.ending.is_some();
         let remark = self.act(action)?;
         self.settle();
+        // Even before the worker has been heard from, what the user did must show.
+        self.publish();
         Ok(match self.waiting_for() {
             Some(reason) if is_reply => format!("stored · waiting for {reason}"),
             _ if is_reply && was_down && !self.is_followed() => {

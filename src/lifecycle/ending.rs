@@ -237,7 +237,9 @@ impl Life {
                 self.log("restart", &cause(end));
                 self.nudge();
                 self.restore();
-                return self.start(Leave::default());
+                // What is now owed wakes it. If its turn never reached the conversation, nothing is.
+                self.job.reaped = true;
+                return;
             }
             Manner::Crashed => self.fail(&format!("it crashed again · {}", cause(end))),
             Manner::Quit => self.stopped("you quit it in the middle of a turn"),

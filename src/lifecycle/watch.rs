@@ -79,11 +79,10 @@ impl Life {
     /// Takes the answer to the running read, which is `None` if it was for an earlier run.
     pub(super) fn read(&mut self, reading: Option<Reading>) {
         let Some(sight) = self.reads.running.take() else { return };
-        let queued = self.reads.queued.take();
         if let Some(reading) = reading {
             self.take_in(sight, reading);
         }
-        if let Some(sight) = queued {
+        if let Some(sight) = self.reads.queued.take() {
             self.look(sight.filter(|_| self.job.phase != Phase::Down));
         }
     }
@@ -110,8 +109,11 @@ impl Life {
         self.reads.due = wanted.map(|wanted| self.reads.due.map_or(wanted, |due| due.min(wanted)));
     }
 
-    /// How long the worker has done nothing.
+    /// How long the worker has done nothing. News that waits its turn may be of something.
     pub(super) fn quiet(&self) -> Duration {
+        if matches!(self.reads.queued, Some(Some(_))) {
+            return Duration::ZERO;
+        }
         self.now.steady.saturating_duration_since(self.stirred)
     }
 

@@ -1,0 +1,191 @@
+//! Seeded schedules of everything that can happen, in any order, checked against the promises.
+
+use std::panic::catch_unwind;
+use std::time::Duration;
+
+use fastrand::Rng;
+use roost::job::{Activity, Choice, Delivery, Kind, Phase, Run, Snag, State, Status};
+use roost::lifecycle::{Action, End, NUDGE, News};
+
+use crate::world::{IDLE_LIMIT, SIGTERM, Sabotage, World, dialog, reply, spec};
+
+const SCHEDULES: u64 = 10_000;
+const STEPS: usize = 160;
+
+/// What the user has been told, and so may rely on.
+#[derive(Default)]
+struct User {
+    acknowledged: Vec<String>,
+    stopped: bool,
+    removed: bool,
+    /// How many starts they have asked for, beside those that a reply is owed.
+    starts_allowed: usize,
+    /// Replies that they took back while their fate was unknown.
+    disowned: Vec<String>,
+}
+
+impl User {
+    fn act(&mut self, world: &mut World, rng: &mut Rng) {
+        let text = format!("<{}> {}", self.acknowledged.len(), rng.choice(["", "", "", "?", "dialog", "fail"]).unwrap());
+        let outbox = world.stored.as_ref().map(|job| job.outbox.clone()).unwrap_or_default();
+        let action = match rng.u8(..40) {
+            0..20 => reply(&text),
+            20..22 => Action::Reply { text: text.as_str().into(), raw: false, now: true },
+            22..25 => Action::Stop,
+            25..27 => Action::Respawn,
+            27..29 => Action::Open,
+            29 => Action::Reopen,
+            30 => Action::Prepare,
+            31 => Action::Interrupt,
+            32..36 => Action::Answer { dialog: "d".into(), choice: Choice::Yes },
+            36 => Action::Shutdown,
+            37 if rng.u8(..4) == 0 => Action::Remove,
+            _ => match rng.choice(&outbox) {
+                Some(reply) => Action::Withdraw(reply.id),
+                None => return,
+            },
+        };
+        if world.ask(action.clone()).is_err() {
+            return;
+        }
+        match action {
+            Action::Reply { .. } => {
+                self.acknowledged.push(text);
+                self.stopped = false;
+            }
+            Action::Respawn | Action::Open | Action::Reopen => (self.stopped, self.starts_allowed) = (false, self.starts_allowed + 1),
+            Action::Prepare => self.starts_allowed += usize::from(!self.stopped),
+            Action::Stop => self.stopped = true,
+            Action::Remove => self.removed = true,
+            _ => {}
+        }
+        let unsure = outbox.iter().filter(|reply| reply.delivery == Delivery::Uncertain);
+        self.disowned.extend(unsure.map(|reply| reply.text.to_string()));
+    }
+
+    /// What must hold at every moment.
+    fn check(&self, world: &World, starts_before: usize) {
+        let Some(job) = &world.stored else { return assert!(self.removed, "the job disappeared") };
+        if self.stopped && !self.removed {
+            assert_eq!(job.state, State::Stopped, "a stopped job did not stay stopped");
+            assert_eq!(world.starts.len(), starts_before, "a stopped job was started");
+        }
+        let unowed = world.starts.iter().filter(|(_, _, owed)| !owed).count();
+        assert!(unowed <= self.starts_allowed, "a job woke that owed nothing");
+    }
+
+    /// What must hold once everything has had its time.
+    fn check_at_rest(&self, world: &World) {
+        let said: Vec<_> = world.said().into_iter().filter(|text| *text != NUDGE).collect();
+        let order: Vec<_> = said.iter().map(|text| self.acknowledged.iter().position(|sent| sent == text)).collect();
+        assert!(order.is_sorted_by(|a, b| a < b), "replies were doubled or out of order: {said:?}");
+        let Some(job) = &world.stored else { return assert!(world.host.is_none(), "a removed job's worker lives") };
+        assert_eq!(job.phase == Phase::Down, world.host.is_none(), "a worker was lost track of");
+        assert!(world.row().settled, "it never settles: {:?}", world.row());
+        for text in &self.acknowledged {
+            let (id, _) = world.texts.iter().find(|(_, stored)| *stored == text).expect("a reply was never stored");
+            let open = job.outbox.iter().find(|reply| reply.id == *id).map(|reply| reply.delivery);
+            let arrived = said.contains(&text.as_str());
+            match (open, world.closed.get(id)) {
+                (None, Some(Delivery::Delivered)) => assert!(arrived, "{text} was lost"),
+                (None, Some(_)) => assert!(!arrived || self.disowned.contains(text), "{text} arrived, cancelled"),
+                (Some(Delivery::Held), None) => assert!(!arrived, "{text} arrived, and would again"),
+                (Some(Delivery::Uncertain), None) => {}
+                fate => panic!("{text} ended as {fate:?}"),
+            }
+        }
+    }
+}
+
+fn mishap(world: &mut World, rng: &mut Rng) {
+    let run = world.stored.as_ref().map_or(0, |job| job.run.0);
+    match rng.u8(..16) {
+        0..3 => world.kill_worker(),
+        3 => world.kill_host(),
+        4 => world.end_worker(None, Some(SIGTERM), false),
+        5 => world.end_worker(Some(rng.i32(0..2)), None, rng.bool()),
+        6..9 => world.kill_supervisor(),
+        9 => {
+            world.kill_supervisor();
+            world.kill_host();
+        }
+        10 => world.lose_link(),
+        11 => world.broken = rng.bool().then(|| (Snag::Other, "no folder".into())),
+        12 => world.pass(IDLE_LIMIT * rng.u32(1..3)),
+        13 => world.with_host(|host| host.status.attached ^= true),
+        // Late words of an earlier worker.
+        14 => world.observe(Run(run.wrapping_sub(1)), News::Ended(End::HostDied)),
+        _ => {
+            let status = Status { activity: Activity::Working, ends: 9, ..Status::default() };
+            world.observe(Run(run.wrapping_sub(1)), News::Status(status.into()));
+        }
+    }
+}
+
+fn play(seed: u64, sabotage: Option<Sabotage>, traced: bool) -> World {
+    let (mut rng, mut world) = (Rng::with_seed(seed), World::new(spec(Kind::Pi)));
+    let mut user = User { acknowledged: vec!["<0>".into()], ..User::default() };
+    (world.sabotage, world.traced) = (sabotage, traced);
+    world.ask(Action::Dispatch { prompt: Some("<0>".into()), raw: false }).unwrap();
+    // Some schedules are calm enough to get far, and some never get a moment's peace.
+    let trouble = rng.u32(1..10);
+    for _ in 0..STEPS {
+        let starts = world.starts.len();
+        match rng.u32(..100) {
+            roll if roll < trouble => mishap(&mut world, &mut rng),
+            10..18 => user.act(&mut world, &mut rng),
+            18..30 => world.start_supervisor(),
+            30..34 => world.pass(Duration::from_millis(rng.u64(..400))),
+            _ => {
+                let first = rng.usize(..World::STEPS);
+                (0..World::STEPS).any(|next| world.step((first + next) % World::STEPS));
+            }
+        }
+        user.check(&world, starts);
+    }
+    world.broken = None;
+    world.start_supervisor();
+    loop {
+        let starts = world.starts.len();
+        world.run_for(Duration::from_secs(20 * 60));
+        user.check(&world, starts);
+        if world.host.as_ref().is_none_or(|host| host.status.activity != dialog()) {
+            break;
+        }
+        world.ask(Action::Answer { dialog: "d".into(), choice: Choice::Yes }).unwrap();
+    }
+    user.check_at_rest(&world);
+    world
+}
+
+#[test]
+fn no_schedule_breaks_a_promise() {
+    let count = std::env::var("ROOST_SCHEDULES").map_or(SCHEDULES, |count| count.parse().unwrap());
+    let mut seen = std::collections::HashSet::new();
+    for seed in 0..count {
+        let world = catch_unwind(|| play(seed, None, false)).unwrap_or_else(|_| {
+            println!("seed {seed} failed like this:");
+            play(seed, None, true)
+        });
+        seen.extend(world.events.iter().map(|(kind, _)| kind.label()));
+    }
+    for kind in ["reaped", "revived", "revive failed", "restarted", "reply held", "reply cancelled", "removed"] {
+        assert!(seen.contains(kind), "no schedule got as far as `{kind}`");
+    }
+}
+
+#[test]
+fn the_checks_notice_a_rule_that_is_broken_on_purpose() {
+    for (sabotage, complaint) in [
+        (Sabotage::IgnoreTheLock, "a second worker was started"),
+        (Sabotage::SkipTheLastReading, "doubled"),
+        (Sabotage::ForgetStops, "did not stay stopped"),
+    ] {
+        let mut complaints = (0..SCHEDULES).filter_map(|seed| catch_unwind(|| play(seed, Some(sabotage), false)).err());
+        let noticed = complaints.any(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            text.is_some_and(|text| text.contains(complaint))
+        });
+        assert!(noticed, "{sabotage:?} went unnoticed");
+    }
+}
