@@ -21,6 +21,9 @@ const ANSWER_PATIENCE: Duration = Duration::from_millis(1500);
 /// How long a key may take to show in the agent's input.
 const ECHO_PATIENCE: Duration = Duration::from_millis(150);
 
+/// How often a reply is tried again on an agent that does not read.
+const FROZEN_RETRY: Duration = Duration::from_secs(2);
+
 /// More than anyone types while a job wakes.
 const MAX_EARLY: usize = 1 << 20;
 
@@ -126,6 +129,11 @@ impl Host {
         }
         if !self.is_at_prompt() {
             return Err("it is not at its prompt");
+        }
+        // A frozen agent would later take both at once, and the second could meet a dialog.
+        if self.senses.submitted && self.pty.has_unread_input() {
+            self.timers.within(Timer::Pulse, FROZEN_RETRY);
+            return Err("it has not read the last reply");
         }
         // What was last submitted led to nothing, so it may still be in the input.
         self.hands.keys.touched |= self.senses.submitted;

@@ -49,8 +49,9 @@ impl Life {
     /// Has the agent pick its turn up again, before anything else.
     pub(super) fn nudge(&mut self) {
         let pending = |reply: &Reply| reply.nudge && reply.delivery != Delivery::Uncertain;
-        let has_turn =
-            (self.job.conversation.begun || !self.job.spec.kind.has_transcript()) && self.job.is_resumable() && !self.is_followed();
+        let has_turn = (self.job.conversation.begun || !self.job.spec.kind.has_transcript())
+            && self.job.is_resumable()
+            && !self.is_followed();
         if has_turn && !self.job.outbox.iter().any(pending) {
             let reply = self.new_reply(NUDGE.into(), false, true);
             self.job.outbox.insert(0, reply);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::unix::AsyncFd;
 
 use super::os;
-pub use super::os::{adopt_orphans, arguments, info, waits_for_terminal};
+pub use super::os::{adopt_orphans, arguments, has_variable, info, waits_for_terminal};
 pub use rustix::process::Signal;
 
 /// In every worker's environment, so that its descendants can be found when their host is gone.
@@ -90,7 +90,7 @@ pub fn all() -> impl Iterator<Item = Info> {
 /// their descendants.
 pub fn strays(worker: Option<Process>, mark: &str) -> Vec<Process> {
     let entry = format!("{WORKER_MARK}={mark}");
-    let marked = all().filter(|info| os::has_variable(info.process.pid, &entry));
+    let marked = all().filter(|info| has_variable(info.process.pid, &entry));
     let marked = marked.filter(is_sweepable).map(|info| info.process);
     let mut found: Vec<_> = worker.filter(|w| w.is_alive()).into_iter().chain(marked).collect();
     let below = found.iter().flat_map(|root| descendants(root.pid)).collect::<Vec<_>>();

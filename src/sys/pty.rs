@@ -37,7 +37,7 @@ pub struct Pty {
     /// The device number of the worker's end.
     pub device: u64,
     /// Kept open, so that a worker that closes its end and opens `/dev/tty` later is still heard.
-    _slave: File,
+    slave: File,
 }
 
 fn pty_size(cols: u16, rows: u16) -> PtySize {
@@ -79,7 +79,7 @@ impl Pty {
         let (port, device) = (Port::new(fd)?, slave.metadata()?.rdev());
         // The host waits for every child itself, orphans included.
         let worker = command.spawn()?;
-        Ok((Self { master: pair.master, port, device, _slave: slave }, worker.id()))
+        Ok((Self { master: pair.master, port, device, slave }, worker.id()))
     }
 
     pub fn resize(&self, cols: u16, rows: u16) {
@@ -94,6 +94,12 @@ impl Pty {
                 echo: modes.local_modes.contains(LocalModes::ECHO),
             },
         )
+    }
+
+    /// Whether the worker has yet to read something that was typed.
+    pub fn has_unread_input(&self) -> bool {
+        self.port.queued() > 0
+            || rustix::io::ioctl_fionread(&self.slave).is_ok_and(|count| count > 0)
     }
 
     /// The process group that may read the terminal.

@@ -65,7 +65,10 @@ fn a_failed_wake_waits_a_quarter_hour_and_each_distinct_failure_is_logged_once()
     assert_eq!((world.starts.len(), world.log.len()), (3, 1));
     world.broken = Some((Snag::Other, "no folder".into()));
     world.run_for(RETRY * 2);
-    assert_eq!((world.starts.len(), world.log.len(), world.count(EventKind::ReviveFailed)), (5, 2, 2));
+    assert_eq!(
+        (world.starts.len(), world.log.len(), world.count(EventKind::ReviveFailed)),
+        (5, 2, 2)
+    );
 }
 
 #[test]
@@ -84,7 +87,10 @@ fn what_was_owed_to_a_chat_that_its_owner_removed_is_cancelled() {
     world.tell(reply("that"));
     world.chat = Some(Chat::Removed);
     world.run_for(GRACE * 2);
-    assert_eq!((world.row().summary.as_str(), world.starts.len()), ("its owner removed the chat", 0));
+    assert_eq!(
+        (world.row().summary.as_str(), world.starts.len()),
+        ("its owner removed the chat", 0)
+    );
     assert_eq!(world.closed.values().collect::<Vec<_>>(), [&Delivery::Cancelled]);
     assert!(world.ask(reply("more")).is_err());
 }

@@ -35,7 +35,10 @@ fn reboot(world: &mut World, off_for: Duration) {
 #[test]
 fn a_question_needs_input_until_it_is_marked_done() {
     let mut world = World::after("which?");
-    assert_eq!((world.row().state, world.row().question.as_deref()), (State::NeedsInput, Some("Heard which?")));
+    assert_eq!(
+        (world.row().state, world.row().question.as_deref()),
+        (State::NeedsInput, Some("Heard which?"))
+    );
     world.tell(Action::MarkDone);
     assert_eq!(world.row().state, State::Done);
 }
@@ -49,7 +52,10 @@ fn a_reaped_row_keeps_its_state_text_and_age_and_one_line_says_why() {
     world.run_for(MINUTE);
     let after = world.row();
     assert_eq!((after.reaped, after.pid), (true, None));
-    assert_eq!((after.state, after.text(), after.changed_at), (before.state, before.text(), before.changed_at));
+    assert_eq!(
+        (after.state, after.text(), after.changed_at),
+        (before.state, before.text(), before.changed_at)
+    );
     assert_eq!(world.log, ["reap 00000001: idle at its prompt for 1h"]);
     assert_eq!(world.life.unwrap().deadline(), None);
 }
@@ -59,7 +65,9 @@ fn whatever_keeps_a_job_awake_is_named_and_its_end_starts_the_clock() {
     type Hold = fn(&mut Status, bool);
     let holds: [(&str, Hold); 3] = [
         ("it is attached", |status, on| status.attached = on),
-        ("its input holds a draft", |status, on| status.draft = if on { Draft::Blocking } else { Draft::None }),
+        ("its input holds a draft", |status, on| {
+            status.draft = if on { Draft::Blocking } else { Draft::None }
+        }),
         ("background work: vite", |status, on| status.background = on.then(|| "vite".into())),
     ];
     for (reason, hold) in holds {
@@ -94,7 +102,10 @@ fn a_job_that_works_asks_is_pinned_or_cannot_resume_is_never_reaped() {
 
 #[test]
 fn remote_control_waits_eight_hours_and_keep_sets_one_jobs_limit() {
-    let remote = roost::job::Spec { argv: vec!["claude".into(), "--remote-control".into()], ..spec(Kind::Claude) };
+    let remote = roost::job::Spec {
+        argv: vec!["claude".into(), "--remote-control".into()],
+        ..spec(Kind::Claude)
+    };
     let kept = roost::job::Spec { keep: Some(Keep::Millis(7_200_000)), ..spec(Kind::Pi) };
     for (spec, hours) in [(remote, 8), (kept, 2)] {
         let mut world = World::new(spec);
@@ -108,7 +119,9 @@ fn remote_control_waits_eight_hours_and_keep_sets_one_jobs_limit() {
 
 #[test]
 fn a_shortage_of_memory_reaps_after_half_a_minute_of_rest_unless_reaping_is_off() {
-    for (limit, rest, reaped) in [(Some(HOUR), 10, false), (Some(HOUR), 30, true), (None, 30, false)] {
+    for (limit, rest, reaped) in
+        [(Some(HOUR), 10, false), (Some(HOUR), 30, true), (None, 30, false)]
+    {
         let mut world = World::after("hi");
         world.life.as_mut().unwrap().idle_limit = limit;
         world.run_for(Duration::from_secs(rest));
@@ -162,14 +175,22 @@ fn a_wake_with_no_new_work_changes_nothing_on_the_row_and_types_nothing() {
     world.ask(Action::Open).unwrap();
     while (0..World::STEPS).any(|which| world.step(which)) {
         let row = world.row();
-        assert_eq!((row.state, row.text(), row.changed_at), (before.state, before.text(), before.changed_at));
+        assert_eq!(
+            (row.state, row.text(), row.changed_at),
+            (before.state, before.text(), before.changed_at)
+        );
     }
-    assert_eq!((world.row().pid, world.row().session_id, world.said()), (Some(102), before.session_id, vec!["which?"]));
+    assert_eq!(
+        (world.row().pid, world.row().session_id, world.said()),
+        (Some(102), before.session_id, vec!["which?"])
+    );
 }
 
 #[test]
 fn a_stopped_row_is_restored_from_its_last_answer() {
-    for (prompt, state) in [("hi", State::Done), ("which?", State::NeedsInput), ("slow", State::Idle)] {
+    for (prompt, state) in
+        [("hi", State::Done), ("which?", State::NeedsInput), ("slow", State::Idle)]
+    {
         let mut world = World::after(prompt);
         world.tell(Action::Stop);
         world.tell(Action::Reopen);
@@ -205,7 +226,10 @@ fn a_late_word_from_an_earlier_worker_changes_nothing() {
     world.tell(Action::Respawn);
     let before = world.row();
     world.observe(Run(1), News::Ended(End::HostDied));
-    world.observe(Run(1), News::Status(Status { activity: Activity::Working, ..Status::default() }.into()));
+    world.observe(
+        Run(1),
+        News::Status(Status { activity: Activity::Working, ..Status::default() }.into()),
+    );
     world.run_for(MOMENT);
     assert_eq!(world.row(), before);
 }
@@ -220,7 +244,10 @@ fn only_a_cut_turn_or_a_failed_job_that_is_restarted_is_told_to_continue() {
     ] {
         let mut world = World::after(prompt);
         world.tell(action);
-        assert_eq!(world.said().into_iter().skip(1).collect::<Vec<_>>(), [last][..usize::from(last != prompt)]);
+        assert_eq!(
+            world.said().into_iter().skip(1).collect::<Vec<_>>(),
+            [last][..usize::from(last != prompt)]
+        );
     }
 }
 
@@ -233,8 +260,13 @@ fn a_copy_of_the_conversation_is_ended_before_anything_is_typed() {
     world.host.as_mut().unwrap().conversation = Some("copy".into());
     world.run_for(MOMENT);
     let row = world.row();
-    assert_eq!((row.state, row.pid, row.replies_waiting, world.said()), (State::Failed, None, 1, vec!["hi"]));
-    assert!(row.summary.contains(&id) && row.summary.contains("copy") && row.session_id == Some(id));
+    assert_eq!(
+        (row.state, row.pid, row.replies_waiting, world.said()),
+        (State::Failed, None, 1, vec!["hi"])
+    );
+    assert!(
+        row.summary.contains(&id) && row.summary.contains("copy") && row.session_id == Some(id)
+    );
 }
 
 #[test]
@@ -244,7 +276,8 @@ fn a_failed_wake_is_tried_again_each_quarter_hour_or_when_the_user_acts_and_logg
     world.tell(reply("one"));
     reboot(&mut world, MINUTE);
     world.run_for(RETRY * 3);
-    let gaps: Vec<_> = world.starts[1..].windows(2).map(|pair| pair[1].0.steady - pair[0].0.steady).collect();
+    let gaps: Vec<_> =
+        world.starts[1..].windows(2).map(|pair| pair[1].0.steady - pair[0].0.steady).collect();
     assert_eq!((gaps, world.count(EventKind::ReviveFailed)), (vec![RETRY; 3], 1));
     assert_eq!((world.row().state, world.row().summary.as_str()), (State::Failed, "no folder"));
     world.broken = None;
@@ -306,7 +339,10 @@ fn a_crash_in_mid_turn_is_restarted_once_until_a_worker_has_lasted_a_minute() {
         world.tell(reply("behind"));
         world.kill_host();
         world.run_for(MOMENT);
-        assert_eq!((world.row().state, world.row().replies_held), (state, usize::from(state == State::Failed)));
+        assert_eq!(
+            (world.row().state, world.row().replies_held),
+            (state, usize::from(state == State::Failed))
+        );
     }
 }
 
@@ -324,7 +360,11 @@ fn an_end_that_roost_did_not_ask_for_is_judged_by_how_and_when_it_came() {
         let mut world = World::after(prompt);
         world.end_worker(code, signal, by_user);
         world.run_for(MINUTE);
-        assert_eq!((world.row().state, world.row().reaped, world.starts.len()), (state, reaped, 1), "{prompt} {code:?}");
+        assert_eq!(
+            (world.row().state, world.row().reaped, world.starts.len()),
+            (state, reaped, 1),
+            "{prompt} {code:?}"
+        );
     }
 }
 
@@ -345,7 +385,12 @@ fn a_new_supervisor_adopts_a_live_worker_and_restarts_one_that_crashed_meanwhile
 #[test]
 fn after_a_reboot_recent_work_is_failed_old_work_stopped_and_a_question_stays() {
     for (prompt, off_for, state, text) in [
-        ("slow", HOUR * 47, State::Failed, "the session ended while it was working (machine restart?)"),
+        (
+            "slow",
+            HOUR * 47,
+            State::Failed,
+            "the session ended while it was working (machine restart?)",
+        ),
         ("slow", HOUR * 49, State::Stopped, "ended while the background service was off"),
         ("which?", HOUR * 49, State::NeedsInput, "Heard which?"),
     ] {

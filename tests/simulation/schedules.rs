@@ -26,7 +26,11 @@ struct User {
 
 impl User {
     fn act(&mut self, world: &mut World, rng: &mut Rng) {
-        let text = format!("<{}> {}", self.acknowledged.len(), rng.choice(["", "", "", "?", "dialog", "fail"]).unwrap());
+        let text = format!(
+            "<{}> {}",
+            self.acknowledged.len(),
+            rng.choice(["", "", "", "?", "dialog", "fail"]).unwrap()
+        );
         let outbox = world.stored.as_ref().map(|job| job.outbox.clone()).unwrap_or_default();
         let action = match rng.u8(..40) {
             0..20 => reply(&text),
@@ -53,7 +57,9 @@ impl User {
                 self.acknowledged.push(text);
                 self.stopped = false;
             }
-            Action::Respawn | Action::Open | Action::Reopen => (self.stopped, self.starts_allowed) = (false, self.starts_allowed + 1),
+            Action::Respawn | Action::Open | Action::Reopen => {
+                (self.stopped, self.starts_allowed) = (false, self.starts_allowed + 1)
+            }
             Action::Prepare => self.starts_allowed += usize::from(!self.stopped),
             Action::Stop => self.stopped = true,
             Action::Remove => self.removed = true,
@@ -77,19 +83,32 @@ impl User {
     /// What must hold once everything has had its time.
     fn check_at_rest(&self, world: &World) {
         let said: Vec<_> = world.said().into_iter().filter(|text| *text != NUDGE).collect();
-        let order: Vec<_> = said.iter().map(|text| self.acknowledged.iter().position(|sent| sent == text)).collect();
+        let order: Vec<_> = said
+            .iter()
+            .map(|text| self.acknowledged.iter().position(|sent| sent == text))
+            .collect();
         assert!(order.is_sorted_by(|a, b| a < b), "replies were doubled or out of order: {said:?}");
-        let Some(job) = &world.stored else { return assert!(world.host.is_none(), "a removed job's worker lives") };
+        let Some(job) = &world.stored else {
+            return assert!(world.host.is_none(), "a removed job's worker lives");
+        };
         assert_eq!(job.phase == Phase::Down, world.host.is_none(), "a worker was lost track of");
         assert!(world.row().settled, "it never settles: {:?}", world.row());
         for text in &self.acknowledged {
-            let (id, _) = world.texts.iter().find(|(_, stored)| *stored == text).expect("a reply was never stored");
+            let (id, _) = world
+                .texts
+                .iter()
+                .find(|(_, stored)| *stored == text)
+                .expect("a reply was never stored");
             let open = job.outbox.iter().find(|reply| reply.id == *id).map(|reply| reply.delivery);
             let arrived = said.contains(&text.as_str());
             match (open, world.closed.get(id)) {
                 (None, Some(Delivery::Delivered)) => assert!(arrived, "{text} was lost"),
-                (None, Some(_)) => assert!(!arrived || self.disowned.contains(text), "{text} arrived, cancelled"),
-                (Some(Delivery::Held), None) => assert!(!arrived, "{text} arrived, and would again"),
+                (None, Some(_)) => {
+                    assert!(!arrived || self.disowned.contains(text), "{text} arrived, cancelled")
+                }
+                (Some(Delivery::Held), None) => {
+                    assert!(!arrived, "{text} arrived, and would again")
+                }
                 (Some(Delivery::Uncertain), None) => {}
                 fate => panic!("{text} ended as {fate:?}"),
             }
@@ -169,7 +188,15 @@ fn no_schedule_breaks_a_promise() {
         });
         seen.extend(world.events.iter().map(|(kind, _)| kind.label()));
     }
-    for kind in ["reaped", "revived", "revive failed", "restarted", "reply held", "reply cancelled", "removed"] {
+    for kind in [
+        "reaped",
+        "revived",
+        "revive failed",
+        "restarted",
+        "reply held",
+        "reply cancelled",
+        "removed",
+    ] {
         assert!(seen.contains(kind), "no schedule got as far as `{kind}`");
     }
 }
@@ -181,9 +208,13 @@ fn the_checks_notice_a_rule_that_is_broken_on_purpose() {
         (Sabotage::SkipTheLastReading, "doubled"),
         (Sabotage::ForgetStops, "did not stay stopped"),
     ] {
-        let mut complaints = (0..SCHEDULES).filter_map(|seed| catch_unwind(|| play(seed, Some(sabotage), false)).err());
+        let mut complaints = (0..SCHEDULES)
+            .filter_map(|seed| catch_unwind(|| play(seed, Some(sabotage), false)).err());
         let noticed = complaints.any(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
             text.is_some_and(|text| text.contains(complaint))
         });
         assert!(noticed, "{sabotage:?} went unnoticed");

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use roost::job::{
-    Activity, Delivery, Dialog, DialogKind, EventKind, Exit, Job, JobId, Kind, Order, Outcome, ReplyId,
-    Row, Run, Snag, Spec, Status, Typing,
+    Activity, Delivery, Dialog, DialogKind, EventKind, Exit, Job, JobId, Kind, Order, Outcome,
+    ReplyId, Row, Run, Snag, Spec, Status, Typing,
 };
-use roost::lifecycle::{Action, Chat, Effect, End, Entry, Identity, Leave, Life, News, Now, Reading, Write};
+use roost::lifecycle::{
+    Action, Chat, Effect, End, Entry, Identity, Leave, Life, News, Now, Reading, Write,
+};
 
 pub const IDLE_LIMIT: Duration = Duration::from_secs(3600);
 pub const SIGKILL: i32 = 9;
@@ -74,7 +76,13 @@ pub struct World {
 
 pub fn dialog() -> Activity {
     let (id, question, options) = ("d".into(), "Run it?".into(), vec!["Yes".into(), "No".into()]);
-    Activity::Blocked(Dialog { id, kind: DialogKind::Permission, question, body: Vec::new(), options })
+    Activity::Blocked(Dialog {
+        id,
+        kind: DialogKind::Permission,
+        question,
+        body: Vec::new(),
+        options,
+    })
 }
 
 pub fn reply(text: &str) -> Action {
@@ -102,7 +110,10 @@ impl Host {
             _ if text.contains("slow") => {}
             _ if text.contains("dialog") => self.moves.push_back(Report(dialog())),
             _ if text.contains("fail") => {
-                self.moves.extend([Record(Entry::Ended(Outcome::Failed("400".into()))), Report(Activity::Error)]);
+                self.moves.extend([
+                    Record(Entry::Ended(Outcome::Failed("400".into()))),
+                    Report(Activity::Error),
+                ]);
             }
             _ => self.finish_turn(&format!("Heard {text}")),
         }
@@ -115,16 +126,22 @@ impl Host {
 
     fn finish_turn(&mut self, answer: &str) {
         let records = [Entry::Text(answer.into()), Entry::Ended(Outcome::Answered)];
-        self.moves.extend(records.map(Move::Record).into_iter().chain([Move::Report(Activity::Done)]));
+        self.moves
+            .extend(records.map(Move::Record).into_iter().chain([Move::Report(Activity::Done)]));
     }
 
-    fn obey(&mut self, order: Order) {
+    fn obey(&mut self, order: Order, doubted: bool) {
         let rests = self.status.activity.is_rest() && !self.status.ending;
         let status = &mut self.status;
         status.handled += 1;
         match order {
-            Order::Type { ticket, text, .. } if rests && status.typed.is_none_or(|last| last.0 != ticket) => {
-                assert!(self.moves.is_empty(), "a reply was typed on top of another");
+            Order::Type { ticket, text, .. }
+                if rests && status.typed.is_none_or(|last| last.0 != ticket) =>
+            {
+                // Only a frozen agent, whose last reply was given up on, can have one still to read.
+                if !self.moves.is_empty() {
+                    return assert!(doubted, "a reply was typed on top of another");
+                }
                 status.typed = Some((ticket, Typing::Submitted));
                 self.begin_turn(&text);
             }
@@ -138,7 +155,10 @@ impl Host {
                 self.finish_turn("Ran it.");
             }
             Order::Interrupt if self.in_turn && self.moves.is_empty() => {
-                self.moves.extend([Move::Record(Entry::Ended(Outcome::Cancelled)), Move::Report(Activity::Idle)]);
+                self.moves.extend([
+                    Move::Record(Entry::Ended(Outcome::Cancelled)),
+                    Move::Report(Activity::Idle),
+                ]);
             }
             _ => {}
         }
@@ -164,10 +184,12 @@ impl World {
             finding: None,
             reading: None,
             news: VecDeque::new(),
-            connections: (0, 0), starts: Vec::new(),
+            connections: (0, 0),
+            starts: Vec::new(),
             broken: None,
             chat: None,
-            sabotage: None, traced: false,
+            sabotage: None,
+            traced: false,
         }
     }
 
@@ -183,7 +205,10 @@ impl World {
     }
 
     pub fn said(&self) -> Vec<&str> {
-        let said = self.transcript.iter().filter_map(|entry| if let Entry::Said(text) = entry { Some(text) } else { None });
+        let said = self
+            .transcript
+            .iter()
+            .filter_map(|entry| if let Entry::Said(text) = entry { Some(text) } else { None });
         said.map(String::as_str).collect()
     }
 
@@ -196,7 +221,8 @@ impl World {
         let forget = action == Action::Stop && self.sabotage == Some(Sabotage::ForgetStops);
         self.trace(&action);
         let life = self.life.as_mut().ok_or("no supervisor")?;
-        let remark = if forget { life.clone().ask(action, self.now)? } else { life.ask(action, self.now)? };
+        let remark =
+            if forget { life.clone().ask(action, self.now)? } else { life.ask(action, self.now)? };
         self.commit();
         Ok(remark)
     }
@@ -221,7 +247,10 @@ impl World {
 
     fn trace(&self, input: &dyn std::fmt::Debug) {
         if self.traced {
-            let job = self.stored.as_ref().map(|job| (job.phase, &job.standing, &job.ending, &job.outbox));
+            let job = self
+                .stored
+                .as_ref()
+                .map(|job| (job.phase, &job.standing, &job.ending, &job.outbox));
             println!("   {job:?}\n{input:?}");
         }
     }
@@ -236,7 +265,9 @@ impl World {
         let owes = job.outbox.iter().any(|reply| reply.delivery.is_owed());
         for effect in effects {
             match effect {
-                Effect::Write(Write::Queue(id, text)) => drop(self.texts.insert(id, text.to_string())),
+                Effect::Write(Write::Queue(id, text)) => {
+                    drop(self.texts.insert(id, text.to_string()))
+                }
                 Effect::Write(Write::Close(id, end)) => {
                     assert_eq!(self.closed.insert(id, end), None, "a reply was closed twice");
                 }
@@ -245,7 +276,10 @@ impl World {
                 Effect::Write(_) => {}
                 Effect::Log(line) => self.log.push(line),
                 Effect::Start(leave) => {
-                    assert!(self.host.is_none() && self.starting.is_none(), "a second worker was started");
+                    assert!(
+                        self.host.is_none() && self.starting.is_none(),
+                        "a second worker was started"
+                    );
                     self.starting = Some(run);
                     self.starts.push((self.now, leave, owes));
                 }
@@ -253,7 +287,10 @@ impl World {
                 Effect::Read(_) => assert_eq!(self.reading.replace((run, offset)), None),
                 Effect::Order(_) if self.connections.0 != self.connections.1 => {}
                 Effect::Order(order) => {
-                    self.host.iter_mut().flat_map(|host| &mut host.orders).for_each(|queue| queue.push_back(order.clone()));
+                    self.host
+                        .iter_mut()
+                        .flat_map(|host| &mut host.orders)
+                        .for_each(|queue| queue.push_back(order.clone()));
                 }
             }
         }
@@ -270,7 +307,7 @@ impl World {
 
     fn link(&mut self, run: Run) {
         self.connections.0 += 1;
-self.news.push_back((run, News::Linked(self.connections.0)));
+        self.news.push_back((run, News::Linked(self.connections.0)));
         self.with_host(|host| (host.orders, host.status.handled) = (Some(VecDeque::new()), 0));
     }
 
@@ -283,19 +320,32 @@ self.news.push_back((run, News::Linked(self.connections.0)));
             3 => self.news.pop_front().map(|(run, news)| self.observe(run, news)),
             4 => {
                 let order = self.host.as_mut().and_then(|host| host.orders.as_mut()?.pop_front());
-                order.map(|order| self.with_host(|host| host.obey(order)))
+                let doubted = order.is_some() && self.count(EventKind::ReplyUncertain) > 0;
+                order.map(|order| self.with_host(|host| host.obey(order, doubted)))
             }
-            5 => self.host.as_mut().and_then(|host| host.moves.pop_front()).map(|next| match next {
-                Move::Report(activity) => self.with_host(|host| host.report(activity)),
-                Move::Record(entry) => self.host.iter_mut().for_each(|host| host.buffer.push(entry.clone())),
-                Move::Exit => self.end_worker(None, Some(SIGTERM), false),
-            }),
-            6 => self.host.as_mut().filter(|host| !host.buffer.is_empty()).map(|host| {
-                self.transcript.push(host.buffer.remove(0));
-                host.status.pulse += 1;
-            }).map(|()| self.with_host(|_| {})),
+            5 => {
+                self.host.as_mut().and_then(|host| host.moves.pop_front()).map(|next| match next {
+                    Move::Report(activity) => self.with_host(|host| host.report(activity)),
+                    Move::Record(entry) => {
+                        self.host.iter_mut().for_each(|host| host.buffer.push(entry.clone()))
+                    }
+                    Move::Exit => self.end_worker(None, Some(SIGTERM), false),
+                })
+            }
+            6 => self
+                .host
+                .as_mut()
+                .filter(|host| !host.buffer.is_empty())
+                .map(|host| {
+                    self.transcript.push(host.buffer.remove(0));
+                    host.status.pulse += 1;
+                })
+                .map(|()| self.with_host(|_| {})),
             _ => {
-                let life = self.life.as_ref().filter(|life| life.deadline().is_some_and(|at| at <= self.now.steady));
+                let life = self
+                    .life
+                    .as_ref()
+                    .filter(|life| life.deadline().is_some_and(|at| at <= self.now.steady));
                 life.map(|life| life.job.run).map(|run| self.observe(run, News::Tick))
             }
         }
@@ -316,7 +366,15 @@ self.news.push_back((run, News::Linked(self.connections.0)));
         let moves = (!is_command).then_some(Move::Report(Activity::Idle)).into_iter().collect();
         let conversation = self.stored.as_ref().and_then(|job| job.conversation.id.clone());
         let status = Status { pid: 100 + run.0, ..Status::default() };
-        self.host = Some(Host { run, status, moves, buffer: Vec::new(), orders: None, in_turn: false, conversation });
+        self.host = Some(Host {
+            run,
+            status,
+            moves,
+            buffer: Vec::new(),
+            orders: None,
+            in_turn: false,
+            conversation,
+        });
         self.link(run);
     }
 
@@ -325,7 +383,10 @@ self.news.push_back((run, News::Linked(self.connections.0)));
             return self.link(run);
         }
         let record = self.exit_record.clone().filter(|exit| exit.run == run);
-        self.news.push_back((run, News::Ended(record.map_or(End::Vanished, |exit| End::Exited(exit.into())))));
+        self.news.push_back((
+            run,
+            News::Ended(record.map_or(End::Vanished, |exit| End::Exited(exit.into()))),
+        ));
     }
 
     fn read(&mut self, run: Run, offset: u64) {

@@ -68,10 +68,10 @@ impl Screen {
             let _ = write!(out, "\r\x1b[J{}{RESET}{scroll}", history.replace('\n', "\r\n"));
             if hidden {
                 out.push_str(&self.grid.screen().contents_formatted());
-                out.push_str(self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen));
             }
         }
         if hidden {
+            out.push_str(self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen));
             self.grid.write(b"\x1b[?47h");
         }
         (out, used)
@@ -114,13 +114,13 @@ impl Screen {
         let screen = self.grid.screen();
         let wide = screen.cell(row, cols - 1).is_some_and(vt100::Cell::is_wide_continuation);
         let last = cols.saturating_sub(1 + u16::from(wide));
-        match screen.cell(row, last).filter(|cell| col >= cols && cell.has_contents()) {
-            Some(_) => {
-                let cell = screen.rows_formatted(last, cols - last).nth(row.into());
-                let _ = write!(out, "\x1b[{line};{}H{RESET}{}", last + 1, cell.unwrap_or_default());
-            }
-            None => _ = write!(out, "\x1b[{line};{}H", col + 1),
+        if col < cols {
+            let _ = write!(out, "\x1b[{line};{}H", col + 1);
+            return;
         }
+        let filled = screen.cell(row, last).is_some_and(vt100::Cell::has_contents);
+        let cell = screen.rows_formatted(last, cols - last).nth(row.into()).filter(|_| filled);
+        let _ = write!(out, "\x1b[{line};{}H{RESET}{}", last + 1, cell.as_deref().unwrap_or(" "));
     }
 
     /// Paints what fits on a terminal of another size, and returns the modes that leaves it in.

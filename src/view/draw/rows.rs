@@ -97,7 +97,8 @@ fn job(app: &App, row: &Row, columns: Columns) -> Line<'static> {
         _ => DIM,
     };
     let mut tail = Line::default();
-    let drafted = app.drafts.get(&row.id).is_some_and(|draft| !draft.editor.is_empty()) && app.peek().is_none_or(|peek| peek.job != row.id);
+    let drafted = app.drafts.get(&row.id).is_some_and(|draft| !draft.editor.is_empty())
+        && app.peek().is_none_or(|peek| peek.job != row.id);
     let notes = [
         row.outbox_note(),
         drafted.then(|| "draft".into()),
