@@ -48,7 +48,11 @@ pub fn find_program(program: &str, env: &Env, cwd: &Path) -> Result<PathBuf, Str
             return Err(format!("`{program}` has Windows line ends; save it with Unix ones"));
         }
         [interpreter, ..] if !sys::is_executable(&cwd.join(interpreter)) => interpreter,
-        [env_program, name] if env_program.ends_with("/env") && !name.contains(['-', '/', '=']) => {
+        [env_program, name]
+            if env_program.ends_with("/env")
+                && !name.starts_with('-')
+                && !name.contains(['/', '=']) =>
+        {
             if search(name, env, cwd).is_some() {
                 return Ok(path);
             }

@@ -26,12 +26,16 @@ pub struct Typist {
     pub discard: &'static str,
     /// The wait between a paste and its Enter, which some editors would take as part of it.
     pub enter_gap: Duration,
+    /// How long a new dialog ignores keys. For Claude Code that is between 0.6 and 0.8 s.
+    pub dialog_guard: Duration,
 }
 
 pub fn typist(kind: Kind) -> Typist {
+    let claude = matches!(kind, Kind::Claude | Kind::Followed);
     Typist {
         kind,
-        stash: matches!(kind, Kind::Claude | Kind::Followed).then_some("\x13"),
+        dialog_guard: Duration::from_millis(if claude { 1100 } else { 0 }),
+        stash: claude.then_some("\x13"),
         discard: if kind.has_transcript() { "x\x03" } else { "\x15" },
         enter_gap: if kind.has_transcript() { Duration::ZERO } else { Duration::from_millis(200) },
     }

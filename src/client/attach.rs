@@ -66,6 +66,7 @@ impl Visit<'_> {
             bail!("a job cannot be attached from inside itself");
         }
         if self.row.host_pid.is_some()
+            && self.action == Action::Open
             && let Some(wire) = connect(&folder).await
             && let Some(left) = self.hand_over(wire, &mut typed).await?
         {
@@ -149,7 +150,7 @@ impl Visit<'_> {
         self.console.write(&format!("{out}\x1b[H\x1b[0;7m{bar}\x1b[m\x1b[?2026l"));
     }
 
-    /// Lends the terminal until the host gives it back. `None` if the worker was already ending.
+    /// Lends the terminal until the host gives it back. `None` if the host did not take it.
     async fn hand_over(&mut self, mut wire: Wire, typed: &mut String) -> Result<Option<Left>> {
         self.console.await_profile().await;
         while let Some(sensed) = self.console.take_pending() {
@@ -190,7 +191,7 @@ impl Visit<'_> {
                         break match why {
                             Parting::Detached => Ok(Some(Left::Detached)),
                             Parting::WorkerEnded => Ok(Some(Left::WorkerEnded)),
-                            Parting::TooLate => Ok(None),
+                            Parting::NotNow => Ok(None),
                             Parting::Inside => Err(eyre!("a job cannot be attached from inside itself")),
                         };
                     }

@@ -160,7 +160,7 @@ impl Default for Keys {
 impl Keys {
     pub fn rebind(&mut self, action: Action, key: Key) {
         self.0.retain(|(bound, _)| *bound != action);
-        self.0.push((action, key));
+        self.0.insert(self.0.partition_point(|(bound, _)| *bound < action), (action, key));
     }
 
     /// The name of another action that has the same key.

@@ -72,21 +72,21 @@ impl Host {
                 self.timers.within(Timer::Frame, FRAME);
             }
         }
-        let screen = &mut self.terminal.screen;
-        // What an agent prints before it has begun is more likely an error than a picture.
-        let begun = screen.modes.alternate
-            || self.senses.report.state.is_some()
-            || self.senses.is_unreported();
-        if self.guests.iter().any(|guest| guest.role == Role::Waiting)
-            && begun
-            && !screen.modes.is_set(SYNC)
-            && !screen.picture().is_empty()
-        {
+        if self.guests.iter().any(|guest| guest.role == Role::Waiting) && self.has_picture() {
             self.admit_waiting();
         }
     }
 
+    pub(super) fn has_picture(&mut self) -> bool {
+        let (screen, senses) = (&mut self.terminal.screen, &self.senses);
+        // What an agent prints before it has begun is more likely an error than a picture.
+        let begun =
+            screen.modes.alternate || senses.report.state.is_some() || senses.is_unreported();
+        begun && !screen.modes.is_set(SYNC) && !screen.picture().is_empty()
+    }
+
     pub(super) fn admit_waiting(&mut self) {
+        self.admitted = true;
         self.timers.cancel(Timer::FirstPicture);
         for guest in self.guests.iter_mut().filter(|guest| guest.role == Role::Waiting) {
             guest.role = Role::New;

@@ -134,6 +134,8 @@ struct Host {
     guests: Vec<Guest>,
     /// Attached terminals. The last one typed last, and gives the job its size.
     viewers: Vec<Viewer>,
+    /// Whether anyone has been told that there is a picture to attach to.
+    admitted: bool,
     hung_up: bool,
     ended: Option<(Option<i32>, Option<i32>)>,
 }
@@ -164,7 +166,7 @@ impl Host {
             let _ = std::fs::remove_file(paths.screen());
         }
         let mut timers = Timers::default();
-        let senses = sense::Senses::new(token, launch.reports, &mut timers);
+        let senses = sense::Senses::new(token, kind, launch.reports, &mut timers);
         Ok(Self {
             job,
             run,
@@ -186,6 +188,7 @@ impl Host {
             told: None,
             guests: Vec::new(),
             viewers: Vec::new(),
+            admitted: false,
             hung_up: false,
             ended: None,
         })
@@ -288,6 +291,7 @@ impl Host {
             Timer::Enter => self.press_enter(),
             Timer::Answer => self.answer_timed_out(),
             Timer::Silence => self.notice_silence(),
+            Timer::Title => self.give_up_on_title(),
             Timer::FirstPicture => self.admit_waiting(),
             Timer::Kill => self.worker.signal(process::Signal::KILL),
         }

@@ -40,9 +40,15 @@ pub struct Keys {
 }
 
 enum Answering {
-    /// The selection is on its way to this option of this dialog.
-    Moving(String, usize),
-    Sent,
+    /// This option of that dialog is to be picked. `moved` says that the arrows have been pressed.
+    Picking {
+        dialog: String,
+        option: usize,
+        moved: bool,
+    },
+    /// Enter has been pressed on this menu.
+    Picked(Menu),
+    Declined,
 }
 
 #[derive(Default)]
@@ -73,7 +79,7 @@ impl Host {
                 _ => Err("it no longer asks for a password; nothing was typed"),
             },
             Order::Answer { dialog, option } => match self.answer(&dialog, option) {
-                Ok(()) if matches!(self.hands.answering, Some(Answering::Moving(..))) => return,
+                Ok(()) if option.is_some() => return,
                 result => result,
             },
             Order::Interrupt => {
@@ -95,6 +101,7 @@ impl Host {
     /// shows only in the transcript, which the supervisor has just read.
     fn is_at_prompt(&self) -> bool {
         match self.senses.report.state {
+            Some(Reported::Idle) if self.senses.awaits_title => false,
             Some(Reported::Idle | Reported::Done | Reported::Error) => true,
             Some(Reported::Working) => self.status.child_open && self.kind.has_transcript(),
             Some(Reported::Blocked(_)) | None => false,
@@ -174,40 +181,42 @@ impl Host {
 
     pub(super) fn press_enter(&mut self) {
         self.drain();
-        let Some((ticket, Typing::Begun)) = self.status.typed else { return };
-        let safe = self.is_at_prompt() && !self.status.ending;
-        if safe {
+        if !self.is_at_prompt() || self.status.ending {
+            self.abandon_typing();
+        } else if let Some((_, typing @ Typing::Begun)) = &mut self.status.typed {
             self.pty.port.write(b"\r");
+            (*typing, self.senses.submitted) = (Typing::Submitted, true);
         }
-        self.senses.submitted = safe;
-        self.hands.keys.touched |= !safe;
-        self.status.typed =
-            Some((ticket, if safe { Typing::Submitted } else { Typing::Abandoned }));
+    }
+
+    /// Withholds the Enter of a reply whose text has been typed.
+    pub(super) fn abandon_typing(&mut self) {
+        if let Some((_, typing @ Typing::Begun)) = &mut self.status.typed {
+            (*typing, self.hands.keys.touched) = (Typing::Abandoned, true);
+        }
     }
 
     fn answer(&mut self, id: &str, option: Option<usize>) -> Result<(), &'static str> {
         let open = self.dialog().filter(|(dialog, _)| dialog.id == id);
-        let (_, menu) = (open.filter(|_| self.hands.answering.is_none()))
+        let (dialog, menu) = (open.filter(|_| self.hands.answering.is_none()))
             .ok_or("that dialog has gone or changed; nothing was typed")?;
         match option {
-            None => self.close_dialog(ESCAPE),
-            Some(option) if option == menu.selected => self.close_dialog(b"\r"),
-            // Enter waits until the screen shows that option selected.
+            None => self.close_dialog(ESCAPE, Answering::Declined),
             Some(option) => {
-                let arrow = if option > menu.selected { b"\x1b[B" } else { b"\x1b[A" };
-                self.pty.port.write(&arrow.repeat(option.abs_diff(menu.selected)));
-                self.hands.answering = Some(Answering::Moving(id.into(), option));
-                self.timers.within(Timer::Answer, ANSWER_PATIENCE);
+                self.hands.answering =
+                    Some(Answering::Picking { dialog: id.into(), option, moved: false });
+                self.timers.within(Timer::Answer, typist(self.kind).dialog_guard + ANSWER_PATIENCE);
+                self.go_on_answering(&dialog, &menu);
             }
         }
         Ok(())
     }
 
-    fn close_dialog(&mut self, key: &[u8]) {
+    fn close_dialog(&mut self, key: &[u8], answering: Answering) {
         self.pty.port.write(key);
         self.hands.keys.last = Some(Instant::now());
         self.hands.keys.touched |= key == ESCAPE;
-        self.hands.answering = Some(Answering::Sent);
+        self.hands.answering = Some(answering);
         self.senses.dialogs += 1;
         self.status.activity = self.senses.after_dialog();
         self.timers.cancel(Timer::Answer);
@@ -216,25 +225,50 @@ impl Host {
 
     /// Takes a fresh reading of the dialog, and says whether an answer to it is under way.
     pub(super) fn go_on_answering(&mut self, dialog: &Dialog, menu: &Menu) -> bool {
-        if let Some(Answering::Moving(id, option)) = &self.hands.answering
+        if let Some(Answering::Picking { dialog: id, option, moved }) = &mut self.hands.answering
             && *id == dialog.id
-            && *option == menu.selected
         {
-            self.close_dialog(b"\r");
-            self.handled(Ok(()));
+            if let Some(wait) =
+                typist(self.kind).dialog_guard.checked_sub(self.senses.blocked_at.elapsed())
+            {
+                self.timers.within(Timer::Inspect, wait);
+            } else if *option == menu.selected {
+                self.close_dialog(b"\r", Answering::Picked(menu.clone()));
+            } else if !std::mem::replace(moved, true) {
+                // Enter waits until the screen shows that option selected.
+                let arrow = if *option > menu.selected { b"\x1b[B" } else { b"\x1b[A" };
+                self.pty.port.write(&arrow.repeat(option.abs_diff(menu.selected)));
+            }
+        }
+        // One dialog can follow another with no report between them.
+        if matches!(&self.hands.answering, Some(Answering::Picked(old)) if !menu.options.is_empty() && old != menu)
+        {
+            self.dialog_closed();
         }
         self.hands.answering.is_some()
     }
 
     pub(super) fn answer_timed_out(&mut self) {
+        if self
+            .hands
+            .answering
+            .take_if(|answering| matches!(answering, Answering::Picked(_)))
+            .is_some()
+        {
+            self.handled(Err("the dialog is still open; answer it again, or attach"));
+        }
         self.dialog_closed();
         self.inspect();
     }
 
     pub(super) fn dialog_closed(&mut self) {
         self.timers.cancel(Timer::Answer);
-        if let Some(Answering::Moving(..)) = self.hands.answering.take() {
-            self.handled(Err("the dialog did not move to that option; nothing was picked"));
+        match self.hands.answering.take() {
+            Some(Answering::Picking { .. }) => {
+                self.handled(Err("that dialog has gone or changed; nothing was picked"))
+            }
+            Some(Answering::Picked(_)) => self.handled(Ok(())),
+            Some(Answering::Declined) | None => {}
         }
     }
 
@@ -245,7 +279,7 @@ impl Host {
                 self.hands.keys.last = Some(Instant::now());
             }
             Some(Reported::Blocked(_)) if self.hands.answering.is_none() => {
-                self.close_dialog(ESCAPE)
+                self.close_dialog(ESCAPE, Answering::Declined)
             }
             Some(Reported::Working) => {
                 let reads_lines = self.pty.line_mode().canonical;

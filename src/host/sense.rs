@@ -27,8 +27,11 @@ const WATCH_BRIEFLY: Duration = Duration::from_secs(2);
 const WATCH_STEP: Duration = Duration::from_millis(1500);
 const WATCH_LONG: Duration = Duration::from_secs(600);
 
-/// How long a dialog gets to draw options that can be read.
-const DIALOG_PATIENCE: Duration = Duration::from_millis(700);
+/// How long a dialog gets to draw options that can be read. Codex waits a second after a key.
+const DIALOG_PATIENCE: Duration = Duration::from_millis(1800);
+
+/// How long pi gets to set its title, unless it is downloading its tools.
+const TITLE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// An agent that has sent no report for this long, on a still screen, is asking something.
 const SILENCE: Duration = Duration::from_secs(4);
@@ -42,11 +45,13 @@ pub struct Senses {
     pub rested: bool,
     /// Whether something was submitted, and no report has come since.
     pub submitted: bool,
+    /// pi reports that it is idle before it takes a message, and sets its title once it does.
+    pub awaits_title: bool,
     /// Whether a turn is under way.
     in_turn: bool,
     /// Counts dialogs, so that two with the same words have different ids.
     pub dialogs: u32,
-    blocked_at: Instant,
+    pub blocked_at: Instant,
     started: Instant,
     last_output: Instant,
     unsaved: bool,
@@ -57,7 +62,7 @@ pub struct Senses {
 }
 
 impl Senses {
-    pub fn new(token: String, expects_reports: bool, timers: &mut Timers) -> Self {
+    pub fn new(token: String, kind: Kind, expects_reports: bool, timers: &mut Timers) -> Self {
         if expects_reports {
             timers.within(Timer::Silence, SILENCE);
         } else {
@@ -68,6 +73,7 @@ impl Senses {
             report: Report::default(),
             rested: false,
             submitted: false,
+            awaits_title: kind == Kind::Pi,
             in_turn: false,
             dialogs: 0,
             blocked_at: now,
@@ -120,6 +126,9 @@ impl Host {
         }
         let senses = &mut self.senses;
         let rest = match state {
+            Some(Reported::Idle) if senses.awaits_title => {
+                return self.timers.within(Timer::Title, TITLE_PATIENCE);
+            }
             Some(Reported::Idle) => Activity::Idle,
             Some(Reported::Done) => Activity::Done,
             Some(Reported::Error) => Activity::Error,
@@ -133,7 +142,7 @@ impl Host {
                 if changed {
                     (senses.dialogs, senses.blocked_at) = (senses.dialogs + 1, Instant::now());
                 }
-                return;
+                return self.abandon_typing();
             }
             None => return self.status.activity = Activity::Silent,
         };
@@ -176,11 +185,30 @@ impl Host {
         {
             self.status.title = self.terminal.screen.title().map(String::from);
         }
+        if self.senses.awaits_title && self.terminal.screen.title().is_some() {
+            self.stop_awaiting_title();
+        }
         self.timers.within(Timer::Inspect, QUIET);
         if !self.status.activity.is_rest() || self.status.attached {
             self.timers.within(Timer::Pulse, PULSE);
         }
         self.picture_changed();
+    }
+
+    fn stop_awaiting_title(&mut self) {
+        self.senses.awaits_title = false;
+        self.timers.cancel(Timer::Title);
+        if self.senses.report.state == Some(Reported::Idle) {
+            self.take_report(self.senses.report.clone());
+        }
+    }
+
+    pub(super) fn give_up_on_title(&mut self) {
+        if self.terminal.screen.picture().contains("Downloading") {
+            self.timers.within(Timer::Title, TITLE_PATIENCE);
+        } else {
+            self.stop_awaiting_title();
+        }
     }
 
     /// Has the worker looked at again soon, as after input.

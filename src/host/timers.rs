@@ -18,6 +18,8 @@ pub enum Timer {
     Answer,
     /// An agent has sent no report since its start.
     Silence,
+    /// Stop waiting for the title that says an agent is ready.
+    Title,
     /// Let those that wait attach, picture or not.
     FirstPicture,
     /// The worker has had its time to end.

@@ -96,10 +96,15 @@ impl Viewer {
 impl Host {
     pub(super) fn attach(&mut self, mut wire: Wire, handover: Handover) {
         let Handover { size, detach, prologue, typed, profile } = handover;
+        let begun = self.admitted
+            || self.senses.rested
+            || self.senses.is_unreported()
+            || self.has_picture();
+        let ready = begun && !self.status.ending;
         let tty = wire.descriptor.take().and_then(|fd| Port::new(fd).ok());
         let is_own = |tty: &Port| crate::sys::device_of(tty.as_fd()) == Some(self.pty.device);
-        let Some(tty) = tty.filter(|tty| !is_own(tty) && !self.status.ending) else {
-            let why = if self.status.ending { Parting::TooLate } else { Parting::Inside };
+        let Some(tty) = tty.filter(|tty| ready && !is_own(tty)) else {
+            let why = if ready { Parting::Inside } else { Parting::NotNow };
             return wire.send(&FromHost::Parted { why, restored: false, unread: Vec::new() });
         };
         let size = Size::new(size.cols, size.rows);

@@ -100,7 +100,8 @@ impl Row {
 
     /// Whether it has no worker and starts only when asked twice.
     pub fn has_ended(&self) -> bool {
-        self.host_pid.is_none() && !self.reaped && self.settled && !self.followed
+        (self.state == State::Stopped || self.host_pid.is_none() && !self.reaped && self.settled)
+            && !self.followed
     }
 
     /// Sorts what needs a person first, then what is working, and the newest first within each.

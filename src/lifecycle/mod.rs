@@ -47,6 +47,8 @@ impl Now {
 pub enum News {
     /// The supervisor is in touch with the host of that pid, whether new or adopted.
     Linked(u32),
+    /// The connection has ended. Another, or the end of the worker, will follow.
+    Unlinked,
     Status(Box<Status>),
     Ended(End),
     StartFailed(Snag, String),
@@ -229,6 +231,7 @@ impl Life {
                 self.reads.forget_statuses();
                 self.status = None;
             }
+            News::Unlinked => self.link = None,
             News::Status(status) => self.look(Some(watch::Sight::Status(status))),
             News::Ended(end) => {
                 self.link = None;

@@ -210,7 +210,11 @@ impl Life {
 
     /// What the owed replies wait for, if it is more than a moment.
     pub(super) fn waiting_for(&self) -> Option<String> {
-        self.job.outbox.iter().find(|reply| reply.delivery == Delivery::Waiting)?;
+        // Only the host can tell whether a command that shows no prompt reads all the same.
+        let unprompted = self.is_judged_as_command() && self.activity() == Some(&Activity::Silent);
+        let waits =
+            |delivery| delivery == Delivery::Waiting || unprompted && delivery == Delivery::Offered;
+        self.job.outbox.iter().find(|reply| waits(reply.delivery))?;
         let draft = self.status.as_ref().is_some_and(|status| status.draft == Draft::Blocking);
         let reason = match self.activity() {
             _ if self.job.ending.is_some() => return None,

@@ -96,7 +96,9 @@ impl Life {
         let count = |is: fn(Delivery) -> bool| job.outbox.iter().filter(|r| is(r.delivery)).count();
         let asked = job.conversation.question.clone().filter(|_| job.standing == Standing::Asked);
         let obstacle = self.obstacle().map(|(question, _)| question);
-        let in_motion = job.phase == Phase::Starting && obstacle.is_none() || job.ending.is_some();
+        let in_motion = job.phase == Phase::Starting && obstacle.is_none()
+            || job.phase != Phase::Down && self.link.is_none()
+            || job.ending.is_some();
         let unnamed = job.spec.kind == Kind::Custom && !job.spec.argv.concat().contains("{id}");
         Row {
             id: job.id,

@@ -82,8 +82,8 @@ pub struct Picture {
 pub enum Parting {
     Detached,
     WorkerEnded,
-    /// The worker had already been told to end, so the terminal was not touched.
-    TooLate,
+    /// The worker is ending, or has drawn nothing yet, so the terminal was not touched.
+    NotNow,
     /// The terminal is the job's own, and was not touched.
     Inside,
 }

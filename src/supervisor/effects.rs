@@ -244,7 +244,9 @@ impl Supervisor {
             });
             let remark: Vec<_> = [what_stays(&job), tree].into_iter().flatten().collect();
             for parked in waiting {
-                parked.peer.send(Response::Done { row: row.clone(), remark: remark.join(" · ") });
+                let remark =
+                    if parked.is_for_removal() { remark.join(" · ") } else { String::new() };
+                parked.peer.send(Response::Done { row: row.clone(), remark });
             }
         });
     }

@@ -138,10 +138,12 @@ impl Errand {
                     Some(FromHost::Exit(exit)) => farewell = Some(Farewell::Exit(exit)),
                     Some(FromHost::LaunchFailed(cause)) => farewell = Some(Farewell::LaunchFailed(cause)),
                     Some(_) => {}
-                    None => return farewell,
+                    None => break,
                 },
             }
         }
+        self.tell(News::Unlinked);
+        farewell
     }
 
     /// Stays in touch for as long as a host holds the job's lock, then says how the run ended.

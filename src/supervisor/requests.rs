@@ -39,6 +39,12 @@ pub struct Parked {
     remark: String,
 }
 
+impl Parked {
+    pub fn is_for_removal(&self) -> bool {
+        self.until == Until::Removed
+    }
+}
+
 fn failure(error: color_eyre::Report) -> String {
     format!("{error:#}")
 }

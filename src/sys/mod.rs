@@ -97,8 +97,12 @@ pub fn become_service() {
         // SAFETY: these were inherited, so nothing in this process refers to them.
         unsafe { libc::close(fd) };
     }
-    // SAFETY: no handler is installed yet, and an ignored SIGCHLD would lose exit statuses.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    // An ignored SIGCHLD would lose exit statuses, and a limit on file size should be an error.
+    // SAFETY: no handler is installed yet.
+    unsafe {
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
     os::name_process();
 }
 

@@ -1,7 +1,7 @@
 //! The little that is read off a screen: a dialog's wording, a prompt, an agent's input box.
 //! Whether a dialog is open, or a turn is running, is never decided here.
 
-use super::Screen;
+use super::{CURSOR, Screen};
 use crate::job::text;
 
 /// What agents put before the selected option, or their input.
@@ -112,13 +112,21 @@ impl Menu {
     }
 }
 
-/// Whether the input box, between the last two rules, holds text. `None` if no box is shown.
+/// Whether an agent's input box holds text. `None` if no box is shown.
 pub fn input_has_text(screen: &mut Screen) -> Option<bool> {
-    let rows = screen.rows();
-    let bottom = rows.iter().rposition(|row| is_rule(row))?;
-    let top = rows[..bottom].iter().rposition(|row| is_rule(row))?;
+    let (rows, cursor) = (screen.rows(), usize::from(screen.cursor().0));
+    // Codex has only a pointer, and the terminal's cursor after it. The others draw two rules.
+    let start = rows[..=cursor].iter().rposition(|row| is_rule(row) || row.starts_with('›'));
+    let inside = match start.filter(|&start| !is_rule(&rows[start]) && screen.modes.is_set(CURSOR))
+    {
+        Some(start) => start..cursor + 1,
+        None => {
+            let bottom = rows.iter().rposition(|row| is_rule(row))?;
+            rows[..bottom].iter().rposition(|row| is_rule(row))? + 1..bottom
+        }
+    };
     let typed = |c: char| !c.is_whitespace() && !POINTERS[..2].contains(&c);
-    Some((top + 1..bottom).any(|row| screen.bright_text(row as u16).contains(typed)))
+    Some(inside.into_iter().any(|row| screen.bright_text(row as u16).contains(typed)))
 }
 
 /// The text that a command printed last, and whether the cursor rests on its line.

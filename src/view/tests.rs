@@ -1,1 +1,221 @@
+//! Each screen of the view, drawn from a fixed state.
 
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+use super::app::{App, Message};
+use super::list::List;
+use crate::client::console::Sensed;
+use crate::job::{JobId, Row, Size};
+use crate::lifecycle::Now;
+use crate::protocol::client::Hit;
+use crate::terminal::styled_lines;
+use crate::worktree::DiffLine;
+
+fn now() -> Now {
+    Now { wall: "2027-01-01T12:00:00Z".parse().unwrap(), ..Now::get() }
+}
+
+fn fields(id: u32, name: &str, state: &str, text: &str, age: u64, more: &Value) -> Value {
+    let at = now().wall - Duration::from_secs(age);
+    let mut row = json!({
+        "id": JobId(id), "name": name, "agent": "pi", "cwd": "/home/me/src/shop", "state": state,
+        "reaped": false, "pinned": false, "archived": false, "unread": false, "followed": false,
+        "resumable": true, "settled": state != "working", "host_pid": 1, "tokens": 0, "summary": text,
+        "question": (state == "needs_input").then_some(text), "secret": false, "draft": false,
+        "replies_waiting": 0, "replies_held": 0, "replies_uncertain": 0, "decided_by": "",
+        "created_at": at, "changed_at": at,
+    });
+    row.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    row
+}
+
+fn jobs() -> Vec<Value> {
+    let dialog = json!({"id": "d", "kind": "permission", "question": "approve Bash: psql -f 007.sql",
+        "body": ["Do you want to proceed?"], "options": ["Yes", "Yes, always", "No"]});
+    let tree = json!({"path": "/w", "repository": "/home/me/src/shop", "branch": "roost/flaky-1f2e", "base": "b", "added": 12, "removed": 3});
+    let (asleep, api) = (json!({"reaped": true, "host_pid": null}), "/home/me/src/api");
+    vec![
+        fields(
+            1,
+            "migrate-orders",
+            "needs_input",
+            "approve Bash: psql -f 007.sql",
+            120,
+            &json!({"agent": "claude", "dialog": dialog}),
+        ),
+        fields(2, "pick-cache", "needs_input", "Redis or in-process?", 10_800, &asleep),
+        fields(3, "flaky-test", "working", "Running cargo test", 14, &json!({"worktree": tree})),
+        fields(
+            4,
+            "翻译文档👩‍👩‍👧",
+            "done",
+            "已经翻译了安装部分 ⚠️ e\u{301}",
+            540,
+            &json!({"unread": true, "cwd": api}),
+        ),
+        fields(
+            5,
+            "cargo build",
+            "failed",
+            "exit 101 · cannot find `Foo`",
+            3600,
+            &json!({"agent": "command", "resumable": false, "host_pid": null}),
+        ),
+        fields(
+            6,
+            "old-idea",
+            "stopped",
+            "stopped",
+            400_000,
+            &json!({"archived": true, "host_pid": null}),
+        ),
+        fields(
+            7,
+            "release",
+            "idle",
+            "at its prompt",
+            60,
+            &json!({"pinned": true, "replies_uncertain": 1}),
+        ),
+    ]
+}
+
+struct View(App);
+
+impl View {
+    fn empty(cols: u16, rows: u16) -> Self {
+        let list = List::new(Default::default(), "/home/me/src/shop".into());
+        let mut app = App::new(list, "/home/me/src/shop".into(), Size::new(cols, rows), now());
+        app.home = Some("/home/me".into());
+        Self(app).tell(Message::Settings(Box::default(), Some("pi".into()))).tell(Message::Listed)
+    }
+
+    fn new(cols: u16, rows: u16) -> Self {
+        let all =
+            jobs().into_iter().map(|row| serde_json::from_value::<Row>(row).unwrap()).collect();
+        let screen = styled_lines("\x1b[1mBash command\x1b[m\n  psql -f 007.sql\n\n❯ 1. Yes\n");
+        Self::empty(cols, rows)
+            .tell(Message::Rows(all))
+            .tell(Message::Picture(JobId(1), screen))
+            .press("down")
+    }
+
+    fn tell(mut self, message: Message) -> Self {
+        self.0.update(message, now());
+        self.0.settle();
+        self
+    }
+
+    fn press(self, keys: &str) -> Self {
+        keys.split(' ')
+            .fold(self, |view, key| view.tell(Message::Sensed(Sensed::Key(key.parse().unwrap()))))
+    }
+
+    /// Opens the peek, and gives it the detail that the supervisor would.
+    fn peek(self, index: usize) -> Self {
+        let (view, mut detail, at) = (self.press("space"), jobs().swap_remove(index), now().wall);
+        let event = |kind| json!({"seq": 1, "at": at, "job": JobId(1), "name": "", "kind": kind, "text": ""});
+        let answer = "The session store is the slow part, and there are two ways to cache it.\n\nRedis or in-process?";
+        let said = |role, text| json!({"role": role, "text": text});
+        detail["answer"] = answer.into();
+        detail["messages"] = json!([
+            said("user", "Make checkout faster"),
+            said("agent", answer),
+            said("user", "Also the cart")
+        ]);
+        detail["replies"] = json!([{"id": 2, "text": "Also the cart", "status": "held", "at": at}]);
+        detail["unseen"] = json!([event("done"), event("done"), event("question")]);
+        view.tell(Message::Detail(Some(serde_json::from_value(detail).unwrap())))
+    }
+
+    fn screen(&self) -> String {
+        let mut buffer = Buffer::empty(Rect::new(0, 0, self.0.size.cols, self.0.size.rows));
+        super::draw::draw(&self.0, &mut buffer);
+        let line = |cells: &[ratatui::buffer::Cell]| {
+            // A wide character hides the cell after it.
+            let text = cells.iter().fold(String::new(), |text, cell| {
+                text + cell.symbol() + if cell.symbol().width() > 1 { "\0" } else { "" }
+            });
+            text.replace("\0 ", "").trim_end().to_owned()
+        };
+        buffer.content.chunks(buffer.area.width.into()).map(line).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
+    let view = || View::new(cols, rows);
+    let patch = "diff --git a/cart.rs b/cart.rs\n@@ -1 +1 @@\n-old\n+new";
+    let diff = DiffLine::classify(patch).map(|(kind, line)| (kind, line.into())).collect();
+    let hit = Hit { id: JobId(2), excerpt: Some("…two ways to cache it".into()) };
+    let chat = json!({"id": "491bc3fe", "sessionId": "s", "kind": "background", "cwd": "/home/me/src/api", "name": "Rate limits"});
+    vec![
+        ("empty", View::empty(cols, rows)),
+        ("list", view()),
+        ("by_directory", view().press("ctrl+s")),
+        ("dialog", view().peek(0).press("1")),
+        ("peek", view().press("down").peek(1)),
+        (
+            "diff",
+            view().press("down down").peek(2).press("left").tell(Message::Diff(JobId(3), Ok(diff))),
+        ),
+        ("second_enter", view().press("down down down down enter")),
+        ("typing", view().press("a ctrl+j b")),
+        ("find", view().press("ctrl+f c a").tell(Message::Hits("ca".into(), Ok(vec![hit])))),
+        ("rename", view().press("ctrl+r")),
+        ("options", view().press("ctrl+o tab")),
+        (
+            "follow",
+            view()
+                .press("ctrl+b")
+                .tell(Message::Chats(vec![serde_json::from_value(chat).unwrap()])),
+        ),
+        ("help", view().press("?")),
+    ]
+}
+
+#[test]
+fn each_screen_looks_as_it_should_in_a_wide_and_a_small_window() {
+    for ((name, wide), (_, small)) in screens(110, 22).into_iter().zip(screens(40, 10)) {
+        insta::assert_snapshot!(name, format!("{}\n\n{}", wide.screen(), small.screen()));
+    }
+}
+
+#[test]
+fn every_screen_can_be_drawn_at_any_size() {
+    for cols in [1, 2, 3, 5, 8, 14, 25, 39, 99, 100, 300] {
+        for rows in [1, 2, 3, 4, 5, 6, 9, 80] {
+            for (name, view) in screens(cols, rows) {
+                assert!(
+                    view.screen().lines().all(|line| line.width() <= cols.into()),
+                    "{name} at {cols}x{rows}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn ages_stay_in_one_column_with_any_text_at_any_width() {
+    for cols in 40..=300 {
+        let screen = View::new(cols, 20).screen();
+        let rows = screen.lines().map(|line| line.split('│').next().unwrap().trim_end());
+        let ends: Vec<_> = rows
+            .filter(|row| ["2m", "3h", "14s", "9m", "1h"].iter().any(|age| row.ends_with(age)))
+            .map(str::width)
+            .collect();
+        assert!(ends.len() == 5 && ends.iter().all(|end| *end == ends[0]), "at {cols}:\n{screen}");
+    }
+}
+
+#[test]
+fn a_view_of_resting_jobs_does_not_redraw_until_an_age_changes() {
+    let view = View::empty(110, 32);
+    assert_eq!(view.0.deadline(), None);
+    let view = view.tell(Message::Changed(serde_json::from_value(jobs().swap_remove(1)).unwrap()));
+    assert_eq!(view.0.deadline(), Some(view.0.now.steady + Duration::from_secs(3600)));
+}

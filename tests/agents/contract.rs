@@ -26,7 +26,7 @@ fn attach(home: &Home, job: &str) -> Window {
         row["awake_because"] == "it is attached" && row["settled"] == true
             || row["state"] == "working"
     });
-    window.sees("────");
+    window.shows("no picture", |screen| screen.contains("────") || screen.contains("› "));
     window
 }
 
@@ -423,7 +423,9 @@ pub fn keys_mouse_and_pastes_work_when_attached(Real { home, model, agent }: Rea
     );
     until("the wheel scrolls", || window.press("\x1b[<64;10;10M").screen().contains("row 4"));
 
-    window.press("say: one\x1b[13;2utwo").sees("two").press(ENTER);
+    window.press("say: one\x1b[13;2utwo").sees("two");
+    // Codex takes an Enter right after fast typing as part of a paste, unless another key is between.
+    window.press("\x1b[F").press(ENTER);
     until("Shift+Enter made a new line", || {
         model.conversation().pop().is_some_and(|last| last == "say: one\ntwo")
     });

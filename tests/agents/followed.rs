@@ -140,7 +140,10 @@ fn nothing_that_roost_does_stops_or_removes_a_followed_chat() {
     home.ok(&["daemon", "stop"]);
     assert!(home.remark(&["rm", &job]).contains("the chat itself was left alone"));
     assert_eq!((chat.endings(), &chat.listed()[0]["pid"]), (vec![], &worker));
-    assert_eq!(chat.real.model.conversation().len(), 5);
+    assert_eq!(
+        chat.real.model.conversation()[1..],
+        ["say: Redis", "say: two", "say: three", "say: four"]
+    );
 }
 
 #[test]

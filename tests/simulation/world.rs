@@ -425,6 +425,7 @@ impl World {
     pub fn lose_link(&mut self) {
         if let Some(host) = self.host.as_mut().filter(|host| host.orders.is_some()) {
             (host.orders, self.finding) = (None, Some(host.run));
+            self.news.push_back((host.run, News::Unlinked));
         }
     }
 

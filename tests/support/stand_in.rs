@@ -104,7 +104,7 @@ impl Agent {
         let input = format!("{rule}\r\n{}\r\n{rule}", roost::job::text::line(&self.input));
         let lines = self.lines[self.lines.len().saturating_sub(8)..].join("\r\n");
         print(&format!(
-            "\x1b[H\x1b[2J\x1b[32mstand-in\x1b[m\r\n{lines}\r\n{}",
+            "\x1b[H\x1b[2J\x1b[32mStand-in agent\x1b[m\r\n{lines}\r\n{}",
             below.unwrap_or(&input)
         ));
     }
@@ -234,6 +234,7 @@ fn main() {
     }
     agent.draw(None);
     report("idle", "");
+    print("\x1b]0;stand-in\x07");
     while let Ok(typed) = agent.keys.recv() {
         match typed {
             Typed::Paste(_) if agent.has("trap") => {

@@ -33,7 +33,6 @@ fn indent(area: Rect, columns: u16) -> Rect {
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
     let areas = Areas::of(app);
-    header(app, indent(areas.header, 1), buffer);
     stack([Line::styled("─".repeat(areas.rule.width.into()), DIM)], areas.rule, buffer);
     let sheet = indent(areas.body, 2);
     match &app.mode {
@@ -46,6 +45,7 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
             panes::pane(app, &areas, buffer);
         }
     }
+    header(app, &areas, buffer);
     input(app, areas.input, buffer);
     footer(app, indent(areas.footer, 1), buffer);
     if app.theme.no_colour {
@@ -53,7 +53,8 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
     }
 }
 
-fn header(app: &App, area: Rect, buffer: &mut Buffer) {
+fn header(app: &App, areas: &Areas, buffer: &mut Buffer) {
+    let area = indent(areas.header, 1);
     let Counts { need_you, working, completed } = app.list.counts;
     let needs = if need_you == 1 { "needs you" } else { "need you" };
     let counts = [
@@ -76,6 +77,7 @@ fn header(app: &App, area: Rect, buffer: &mut Buffer) {
         }
         Link::Connecting | Link::Up => {}
     }
+    let mut counted = parts.len();
     let project = app.list.project.file_name().unwrap_or_default().to_string_lossy();
     parts.extend(
         app.list
@@ -85,6 +87,14 @@ fn header(app: &App, area: Rect, buffer: &mut Buffer) {
     );
     let query = Some(text::line(&app.query.shown())).filter(|query| !query.is_empty());
     parts.extend(query.map(|query| Span::styled(format!("find: {query}"), app.theme.accent())));
+    // The counts give way to what says that jobs are hidden, the last count first.
+    let width = |parts: &[Span<'_>]| {
+        "roost".len() + parts.iter().map(|part| part.width() + 3).sum::<usize>()
+    };
+    while width(&parts) > usize::from(area.width) + 1 && counted > 1 {
+        counted -= 1;
+        parts.remove(counted);
+    }
     let mut left = Line::from(Span::styled("roost", BOLD));
     for (index, part) in parts.into_iter().enumerate() {
         left.extend([Span::styled(if index == 0 { "  " } else { SEPARATOR }, DIM), part]);
@@ -96,7 +106,7 @@ fn header(app: &App, area: Rect, buffer: &mut Buffer) {
         stack([Line::styled(right, DIM).right_aligned()], area, buffer);
     } else {
         // They are always on show, so a narrow window has them on the rule above the box.
-        let rule = indent(Areas::of(app).rule, 1);
+        let rule = indent(areas.rule, 1);
         let label = format!(" {} ", text::fit(&right, usize::from(rule.width).saturating_sub(2)));
         stack([Line::styled(label, DIM).right_aligned()], rule, buffer);
     }

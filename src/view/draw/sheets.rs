@@ -45,7 +45,7 @@ pub fn empty(app: &App, area: Rect, buffer: &mut Buffer) {
 }
 
 pub fn help(app: &App, scroll: usize, area: Rect, buffer: &mut Buffer) {
-    const COLUMN: u16 = 54;
+    const COLUMN: u16 = 50;
     const KEYS: usize = 10;
     let columns = (area.width / COLUMN).clamp(1, 2);
     let width = usize::from(area.width / columns).min(72);

@@ -1,0 +1,63 @@
+//! What `follow` refuses, with a script in the place of `claude`.
+
+use serde_json::json;
+
+use crate::support::Home;
+
+fn with_chats() -> Home {
+    let home = Home::bare();
+    let chat = |id: &str, kind, cwd| json!({"id": id, "sessionId": format!("{id}-s"), "kind": kind, "cwd": cwd});
+    let work = home.work.to_str().unwrap();
+    let chats = [
+        ("aaaaaaaa", "background", work),
+        ("bbbbbbbb", "interactive", work),
+        ("cccccccc", "background", "/no/such/dir"),
+    ];
+    for (id, ..) in chats {
+        home.write(
+            &format!(".claude/jobs/{id}/state.json"),
+            &json!({"sessionId": format!("{id}-s")}).to_string(),
+        );
+    }
+    let unrecorded = chat("dddddddd", "background", work);
+    home.write(
+        "listed",
+        &json!(
+            [chats.map(|(id, kind, cwd)| chat(id, kind, cwd)).to_vec(), vec![unrecorded]].concat()
+        )
+        .to_string(),
+    );
+    home.script("bin/claude", "#!/bin/sh\necho \"$*\" >> ~/calls\nif [ $1 = agents ]; then cat ~/listed; else cat ~/printed; fi\n");
+    home
+}
+
+#[test]
+fn a_chat_that_cannot_be_followed_gets_its_cause_and_changes_nothing() {
+    Home::bare().refuses(&["follow", "--all"], "`claude` is not on your PATH");
+    let home = with_chats();
+    home.refuses(&["follow", "aaaaaaaa", "99999999"], "has no chat `99999999`");
+    home.refuses(&["follow", "bbbbbbbb"], "not a background chat");
+    home.refuses(&["follow", "cccccccc"], "/no/such/dir does not exist");
+    home.refuses(&["follow", "dddddddd"], "no job record");
+    home.write("listed", "{\"chats\": []}");
+    home.refuses(&["follow", "aaaaaaaa"], "a form that roost does not know");
+    assert!(home.rows().is_empty());
+}
+
+#[test]
+fn a_wake_that_names_no_new_chat_fails_and_removes_nothing() {
+    let home = with_chats();
+    let job = home.ok(&["follow", "aaaaaaaa"]);
+    assert_eq!(home.row(&job)["reaped"], true);
+    for printed in ["started eeeeeeee", "backgrounded · cccccccc"] {
+        home.write("printed", printed);
+        home.refuses(&["respawn", &job], "named no new chat");
+    }
+    let calls = home.read("calls");
+    assert!(
+        calls
+            .lines()
+            .all(|call| ["agents --json --all", "--bg --resume aaaaaaaa-s"].contains(&call)),
+        "{calls}"
+    );
+}
