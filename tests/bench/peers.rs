@@ -1,1 +1,27 @@
-fn main() {}
+//! `cargo bench`: roost beside its peers, timed from outside, taking turns in one run.
+//!
+//! `cargo bench -- NAME` runs one part: `keepers`, `claude`, `scale`, or `soak`, which is left out
+//! otherwise. docs/performance.md says what each row measures.
+
+mod claude;
+mod keepers;
+mod measure;
+mod scale;
+mod soak;
+#[path = "../support/mod.rs"]
+mod support;
+
+fn main() {
+    let asked: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let parts: [(&str, fn()); 4] = [
+        ("keepers", keepers::run),
+        ("claude", claude::run),
+        ("scale", scale::run),
+        ("soak", soak::run),
+    ];
+    for (name, run) in parts {
+        if asked.iter().any(|asked| asked == name) || asked.is_empty() && name != "soak" {
+            run();
+        }
+    }
+}

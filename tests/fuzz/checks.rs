@@ -28,7 +28,8 @@ pub fn output(data: &[u8]) {
         let other = Size::new(u16::from(rows % 24), u16::from(cols % 8));
         screen.crop(&Modes::default(), other, &mut String::new());
         reading::menu(&screen.rows());
-        (reading::prompt(screen), reading::input_has_text(screen));
+        reading::prompt(screen);
+        reading::input_has_text(screen);
         screen.resize(other);
         screen.repaint(&Modes::default());
         (seen, repaint)

@@ -34,9 +34,14 @@ fn leave_the_network() {
 
 impl Real {
     pub fn new(agent: &'static str) -> Self {
+        leave_the_network();
+        Self::here(agent)
+    }
+
+    /// Another home and model, in the network that this thread is in.
+    pub fn here(agent: &'static str) -> Self {
         let agents = std::env::var(AGENTS_PATH)
             .unwrap_or_else(|_| panic!("{AGENTS_PATH} is not set; see docs/testing.md"));
-        leave_the_network();
         let (home, model) = (Home::bare(), Model::start());
         let (url, work) =
             (format!("http://127.0.0.1:{}", model.port), home.work.display().to_string());

@@ -6,7 +6,7 @@
 //! misbehave: `slow-start`, `trust`, `silent`, `copy`, `broken`, `helper`, `deaf` and `trap`.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
@@ -222,7 +222,10 @@ fn main() {
         return;
     }
     if resumed.is_some() {
-        let past = fs::read_to_string(agent.transcript()).unwrap();
+        let (mut file, mut past) = (File::open(agent.transcript()).unwrap(), Vec::new());
+        let _ = file.seek(SeekFrom::End(-20_000));
+        file.read_to_end(&mut past).unwrap();
+        let past = String::from_utf8_lossy(&past);
         let records =
             past.lines().rev().take(8).filter_map(|line| serde_json::from_str::<Value>(line).ok());
         agent.lines = records

@@ -1,0 +1,242 @@
+//! Every command and view action at three sizes, and with large inputs.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use roost::job::{EventKind, Job, JobId, Message, Role, SealedEnv, Spec, Standing, State};
+use roost::lifecycle::Write as Stored;
+use roost::store::{Commit, Store};
+use serde_json::json;
+
+use crate::measure::{self, Probe, alternate, breathe, figure, heading, timed};
+use crate::support::window::{DOWN, LEFT};
+use crate::support::{Home, ROOST, text};
+
+/// Finished and live jobs.
+const SIZES: [(u32, usize); 3] = [(10, 2), (1000, 20), (10_000, 200)];
+const ROUNDS: usize = 11;
+
+/// Words as in a real text: a few are common, and most are rare.
+fn prose(rng: &mut Rng, words: usize) -> String {
+    let word = |rng: &mut Rng| {
+        let mut letters = Rng::with_seed(20_000_f64.powf(rng.f64()) as u64);
+        (0..letters.usize(2..10)).map(|_| letters.lowercase()).collect::<String>()
+    };
+    (0..words).map(|_| word(rng)).collect::<Vec<_>>().join(" ")
+}
+
+/// A home whose finished jobs each have a prompt and 2 KB of answers.
+fn populated((finished, live): (u32, usize)) -> Home {
+    let (home, mut rng) = (Home::new(), Rng::with_seed(1));
+    home.ok(&["daemon", "stop"]);
+    let store = Store::open(&home.root.join("state/roost.db")).unwrap();
+    let (env, _) = SealedEnv::seal(&home.env, 0);
+    for n in 0..finished {
+        let spec = json!({"kind": "pi", "agent": "pi", "argv": ["pi"], "cwd": format!("/src/project{}", n % 5), "umask": 0, "seed": n});
+        let spec: Spec = serde_json::from_value(spec).unwrap();
+        let at = Timestamp::now() - std::time::Duration::from_secs(60 * u64::from(n));
+        let mut job = Job::new(JobId(rng.u32(..)), format!("task-{n}"), spec, at);
+        (job.state, job.standing, job.reaped) = (State::Done, Standing::Done, true);
+        job.conversation.gist = Some(prose(&mut rng, 40));
+        let needle = if n == 7 { " haystack-needle" } else { "" };
+        let said = [
+            (Role::User, prose(&mut rng, 30)),
+            (Role::Agent, prose(&mut rng, 150) + " the end"),
+            (Role::Agent, prose(&mut rng, 150) + needle),
+        ];
+        let mut writes = said.map(|(role, text)| Stored::Message(Message { role, text })).to_vec();
+        writes.extend(
+            [EventKind::Dispatched, EventKind::Done]
+                .map(|kind| Stored::Event(kind, prose(&mut rng, 10), None)),
+        );
+        store
+            .commit(&Commit {
+                job: &job,
+                writes: writes.iter().collect(),
+                request: None,
+                env: Some(&env),
+                at,
+            })
+            .unwrap();
+    }
+    drop(store);
+    (1..live).for_each(|n| {
+        drop(home.ok(&[
+            "exec",
+            "--name",
+            &format!("live-{n}"),
+            "--",
+            "sh",
+            "-c",
+            "echo ready; exec sleep 9999",
+        ]))
+    });
+    home.wait(&home.ok(&["run", "--name", "agent", "ask: Ready"]));
+    home
+}
+
+fn line<const N: usize>(what: &str, sample: impl FnMut(usize) -> f64) {
+    let samples: [_; N] = alternate(ROUNDS, sample);
+    println!("| {what} | {} |", samples.map(|samples| figure(&samples, "ms")).join(" | "));
+}
+
+fn commands(homes: &[Home; 3]) {
+    let calls: [&[&str]; 12] = [
+        &["list"],
+        &["list", "--json"],
+        &["list", "s:needs"],
+        &["search", "haystack"],
+        &["show", "task-7"],
+        &["reply", "agent", "ask: Next"],
+        &["wait", "agent"],
+        &["logs", "live-1"],
+        &["rename", "task-3", "task-3"],
+        &["events", "task-7"],
+        &["events"],
+        &["daemon", "status"],
+    ];
+    for args in calls {
+        line::<3>(&format!("`{}`", args.join(" ")), |size| {
+            measure::command(&mut homes[size].roost(args))
+        });
+    }
+    let mut names = [0; 3];
+    for verb in ["exec", "pin", "archive", "stop", "respawn", "rm"] {
+        names.fill(0);
+        line::<3>(&format!("`{verb}`"), |size| {
+            names[size] += 1;
+            let name = format!("extra-{}", names[size]);
+            breathe(20);
+            let args: &[&str] = if verb == "exec" {
+                &["exec", "--name", &name, "sleep", "9999"]
+            } else {
+                &[verb, &name]
+            };
+            measure::command(&mut homes[size].roost(args))
+        });
+    }
+    line::<3>("First command after the supervisor's restart", |size| {
+        homes[size].ok(&["daemon", "stop", "--keep-workers"]);
+        measure::command(&mut homes[size].roost(&["show", "agent"]))
+    });
+    let memory =
+        homes.each_ref().map(|home| figure(&[measure::pss_megabytes(&[home.supervisor()])], "MB"));
+    println!("| The supervisor's PSS | {} |", memory.join(" | "));
+}
+
+fn view_actions(homes: &[Home; 3]) {
+    line::<3>("View: first frame", |size| {
+        Probe::open(&homes[size], ROOST, &[]).sees("Needs input")
+    });
+    let mut views = homes.each_ref().map(|home| Probe::open(home, ROOST, &[]));
+    views.iter_mut().for_each(|view| _ = view.idle(1000));
+    // What to press first, what to time, what that shows, and what takes it back.
+    let actions = [
+        ("a typed key", "", "@", "❯ @", "\x7f"),
+        ("move down", "", DOWN, "\n❯ ⠿", "\x1b[A"),
+        ("peek", "", " ", "› ask: Next", "\x1b[27u"),
+        ("group by directory", "", "\x13", "\n ~/shop", "\x13"),
+        ("find a rare word", "\x06", "haystack", "haystack-needle", "\x1b[27u"),
+        ("find a word in every job", "\x06", "\"the end\"", "the end ", "\x1b[27u"),
+        ("find two letters", "\x06", "k-", "haystack-needle", "\x1b[27u"),
+        ("open a live job", "", "\r", "Stand-in agent\n", "\x1a"),
+    ];
+    for (what, before, keys, shown, after) in actions {
+        line::<3>(&format!("View: {what}"), |size| {
+            let view = &mut views[size];
+            let spinners = |screen: &str| screen.replace(|c| ('⠀'..='⣿').contains(&c), "⠿");
+            let took = view.press(before).idle(40).press(keys).until(|screen| match keys {
+                "\r" => screen.starts_with(shown),
+                _ => spinners(screen).contains(shown),
+            });
+            view.press(after).idle(60).press(&"\x1b[5~".repeat(3)).idle(20);
+            took
+        });
+    }
+    line::<3>("View: a reply, to its answer on the row", |size| {
+        let word = format!("word{}", fastrand::u32(..));
+        let view = views[size].press(" ").idle(40).press(&format!("ask: {word}")).idle(20);
+        let took = view.press("\r").sees(&format!("{word}?"));
+        view.press("\x1b[27u").idle(40);
+        took
+    });
+}
+
+fn large_inputs() {
+    heading("Large inputs", &["A tenth", "Whole"]);
+    let (home, mut rng) = (Home::new(), Rng::with_seed(2));
+    let record = json!({"type": "message", "message": {"role": "assistant", "content": prose(&mut rng, 1500), "stopReason": "stop"}}).to_string() + "\n";
+    let jobs = [10, 100].map(|megabytes| {
+        let path = home.write(&format!(".pi/agent/sessions/0_big{megabytes}.jsonl"), "");
+        let mut file = BufWriter::new(File::create(path).unwrap());
+        (0..(megabytes << 20) / record.len())
+            .for_each(|_| file.write_all(record.as_bytes()).unwrap());
+        drop(file);
+        let job = home.ok(&["run", "--resume", &format!("big{megabytes}")]);
+        home.wait(&job);
+        job
+    });
+    line::<2>("100 MB transcript: wake", |size| {
+        home.ok(&["stop", &jobs[size]]);
+        measure::command(&mut home.roost(&["respawn", &jobs[size]]))
+    });
+    line::<2>("100 MB transcript: `reply`, then `wait`", |size| {
+        timed(|| drop(home.say(&jobs[size], "hello")))
+    });
+
+    let texts = [100_000, 1_000_000].map(|bytes| prose(&mut rng, bytes / 4)[..bytes].to_owned());
+    let mut delivered = [Vec::new(), Vec::new()];
+    line::<2>("1 MB reply: stored", |size| {
+        let took = timed(|| {
+            assert!(
+                home.with_stdin(&["reply", &jobs[size], "-"], texts[size].as_bytes())
+                    .status
+                    .success()
+            )
+        });
+        delivered[size].push(took + timed(|| drop(home.wait(&jobs[size]))));
+        took
+    });
+    println!(
+        "| 1 MB reply: answered | {} |",
+        delivered.map(|samples| figure(&samples, "ms")).join(" | ")
+    );
+    line::<2>("1 MB reply: `show`", |size| {
+        measure::command(&mut home.roost(&["show", &jobs[size]]))
+    });
+
+    home.sh("git init -q; git -c user.name=test -c user.email=test@example.com commit -qm start --allow-empty");
+    let trees = [100, 1000].map(|files| {
+        let job = home.ok(&[
+            "exec",
+            "--worktree",
+            "--name",
+            &format!("tree{files}"),
+            "sh",
+            "-c",
+            &format!("for n in $(seq {files}); do seq 100 > f$n; done"),
+        ]);
+        home.wait(&job);
+        assert_eq!(text(&home.output(&["diff", &job]).stdout).matches("\n+100").count(), files);
+        job
+    });
+    line::<2>("Diff of 100,000 lines in 1,000 files: `diff`", |size| {
+        measure::command(&mut home.roost(&["diff", &trees[size]]))
+    });
+    line::<2>("The same, in the peek", |size| {
+        let mut view = Probe::open(&home, ROOST, &[]);
+        view.idle(100).press(&format!("\x06{}\r", trees[size])).idle(100).press(" ").idle(50);
+        view.press(&LEFT.repeat(2)).sees("diff --git")
+    });
+}
+
+pub fn run() {
+    let homes = SIZES.map(populated);
+    heading("At scale", &["10 jobs", "1,000 and 20 live", "10,000 and 200 live"]);
+    commands(&homes);
+    view_actions(&homes);
+    drop(homes);
+    large_inputs();
+}
