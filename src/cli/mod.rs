@@ -196,6 +196,8 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// Apart from `main`, so that a host does not carry its large stack frame.
+#[inline(never)]
 fn run() -> Result<ExitCode> {
     completions::answer_if_asked();
     let command = Cli::parse().command;

@@ -48,12 +48,12 @@ pub fn log_to(log: PathBuf) {
 pub fn run_if_asked() -> Option<Result<ExitCode>> {
     let mut args = std::env::args_os().skip(1);
     let role = args.next().filter(|role| role == HOST || role == SUPERVISOR)?;
-    let (state, last) = (PathBuf::from(args.next()?), args.next()?);
+    let (state, config) = (PathBuf::from(args.next()?), args.next().unwrap_or_default());
     sys::become_service();
-    let result = Paths::at(last.clone().into(), &state).and_then(|paths| {
+    let result = Paths::at(config.into(), &state).and_then(|paths| {
         log_to(paths.log());
         match role == HOST {
-            true => host::run(paths.job(last.to_string_lossy().parse()?)),
+            true => host::nursery::run(&paths),
             false => supervisor::run(paths),
         }
     });

@@ -8,6 +8,7 @@ mod background;
 mod end;
 mod guests;
 mod history;
+pub mod nursery;
 mod orders;
 mod sense;
 mod timers;
@@ -37,8 +38,11 @@ use crate::sys::process::{self, Process, WORKER_MARK};
 use crate::sys::{self, Lock, Pty, Spawn};
 use crate::terminal::{CLEARED, Terminal};
 
-/// Several of a PTY's own buffers, so that one turn of the loop keeps up with a flood.
-const READ_BYTES: usize = 16 << 10;
+/// The most that one read of a PTY gives.
+const READ_BYTES: usize = 4096;
+
+/// How long nobody looks at a job before its host gives back the memory of its screen.
+const REST: Duration = Duration::from_secs(1);
 
 /// How long a host waits for a predecessor that is on its way out.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
@@ -49,7 +53,8 @@ pub fn mark(job: JobId, run: Run) -> String {
 }
 
 /// Runs a host. Standard input is its connection to the supervisor that started it.
-pub fn run(paths: JobPaths) -> Result<()> {
+fn run(paths: &JobPaths) -> Result<()> {
+    std::fs::create_dir_all(&paths.dir)?;
     let deadline = Instant::now() + LOCK_PATIENCE;
     let _lock = loop {
         match Lock::try_take(&paths.lock())? {
@@ -57,7 +62,7 @@ pub fn run(paths: JobPaths) -> Result<()> {
             lock => break lock.ok_or_eyre("another host holds this job")?,
         }
     };
-    let result = sys::block_on(serve(&paths))?;
+    let result = sys::block_on(serve(paths))?;
     let _ = std::fs::remove_file(&paths.socket);
     result
 }
@@ -84,6 +89,9 @@ async fn serve(paths: &JobPaths) -> Result<()> {
     let mut sleep = pin!(tokio::time::sleep(Duration::ZERO));
     let (code, signal) = loop {
         host.publish();
+        if host.viewers.is_empty() && host.guests.is_empty() && !host.terminal.screen.is_resting() {
+            host.timers.within(Timer::Rest, REST);
+        }
         poll_fn(|cx| host.poll_step(cx, &mut signals, sleep.as_mut())).await;
         if let Some(ended) = host.ended {
             break ended;
@@ -153,6 +161,7 @@ impl Host {
             env.insert(WORKER_MARK.into(), mark(job, run));
             process::adopt_orphans();
         }
+        let _ = std::fs::remove_file(paths.exit());
         let spawn = Spawn { argv: &argv, env: &env, cwd: &cwd, umask };
         let (pty, pid) = Pty::spawn(spawn, (size.cols, size.rows))?;
         let worker = Process::find(pid).unwrap_or(Process { pid, started: 0 });
@@ -293,6 +302,11 @@ impl Host {
             Timer::Silence => self.notice_silence(),
             Timer::Title => self.give_up_on_title(),
             Timer::FirstPicture => self.admit_waiting(),
+            Timer::Rest => {
+                self.settle();
+                self.terminal.rest();
+                sys::release_memory();
+            }
             Timer::Kill => self.worker.signal(process::Signal::KILL),
         }
     }

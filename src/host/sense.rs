@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use super::Host;
 use super::timers::{Timer, Timers};
 use crate::job::{Activity, Dialog, DialogKind, Kind};
+use crate::sys::LineMode;
 use crate::sys::process::{self, Wait};
-use crate::sys::{self, LineMode};
 use crate::terminal::reading::{self, Menu};
 use crate::terminal::{Report, Reported, ResumeReport, SYNC, Signal};
 
@@ -240,11 +240,9 @@ impl Host {
         if quiet >= QUIET {
             self.status.draft = self.draft();
         }
-        if quiet >= SETTLED && std::mem::take(&mut self.senses.unsaved) {
-            if self.senses.is_unreported() || self.status.activity.is_rest() {
-                self.save_screen();
-            }
-            sys::release_memory();
+        let worth_keeping = self.senses.is_unreported() || self.status.activity.is_rest();
+        if quiet >= SETTLED && std::mem::take(&mut self.senses.unsaved) && worth_keeping {
+            self.save_screen();
         }
         if let Some(delay) = again {
             self.timers.within(Timer::Inspect, delay);

@@ -22,6 +22,8 @@ pub enum Timer {
     Title,
     /// Let those that wait attach, picture or not.
     FirstPicture,
+    /// Give memory back.
+    Rest,
     /// The worker has had its time to end.
     Kill,
 }

@@ -268,7 +268,7 @@ impl Host {
     }
 
     fn poll_keys(&mut self, index: usize, cx: &mut Context<'_>) -> Poll<()> {
-        let mut buffer = [0; READ_BYTES / 4];
+        let mut buffer = [0; READ_BYTES];
         self.viewers[index].tty.poll_read(cx, &mut buffer).map(|count| match count {
             0 => self.leave(index, Parting::Detached),
             _ => self.keys(index, Some(&buffer[..count])),

@@ -67,7 +67,7 @@ impl Wire {
                 Ok(None) => {}
                 result => return Poll::Ready(result.ok().flatten()),
             }
-            let mut buffer = [0; 8192];
+            let mut buffer = [0; 4096];
             match ready!(self.port.poll_receive(cx, &mut buffer, &mut self.descriptor)) {
                 0 => return Poll::Ready(None),
                 count => self.lines.push(&buffer[..count]),

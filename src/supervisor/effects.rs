@@ -155,8 +155,12 @@ impl Supervisor {
             Effect::Find => drop(tokio::spawn(self.errand(job).find())),
             Effect::Start(leave) => {
                 let errand = self.errand(job);
-                match self.prepare(id, leave) {
-                    Ok((env, secrets)) => drop(tokio::spawn(errand.start(env, secrets, leave))),
+                let no_host = |error| (Snag::Other, format!("cannot start its host: {error}"));
+                let prepared = self.prepare(id, leave);
+                match prepared.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
+                    Ok((host, (env, secrets))) => {
+                        drop(tokio::spawn(errand.start(host, env, secrets, leave)))
+                    }
                     Err((snag, cause)) => errand.tell(News::StartFailed(snag, cause)),
                 }
             }
@@ -170,9 +174,7 @@ impl Supervisor {
     }
 
     fn errand(&self, job: &Job) -> Errand {
-        let (paths, program, inbox) =
-            (self.paths.clone(), self.program.clone(), self.inbox.clone());
-        Errand { job: job.clone().into(), paths, program, inbox }
+        Errand { job: job.clone().into(), paths: self.paths.clone(), inbox: self.inbox.clone() }
     }
 
     /// The job that has this conversation, other than `except`.

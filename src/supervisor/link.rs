@@ -1,15 +1,9 @@
 //! One run of one job, from the supervisor's side: start or adopt its host, listen, and report
 //! the end only once nothing of the worker is left.
 
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::process::Child;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
@@ -32,14 +26,13 @@ const LAST_RETRY: Duration = Duration::from_secs(1);
 pub struct Errand {
     pub job: Arc<Job>,
     pub paths: Arc<Paths>,
-    pub program: Arc<PathBuf>,
     pub inbox: UnboundedSender<Message>,
 }
 
 /// A host's last word.
 enum Farewell {
     Exit(Box<Exit>),
-    LaunchFailed(String),
+    Failed(Snag, String),
 }
 
 impl Errand {
@@ -51,42 +44,39 @@ impl Errand {
         self.paths.job(self.job.id)
     }
 
-    pub async fn start(self, env: Env, secrets: Env, leave: Leave) {
-        let started = async {
+    /// Checks that the worker can start, while its new host takes the job's lock.
+    pub async fn start(self, mut host: Wire, env: Env, secrets: Env, leave: Leave) {
+        let checked = async {
             if self.job.spec.kind == Kind::Followed {
                 agents::chats::revive(&self.job.spec, &env, leave.revive).await?;
             }
             let errand = self.clone();
-            let spawned = spawn_blocking(move || errand.spawn_host(env, secrets)).await;
-            spawned.unwrap_or_else(|error| Err((Snag::Other, error.to_string())))
+            let launch = spawn_blocking(move || errand.launch(env, secrets)).await;
+            launch.unwrap_or_else(|error| Err((Snag::Other, error.to_string())))
         };
-        let (mut child, mut wire, launch) = match started.await {
-            Ok(started) => started,
-            Err((snag, cause)) => return self.tell(News::StartFailed(snag, cause)),
+        let farewell = match (checked.await, host.receive().await) {
+            (Ok(launch), Some(FromHost::Hello { pid, .. })) => {
+                host.send(&ToHost::Launch(launch));
+                self.listen(host, pid, None).await
+            }
+            (Ok(_), _) => None,
+            (Err((snag, cause)), _) => {
+                drop(host);
+                Some(Farewell::Failed(snag, cause))
+            }
         };
-        let mut farewell = None;
-        if let Some(FromHost::Hello { pid, .. }) = wire.receive().await {
-            wire.send(&ToHost::Launch(launch));
-            farewell = self.listen(wire, pid, None).await;
-        }
-        let news = self.outlast(farewell, true).await;
-        let _ = child.wait().await;
-        self.tell(news);
+        self.tell(self.outlast(farewell, true).await);
     }
 
     pub async fn find(self) {
         self.tell(self.outlast(None, false).await);
     }
 
-    fn spawn_host(
-        &self,
-        mut env: Env,
-        secrets: Env,
-    ) -> Result<(Child, Wire, Box<Launch>), (Snag, String)> {
-        let (job, folder) = (&*self.job, self.folder());
-        ssh::route(&folder, &mut env);
+    fn launch(&self, mut env: Env, secrets: Env) -> Result<Box<Launch>, (Snag, String)> {
+        let job = &*self.job;
+        ssh::route(&self.folder(), &mut env);
         let agents::Command { argv, cwd, env } = agents::command(job, env)?;
-        let launch = Box::new(Launch {
+        Ok(Box::new(Launch {
             job: job.id,
             run: job.run,
             kind: job.spec.kind,
@@ -100,23 +90,7 @@ impl Errand {
                 .unwrap_or_default()
                 .profile,
             reports: job.is_resumable(),
-        });
-        let spawn = || -> std::io::Result<_> {
-            std::fs::create_dir_all(&folder.dir)?;
-            let _ = [folder.exit(), folder.worker()].map(std::fs::remove_file);
-            let (ours, theirs) = UnixStream::pair()?;
-            let mut command = std::process::Command::new(&*self.program);
-            command.arg0("roost").arg(process::HOST).arg(&self.paths.state).arg(job.id.to_string());
-            command
-                .env_clear()
-                .stdin(OwnedFd::from(theirs))
-                .stdout(Stdio::null())
-                .stderr(Stdio::null());
-            Ok((tokio::process::Command::from(command).spawn()?, Wire::new(ours)?))
-        };
-        let (child, wire) =
-            spawn().map_err(|error| (Snag::Other, format!("cannot start its host: {error}")))?;
-        Ok((child, wire, launch))
+        }))
     }
 
     /// Relays between a host and the lifecycle until the connection ends.
@@ -136,7 +110,7 @@ impl Errand {
                 message = wire.receive() => match message {
                     Some(FromHost::Status(status)) => self.tell(News::Status(status)),
                     Some(FromHost::Exit(exit)) => farewell = Some(Farewell::Exit(exit)),
-                    Some(FromHost::LaunchFailed(cause)) => farewell = Some(Farewell::LaunchFailed(cause)),
+                    Some(FromHost::LaunchFailed(cause)) => farewell = Some(Farewell::Failed(Snag::Other, cause)),
                     Some(_) => {}
                     None => break,
                 },
@@ -166,7 +140,7 @@ impl Errand {
             delay = (delay * 2).min(LAST_RETRY);
         }
         match farewell {
-            Some(Farewell::LaunchFailed(cause)) => News::StartFailed(Snag::Other, cause),
+            Some(Farewell::Failed(snag, cause)) => News::StartFailed(snag, cause),
             Some(Farewell::Exit(exit)) => News::Ended(End::Exited(exit)),
             None => {
                 let errand = self.clone();

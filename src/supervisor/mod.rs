@@ -12,7 +12,6 @@ mod ssh;
 
 use std::collections::{BTreeSet, HashMap};
 use std::future::poll_fn;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,6 +22,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use self::connection::Peer;
 use self::requests::Parked;
 use crate::config::{self, Paths, Settings};
+use crate::host::nursery::Nursery;
 use crate::job::{Env, JobId, Kind, Order, Phase, Run};
 use crate::lifecycle::{Effect, Life, News, Now};
 use crate::protocol::client::{Hello, Request, Response, VERSION};
@@ -76,8 +76,7 @@ struct Gate {
 
 struct Supervisor {
     paths: Arc<Paths>,
-    /// What to run for a host.
-    program: Arc<PathBuf>,
+    nursery: Nursery,
     store: Store,
     settings: Settings,
     reap_override: Option<Option<Duration>>,
@@ -99,6 +98,7 @@ struct Supervisor {
 }
 
 /// Runs the supervisor, unless another has the directory. Closing standard output says it is ready.
+#[inline(never)]
 pub fn run(paths: Paths) -> Result<()> {
     sys::raise_descriptor_limit();
     let lock = Lock::try_take(&paths.lock());
@@ -125,7 +125,7 @@ async fn serve(paths: Paths) -> Result<()> {
     let check =
         overridden("ROOST_REAP_CHECK_MS")?.map(|ms| Duration::from_millis(ms.max(1.0) as u64));
     let mut supervisor = Supervisor {
-        program: sys::own_program(&paths.state)?.into(),
+        nursery: Nursery::new(&paths.state)?,
         store: Store::open(&paths.database())?,
         settings: Settings::load(&paths.config),
         reap_override: minutes.map(|minutes| config::idle_limit(minutes).unwrap_or_default()),

@@ -24,7 +24,7 @@ use rustix::fs::Mode;
 
 pub use lock::{Lock, SUMMONS};
 pub use os::{boot_id, memory_is_short, own_program, peer_uid, release_memory};
-pub use port::{Port, send_descriptor};
+pub use port::{Port, receive_descriptor, send_descriptor};
 pub use pty::{LineMode, Pty, Spawn};
 pub use tty::{RawMode, Tty, terminal_size};
 
@@ -104,6 +104,23 @@ pub fn become_service() {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
     }
     os::name_process();
+}
+
+/// Forks a child that leads its own session and has `stdin`, and says whether this is the child.
+/// The caller must have one thread, and no other child that it wants to wait for.
+pub fn fork_service(stdin: std::os::fd::OwnedFd) -> io::Result<bool> {
+    // SAFETY: with one thread, the child's copy of every lock and allocator is consistent.
+    unsafe {
+        // The system then collects the children itself.
+        libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+        match libc::fork() {
+            -1 => return Err(io::Error::last_os_error()),
+            0 => libc::signal(libc::SIGCHLD, libc::SIG_DFL),
+            _ => return Ok(false),
+        };
+    }
+    let _ = (rustix::process::setsid(), rustix::stdio::dup2_stdin(stdin));
+    Ok(true)
 }
 
 /// Allows one connection for each live job and client, where the default can be as low as 256.

@@ -85,26 +85,14 @@ impl Port {
         rustix::io::read(&self.fd, buffer).ok().filter(|&count| count > 0)
     }
 
-    /// Reads from a socket, and takes a descriptor that comes with the bytes.
+    /// The same as [`receive_descriptor`], once the socket is ready.
     pub fn poll_receive(
         &self,
         cx: &mut Context<'_>,
         buffer: &mut [u8],
         descriptor: &mut Option<OwnedFd>,
     ) -> Poll<usize> {
-        self.poll_io(cx, |fd| {
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-            let mut control = net::RecvAncillaryBuffer::new(&mut space);
-            let buffers = &mut [IoSliceMut::new(buffer)];
-            let received = net::recvmsg(fd, buffers, &mut control, net::RecvFlags::empty())?;
-            if let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next()
-                && let Some(fd) = fds.next()
-            {
-                rustix::io::fcntl_setfd(&fd, FdFlags::CLOEXEC)?;
-                *descriptor = Some(fd);
-            }
-            Ok(received.bytes)
-        })
+        self.poll_io(cx, |fd| receive_descriptor(fd, buffer, descriptor))
     }
 
     fn poll_io(
@@ -138,4 +126,23 @@ pub fn send_descriptor(socket: impl AsFd, bytes: &[u8], fd: BorrowedFd<'_>) -> i
     let fds = [fd];
     control.push(SendAncillaryMessage::ScmRights(&fds));
     Ok(net::sendmsg(socket, &[IoSlice::new(bytes)], &mut control, net::SendFlags::empty())?)
+}
+
+/// Reads from a socket, and takes a descriptor that comes with the bytes.
+pub fn receive_descriptor(
+    socket: impl AsFd,
+    buffer: &mut [u8],
+    descriptor: &mut Option<OwnedFd>,
+) -> Result<usize, Errno> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = net::RecvAncillaryBuffer::new(&mut space);
+    let buffers = &mut [IoSliceMut::new(buffer)];
+    let received = net::recvmsg(socket, buffers, &mut control, net::RecvFlags::empty())?;
+    if let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next()
+        && let Some(fd) = fds.next()
+    {
+        rustix::io::fcntl_setfd(&fd, FdFlags::CLOEXEC)?;
+        *descriptor = Some(fd);
+    }
+    Ok(received.bytes)
 }

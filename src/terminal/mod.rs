@@ -71,6 +71,12 @@ impl Terminal {
         self.scanner.is_mid_string()
     }
 
+    /// Shrinks to the few kilobytes that would draw the screen, until it is next used.
+    pub fn rest(&mut self) {
+        self.scanner.shrink();
+        self.screen.rest();
+    }
+
     pub fn feed(&mut self, bytes: &[u8]) -> Output {
         let mut output = Output { shown: Vec::with_capacity(bytes.len()), ..Output::default() };
         let mut scanner = std::mem::take(&mut self.scanner);

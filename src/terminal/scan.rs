@@ -99,6 +99,10 @@ impl Scanner {
         self.long.is_some()
     }
 
+    pub fn shrink(&mut self) {
+        self.held.shrink_to_fit();
+    }
+
     /// Calls `emit` with each token and the bytes that a terminal should get for it.
     pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Token<'_>, &[u8])) {
         self.held.extend_from_slice(bytes);

@@ -51,11 +51,7 @@ pub fn a_task_is_done_reaped_and_woken_under_its_last_screen(real: Real) {
         (&reaped["state"], &reaped["reaped"], &reaped["pid"]),
         (&"done".into(), &true.into(), &Value::Null)
     );
-    let left: Vec<_> = home.processes().iter().map(|process| process.pid).collect();
-    assert!(
-        left.len() == 2 && left.contains(&view.pid()) && left.contains(&home.supervisor()),
-        "{left:?}"
-    );
+    assert_eq!(home.job_processes(), [view.pid()]);
     assert!(reaped["tokens"] == 110 && reaped["model"].is_string(), "{reaped}");
 
     let requests = model.requests().len();
@@ -397,7 +393,7 @@ pub fn a_conversation_can_be_brought_in(Real { home, model, agent }: Real) {
         home.refuses(&["run", "--resume", &id], "open in another process");
     }
     drop(outside);
-    until("it has ended", || home.processes().len() == 1);
+    until("it has ended", || home.job_processes().is_empty());
 
     let job = home.ok(&["run", "--resume", &id]);
     assert_eq!(

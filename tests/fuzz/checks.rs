@@ -18,13 +18,22 @@ pub fn output(data: &[u8]) {
     let play = |chunks: &mut dyn Iterator<Item = &[u8]>| {
         let (mut terminal, mut seen) =
             (Terminal::new(size, Profile::default()), [Vec::new(), Vec::new()]);
-        for output in chunks.map(|chunk| terminal.feed(chunk)) {
+        for chunk in chunks {
+            let output = terminal.feed(chunk);
+            // Resting must change nothing that can be seen, now or later.
+            if chunk.len() % 4 == 3 {
+                terminal.rest();
+            }
             assert!(!output.signals.contains(&Signal::Rebuilt), "the model panicked");
             seen[0].extend(output.shown);
             seen[1].extend(output.answers);
         }
         let screen = &mut terminal.screen;
-        let repaint = screen.introduce("").0 + &screen.repaint(&Modes::default());
+        screen.introduce("");
+        let picture = (
+            screen.rows().iter().map(|row| row.trim_end().to_owned()).collect::<Vec<_>>(),
+            screen.cursor(),
+        );
         let other = Size::new(u16::from(rows % 24), u16::from(cols % 8));
         screen.crop(&Modes::default(), other, &mut String::new());
         reading::menu(&screen.rows());
@@ -32,7 +41,7 @@ pub fn output(data: &[u8]) {
         reading::input_has_text(screen);
         screen.resize(other);
         screen.repaint(&Modes::default());
-        (seen, repaint)
+        (seen, picture)
     };
     let (whole, mut chunks) = pieces(data);
     assert_eq!(play(&mut [whole].into_iter()), play(&mut chunks));

@@ -54,7 +54,7 @@ fn a_power_cut_fails_a_working_job_and_a_reply_resumes_it() {
     assert!(
         home.ok(&["list"]).contains("the session ended while it was working (machine restart?)")
     );
-    assert_eq!(home.processes().len(), 1);
+    assert_eq!(home.job_processes(), [0; 0]);
     assert_eq!(home.remark(&["reply", &job, "continue"]), "sent · restarting the session");
     assert_eq!((home.wait(&job).as_str(), home.heard(&job).len()), ("done", 2));
 }
@@ -70,8 +70,8 @@ fn nothing_that_has_ended_runs_again_after_a_restart() {
     home.wait(&crashed);
     kill(home.supervisor());
     assert_eq!(
-        (home.rows().len(), home.processes().len(), home.read("shop/runs").as_str()),
-        (2, 1, "ran")
+        (home.rows().len(), home.job_processes().len(), home.read("shop/runs").as_str()),
+        (2, 0, "ran")
     );
     assert!(home.ok(&["show", &stopped]).contains("cancelled  never"));
     assert!(!home.root.join("state/jobs").join(removed).exists());

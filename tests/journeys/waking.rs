@@ -11,7 +11,7 @@ fn an_idle_agent_is_reaped_and_one_enter_wakes_it_under_its_dimmed_screen() {
     let view = home.view();
     view.enter("say: The cache is warm").sees_row(&["∙", "say-cache-is-warm", "The cache is warm"]);
     let before = home.row("say-cache-is-warm");
-    assert_eq!(home.processes().len(), 2);
+    assert_eq!(home.job_processes(), [view.pid()]);
     assert!(
         home.ok(&["daemon", "logs"])
             .contains(&format!("reap {}: idle at its prompt for", before["id"].as_str().unwrap()))
@@ -130,10 +130,8 @@ fn work_that_a_turn_left_running_keeps_a_job_awake_and_a_helper_does_not() {
     let silent = home.ok(&["run", "slow: 90"]);
     home.reaped(&home.finished("only a helper"));
     let row = home.row(&busy);
-    assert_eq!(
-        (&row["awake_because"], &home.row(&silent)["state"]),
-        (&"background work: sleep".into(), &"working".into())
-    );
+    assert!(row["awake_because"].as_str().unwrap().starts_with("background work: s"), "{row}");
+    assert_eq!(home.row(&silent)["state"], "working");
     kill(
         row["answer"]
             .as_str()

@@ -16,6 +16,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use roost::sys::Lock;
 use roost::sys::process::{self, Process, Signal};
 use serde_json::Value;
 
@@ -351,6 +352,25 @@ impl Home {
         process::all().map(|info| info.process).filter(|process| ours(process.pid)).collect()
     }
 
+    /// The same, without the supervisor and the process that it forks hosts from.
+    pub fn job_processes(&self) -> Vec<u32> {
+        let supervisor = self.supervisor();
+        let hosts: Vec<_> = self
+            .sh("ls ../state/jobs")
+            .lines()
+            .filter_map(|job| Lock::holder(&self.root.join(format!("state/jobs/{job}/lock"))))
+            .collect();
+        let is_service = |pid: &u32| {
+            *pid == supervisor
+                || process::arguments(*pid).get(1).is_some_and(|role| role == process::HOST)
+        };
+        self.processes()
+            .iter()
+            .map(|found| found.pid)
+            .filter(|pid| hosts.contains(pid) || !is_service(pid))
+            .collect()
+    }
+
     pub fn window(&self, args: &[&str]) -> Window {
         Window::open(self, &self.program, args, (110, 32))
     }
@@ -392,7 +412,7 @@ impl Drop for Home {
         process::sweep(|| self.processes(), Duration::from_millis(200));
         let log = self.read("state/supervisor.log");
         if std::thread::panicking() {
-            return eprintln!("{log}");
+            return log.lines().rev().take(12).for_each(|line| eprintln!("{line}"));
         }
         assert!(left.is_empty(), "processes were left behind: {left:?}");
         assert!(!log.contains("panicked"), "{log}");

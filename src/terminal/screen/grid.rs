@@ -50,6 +50,8 @@ impl fmt::Write for FirstChar {
 pub struct Grid {
     parser: vt100::Parser<History>,
     backlog: Vec<u8>,
+    /// While there are no cells: their size, and the output that brings them back.
+    resting: Option<(Size, String)>,
 }
 
 pub fn nonzero(n: u16) -> NonZeroU16 {
@@ -60,12 +62,23 @@ impl Grid {
     pub fn new(size: Size) -> Self {
         let (rows, cols) = (nonzero(size.rows), nonzero(size.cols));
         let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, History::default());
-        Self { parser, backlog: Vec::new() }
+        Self { parser, backlog: Vec::new(), resting: None }
     }
 
     pub fn size(&self) -> Size {
         let (rows, cols) = self.parser.screen().size();
-        Size { cols: cols.get(), rows: rows.get() }
+        self.resting.as_ref().map_or(Size { cols: cols.get(), rows: rows.get() }, |(size, _)| *size)
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.resting.is_some()
+    }
+
+    /// Drops the cells, at 32 bytes each, until they are next needed.
+    pub fn rest(&mut self, replay: String) {
+        let (resting, history) = (Some((self.size(), replay)), self.take_history());
+        *self = Self { resting, ..Self::new(Size::new(1, 1)) };
+        self.add_history(&history);
     }
 
     pub fn screen(&mut self) -> &vt100::Screen {
@@ -104,6 +117,9 @@ impl Grid {
         if !scrolls || after_return != (bytes == b"\n") {
             return self.write(bytes);
         }
+        if self.resting.is_some() {
+            self.catch_up();
+        }
         self.backlog.extend_from_slice(bytes);
         if self.backlog.len() > MAX_BACKLOG && bytes != b"\r" {
             self.catch_up();
@@ -119,6 +135,12 @@ impl Grid {
     }
 
     fn catch_up(&mut self) {
+        if let Some((size, replay)) = self.resting.take() {
+            let (mut parser, history) = (Self::new(size).parser, self.take_history());
+            parser.process(replay.as_bytes());
+            parser.callbacks_mut().text = history;
+            self.parser = parser;
+        }
         if self.backlog.is_empty() {
             return;
         }

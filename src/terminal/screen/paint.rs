@@ -7,6 +7,13 @@ use super::{Screen, plain};
 use crate::job::Size;
 use crate::terminal::modes::{CURSOR, Charsets, Modes, SYNC};
 
+/// Clears the screen in two steps. Done in one, tmux and others would keep it in their scrollback.
+const CLEAR: &str = "\x1b[H\x1b[2K\x1b[2H\x1b[J\x1b[H";
+
+fn paint(screen: &vt100::Screen) -> String {
+    screen.contents_formatted().replacen("\x1b[H\x1b[J", CLEAR, 1)
+}
+
 impl Screen {
     /// The screen as styled lines, with wrapped rows joined and no empty ones at the end.
     pub fn picture(&mut self) -> String {
@@ -57,31 +64,54 @@ impl Screen {
         if let Some(title) = &self.title {
             let _ = write!(out, "\x1b]2;{title}\x1b\\");
         }
-        let hidden = self.modes.alternate;
-        if hidden {
-            self.grid.write(b"\x1b[?47l");
-        }
-        let used =
-            !hidden || !history.is_empty() || self.cursor() != (0, 0) || !self.picture().is_empty();
+        let (main, used) = self.main_screen();
+        let used = used || !self.modes.alternate || !history.is_empty();
+        let scroll = "\n".repeat(usize::from(self.size().rows) - 1);
         if used {
-            let scroll = "\n".repeat(usize::from(self.size().rows) - 1);
-            let _ = write!(out, "\r\x1b[J{}{RESET}{scroll}", history.replace('\n', "\r\n"));
-            if hidden {
-                out.push_str(&self.grid.screen().contents_formatted());
-            }
+            let _ = write!(out, "\r\x1b[J{scroll}");
         }
-        if hidden {
-            out.push_str(self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen));
-            self.grid.write(b"\x1b[?47h");
+        if !history.is_empty() {
+            // The history can be slow to send, and the user is waiting for the screen.
+            if !self.modes.alternate {
+                let _ = write!(out, "{main}\x1b[?{SYNC}l\x1b[?{SYNC}h{RESET}{CLEAR}");
+            }
+            let _ = write!(out, "\x1b[H{}{RESET}{scroll}", history.replace('\n', "\r\n"));
+        }
+        if self.modes.alternate {
+            out.extend([
+                if used { &main } else { "" },
+                self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen),
+            ]);
         }
         (out, used)
+    }
+
+    /// What paints the main screen, hidden or not, and whether the job has used it.
+    fn main_screen(&mut self) -> (String, bool) {
+        let hidden = self.modes.alternate;
+        self.grid.write(if hidden { b"\x1b[?47l" } else { b"" });
+        let found =
+            (paint(self.grid.screen()), self.cursor() != (0, 0) || !self.picture().is_empty());
+        self.grid.write(if hidden { b"\x1b[?47h" } else { b"" });
+        found
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.grid.is_resting()
+    }
+
+    /// Keeps only what would repaint the screen.
+    pub fn rest(&mut self) {
+        let main = if self.modes.alternate { self.main_screen().0 } else { String::new() };
+        let replay = main + &self.repaint(&Modes::default()) + "\x1b[?25h";
+        self.grid.rest(replay);
     }
 
     /// Takes a terminal of the job's size from the modes `from` to the job's exact state.
     pub fn repaint(&mut self, from: &Modes) -> String {
         let (mut out, mut painting) = (String::new(), self.modes.for_painting());
         from.change(&painting, &mut out);
-        out.push_str(&self.grid.screen().contents_formatted());
+        out.push_str(&paint(self.grid.screen()));
         painting.set(CURSOR, true);
 
         if let Some((top, bottom)) = self.modes.region {
@@ -129,7 +159,7 @@ impl Screen {
         from.change(&painting, out);
         let mut screen = self.grid.screen().clone();
         screen.set_size(nonzero(size.rows.min(self.size().rows)), nonzero(size.cols));
-        out.push_str(&screen.contents_formatted());
+        out.push_str(&paint(&screen));
         painting.set(CURSOR, true);
         let mut to = self.modes.for_painting();
         to.set(SYNC, false);
