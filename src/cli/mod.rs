@@ -44,6 +44,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Start an agent on a task, and print the job's id
     #[command(after_help = example!("roost run --agent claude --worktree 'add an orders index' -- --effort high"))]

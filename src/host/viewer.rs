@@ -15,7 +15,7 @@ use super::{Host, READ_BYTES};
 use crate::config::Key;
 use crate::job::Size;
 use crate::protocol::Wire;
-use crate::protocol::host::{FromHost, Handover, Parting, ToHost};
+use crate::protocol::host::{FromHost, Handover, Parting, Position, ToHost};
 use crate::sys::Port;
 use crate::terminal::keys::{Decoder, Input, Mouse};
 use crate::terminal::{Answerer, Modes, Output};
@@ -111,11 +111,8 @@ impl Host {
         self.terminal.profile = profile;
         self.resize(size);
         self.settle();
-        let screen = &mut self.terminal.screen;
-        let (introduction, shows_main) = screen.introduce(&self.history.tail());
-        let mut synced = Modes::default();
-        synced.set(crate::terminal::SYNC, true);
-        let picture = [prologue, introduction, screen.repaint(&synced)].concat();
+        let (introduction, shows_main) =
+            self.terminal.screen.introduce(self.history.end != Position::default());
         let feed = match self.terminal.is_mid_string() {
             true => Feed::Pictures { modes: self.terminal.screen.modes.clone(), stale: true },
             false => Feed::Live,
@@ -134,7 +131,12 @@ impl Host {
             heard: now,
             progressed: now,
         };
-        viewer.write(picture.as_bytes(), &self.terminal.screen.modes.undo());
+        let undo = self.terminal.screen.modes.undo();
+        viewer.write((prologue + &introduction).as_bytes(), &undo);
+        viewer.write(
+            self.terminal.screen.complete(&self.history.tail(), shows_main).as_bytes(),
+            &undo,
+        );
         self.viewers.push(viewer);
         self.terminal.answerer = Answerer::Shared;
         self.type_early(&typed);

@@ -16,7 +16,7 @@ const MAX_FILTER_BYTES: usize = 1000;
 const INDEXED_CHARS: usize = 3;
 
 /// How much of the text before a match an excerpt shows.
-const LEAD_CHARS: usize = 24;
+const LEAD_CHARS: usize = 10;
 
 type Mark = (&'static str, fn(&Row) -> bool);
 

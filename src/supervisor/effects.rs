@@ -154,15 +154,8 @@ impl Supervisor {
             Effect::Order(order) => drop(self.hosts.get(&id).map(|host| host.send(order))),
             Effect::Find => drop(tokio::spawn(self.errand(job).find())),
             Effect::Start(leave) => {
-                let errand = self.errand(job);
-                let no_host = |error| (Snag::Other, format!("cannot start its host: {error}"));
-                let prepared = self.prepare(id, leave);
-                match prepared.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
-                    Ok((host, (env, secrets))) => {
-                        drop(tokio::spawn(errand.start(host, env, secrets, leave)))
-                    }
-                    Err((snag, cause)) => errand.tell(News::StartFailed(snag, cause)),
-                }
+                let inbox = self.inbox.clone();
+                tokio::spawn(async move { inbox.send(Message::Start(id, leave)).is_ok() });
             }
             Effect::Read(status) => {
                 let errand = self.errand(job);
@@ -170,6 +163,20 @@ impl Supervisor {
                     errand.tell(News::Read(Box::new(agents::read(&errand.job, status.as_deref()))));
                 });
             }
+        }
+    }
+
+    pub(super) fn start(&mut self, id: JobId, leave: Leave) {
+        let Some(errand) = self.slots.get(&id).map(|slot| self.errand(&slot.life.job)) else {
+            return;
+        };
+        let no_host = |error| (Snag::Other, format!("cannot start its host: {error}"));
+        let prepared = self.prepare(id, leave);
+        match prepared.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
+            Ok((host, (env, secrets))) => {
+                drop(tokio::spawn(errand.start(host, env, secrets, leave)))
+            }
+            Err((snag, cause)) => errand.tell(News::StartFailed(snag, cause)),
         }
     }
 

@@ -24,7 +24,7 @@ use self::requests::Parked;
 use crate::config::{self, Paths, Settings};
 use crate::host::nursery::Nursery;
 use crate::job::{Env, JobId, Kind, Order, Phase, Run};
-use crate::lifecycle::{Effect, Life, News, Now};
+use crate::lifecycle::{Effect, Leave, Life, News, Now};
 use crate::protocol::client::{Hello, Request, Response, VERSION};
 use crate::protocol::{Listener, Wire};
 use crate::store::Store;
@@ -48,7 +48,15 @@ const STOP_PATIENCE: Duration = Duration::from_secs(20);
 enum Message {
     Request(Box<Request>, Peer),
     News(JobId, Run, News),
-    Linked { job: JobId, run: Run, pid: u32, orders: UnboundedSender<Order>, secrets: Option<Env> },
+    Linked {
+        job: JobId,
+        run: Run,
+        pid: u32,
+        orders: UnboundedSender<Order>,
+        secrets: Option<Env>,
+    },
+    /// A start that has let the answer to its request go first.
+    Start(JobId, Leave),
     LineCounts(JobId, (u64, u64)),
 }
 
@@ -257,6 +265,7 @@ impl Supervisor {
                 self.hosts.insert(job, orders);
                 self.step(job, |life, now| life.observe(run, News::Linked(pid), now));
             }
+            Message::Start(id, leave) => self.start(id, leave),
             Message::LineCounts(id, counts) => self.step(id, |life, _| {
                 if let Some(worktree) = &mut life.job.worktree {
                     (worktree.added, worktree.removed) = counts;

@@ -15,6 +15,9 @@ const MAX_STRING: usize = 8192;
 /// Longer than any control sequence in use.
 const MAX_CSI: usize = 256;
 
+/// A shorter plain stretch is cut up like any other output.
+const MIN_PLAIN: usize = 64;
+
 /// A control sequence: `ESC [`, a private marker, parameters, intermediates and a final byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Csi<'a> {
@@ -63,6 +66,8 @@ impl<'a> Csi<'a> {
 pub enum Token<'a> {
     /// Printable characters.
     Text(&'a str),
+    /// A stretch of ASCII text, simple styles and line ends, which is most of any flood.
+    Plain,
     Control(u8),
     /// The bytes after `ESC`.
     Escape(&'a [u8]),
@@ -122,6 +127,11 @@ impl Scanner {
                 self.long = None;
                 continue;
             }
+            if let length @ MIN_PLAIN.. = plain_length(rest) {
+                emit(Token::Plain, &rest[..length]);
+                at += length;
+                continue;
+            }
             at += match step(rest) {
                 Step::Token(token, length) => {
                     emit(token, &rest[..length]);
@@ -146,6 +156,42 @@ impl Scanner {
         }
         self.held.drain(..at);
     }
+}
+
+fn plain_length(bytes: &[u8]) -> usize {
+    let mut rest = bytes;
+    loop {
+        let text = rest.iter().position(|byte| !(0x20..0x7f).contains(byte)).unwrap_or(rest.len());
+        rest = &rest[text..];
+        rest = match rest {
+            [b'\r', b'\n', after @ ..] => after,
+            [ESC, b'[', after @ ..] => {
+                let digits =
+                    after.iter().take(MIN_PLAIN).take_while(|&&b| b.is_ascii_digit() || b == b';');
+                match after.split_at(digits.count()) {
+                    (params, [b'm', after @ ..]) if is_simple_style(params) => after,
+                    _ => break,
+                }
+            }
+            _ => break,
+        };
+    }
+    bytes.len() - rest.len()
+}
+
+/// Whether the parameters of an SGR sequence have neither a colon nor an underline colour.
+pub fn is_simple_style(params: &[u8]) -> bool {
+    !params.contains(&b':') && !params.windows(2).any(|pair| pair == b"58")
+}
+
+/// The tokens of a [`Token::Plain`].
+pub fn split_plain(mut bytes: &[u8]) -> impl Iterator<Item = (Token<'_>, &[u8])> {
+    std::iter::from_fn(move || {
+        let Step::Token(token, length) = (!bytes.is_empty()).then(|| step(bytes))? else {
+            return None;
+        };
+        Some((token, bytes.split_off(..length)?))
+    })
 }
 
 fn step(bytes: &[u8]) -> Step<'_> {

@@ -117,7 +117,7 @@ pub fn run() {
     let mut turn = 0;
     let attach = alternate(2 * JOBS, |side| {
         turn += 1;
-        breathe(30);
+        breathe(60);
         sides[side].attach(turn / 2 % JOBS + 1).sees(LAST_LINE)
     });
     row("Attach to first picture", "ms", &attach, "0.5×");
@@ -154,8 +154,13 @@ pub fn run() {
         probes[side].idle(300).press(&format!("{flood}\r")).receives(&format!("end{flood}."))
     });
     row("Flood of 200,000 lines", "ms", &[ours, theirs], "0.3×");
+    let [nothing] = alternate(21, |_| {
+        breathe(60);
+        measure::command(&mut sides[0].home.command("/bin/true"))
+    });
+    println!("\nA program that does nothing takes {} to run.", figure(&nothing, "ms"));
     println!(
-        "\nWith no keeper, the echo takes {} and the flood {}.",
+        "With no keeper, the echo takes {} and the flood {}.",
         figure(&bare_echo, "µs"),
         figure(&bare_flood, "ms")
     );

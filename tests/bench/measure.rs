@@ -119,6 +119,7 @@ pub struct Probe {
     child: Box<dyn Child + Send + Sync>,
     file: File,
     terminal: Terminal,
+    unshown: Vec<u8>,
     pub started: Instant,
 }
 
@@ -128,7 +129,14 @@ impl Probe {
         // The fork before this is the benchmark's own cost, and grows with its memory.
         let (started, terminal) =
             (Instant::now(), Terminal::new(Size::new(110, 32), Profile::default()));
-        Self { file: window::master_file(&*master), _master: master, child, terminal, started }
+        Self {
+            file: window::master_file(&*master),
+            _master: master,
+            child,
+            terminal,
+            unshown: Vec::new(),
+            started,
+        }
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
@@ -143,11 +151,17 @@ impl Probe {
         if ready == Ok(0) { 0 } else { self.file.read(buffer).unwrap_or(0) }
     }
 
-    /// Shows what has come, and says whether anything had.
+    /// Shows what has come, up to the end of a frame, and says whether anything had.
     pub fn pump(&mut self, limit: Duration) -> bool {
-        let mut buffer = [0; 1 << 16];
-        let count = self.read(&mut buffer, limit);
-        let answers = self.terminal.feed(&buffer[..count]).answers;
+        const FRAME_END: &[u8] = b"\x1b[?2026l";
+        if self.unshown.is_empty() {
+            let mut buffer = [0; 4096];
+            let count = self.read(&mut buffer, limit);
+            self.unshown.extend(&buffer[..count]);
+        }
+        let count = memchr::memmem::find(&self.unshown, FRAME_END)
+            .map_or(self.unshown.len(), |at| at + FRAME_END.len());
+        let answers = self.terminal.feed(self.unshown.drain(..count).as_slice()).answers;
         self.terminal.screen.take_history();
         let _ = self.file.write_all(&answers);
         count > 0

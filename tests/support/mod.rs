@@ -97,7 +97,8 @@ impl Home {
         let root = dir.path().canonicalize().unwrap();
         let (work, bin) = (root.join("shop"), root.join("bin"));
         [&work, &bin].iter().for_each(|dir| fs::create_dir(dir).unwrap());
-        std::os::unix::fs::symlink(ROOST, bin.join("roost")).unwrap();
+        let program = std::env::var_os("ROOST_TEST_BINARY").map_or(ROOST.into(), PathBuf::from);
+        std::os::unix::fs::symlink(&program, bin.join("roost")).unwrap();
         let env = [
             ("HOME", root.display().to_string()),
             ("ROOST_HOME", root.join("state").display().to_string()),
@@ -111,7 +112,7 @@ impl Home {
             root,
             work,
             env: env.map(|(name, value)| (name.into(), value)).into(),
-            program: ROOST.into(),
+            program,
         }
     }
 

@@ -68,10 +68,7 @@ fn lines_that_leave_a_top_anchored_region_reach_the_scrollback_once_each() {
     (1..=500).for_each(|n| drop(terminal.feed(format!("line {n}\r\n").as_bytes())));
     let history = terminal.screen.take_history();
     let mut oracle = Oracle::new(Size::new(20, 5), 1000);
-    oracle
-        .feed("$ roost\r\n")
-        .feed(terminal.screen.introduce(&history).0)
-        .feed(terminal.screen.repaint(&Modes::default()));
+    oracle.feed("$ roost\r\n").feed(crate::attach(&mut terminal, &history));
     let lines = ["$ roost".into()].into_iter().chain((1..=500).map(|n| format!("line {n}")));
     assert_eq!(
         oracle.lines(),

@@ -22,8 +22,7 @@ fn check(stream: &[u8], size: Size, name: &str, reveal: bool) {
         let output = terminal.feed(&[*byte]).shown;
         if !output.is_empty() {
             shown.extend(output);
-            let repaint =
-                terminal.screen.introduce("").0 + &terminal.screen.repaint(&Modes::default());
+            let repaint = crate::attach(&mut terminal, "");
             Oracle::new(size, 0).feed(&repaint).assert_same(&whole.state(), || {
                 format!(
                     "{name}, at {cut}: {}",

@@ -14,7 +14,7 @@ use unicode_width::UnicodeWidthChar;
 use self::grid::Grid;
 pub use self::styled::{plain, styled_lines};
 use super::modes::{AUTOWRAP, CURSOR, Charsets, Modes};
-use super::scan::{Csi, Token, number};
+use super::scan::{Csi, Token, is_simple_style, number, split_plain};
 use crate::job::{Size, text};
 
 /// What DEC line drawing shows for the characters from `_` to `~`.
@@ -95,6 +95,12 @@ impl Screen {
     pub fn apply(&mut self, token: Token<'_>, raw: &[u8], shown: &mut Vec<u8>) {
         match token {
             Token::Text(text) => self.print(text),
+            Token::Plain if self.prints_plainly() => {
+                self.grid.write_plain(raw, self.scrolls_plainly())
+            }
+            Token::Plain => {
+                return split_plain(raw).for_each(|(token, raw)| self.apply(token, raw, shown));
+            }
             Token::Control(byte) => self.control(byte),
             Token::Escape(bytes) => self.escape(bytes, raw),
             Token::Csi(csi) if !self.csi(csi, raw, shown) => return,
@@ -109,10 +115,14 @@ impl Screen {
         !self.modes.alternate && self.modes.region.is_none()
     }
 
+    fn prints_plainly(&self) -> bool {
+        self.modes.is_set(AUTOWRAP) && !self.modes.charsets.draws_lines() && !self.modes.insert
+    }
+
     fn print(&mut self, text: &str) {
         let (wraps, draws) = (self.modes.is_set(AUTOWRAP), self.modes.charsets.draws_lines());
         let awkward = || !text.is_ascii() && text.contains(['\u{fe0f}', '\u{fffd}']);
-        if wraps && !draws && !self.modes.insert && !awkward() {
+        if self.prints_plainly() && !awkward() {
             return self.grid.write_plain(text.as_bytes(), self.scrolls_plainly());
         }
         let cols = self.size().cols;
@@ -243,7 +253,7 @@ impl Screen {
     /// vt100 reads an underline colour's arguments as styles, and misses some colon forms.
     fn style(&mut self, csi: Csi<'_>, raw: &[u8]) {
         let plainly = self.scrolls_plainly();
-        if !csi.params.contains(&b':') && !csi.params.windows(2).any(|pair| pair == b"58") {
+        if is_simple_style(csi.params) {
             return self.grid.write_plain(raw, plainly);
         }
         let (mut fields, mut kept) = (csi.fields(), Vec::new());

@@ -56,34 +56,45 @@ impl Screen {
         cells.filter(|cell| !cell.dim() && !cell.inverse()).map(vt100::Cell::contents).collect()
     }
 
-    /// What a newly attached terminal gets before [`Self::repaint`]: the history, and the main
-    /// screen if the alternate one hides it. Whatever the terminal showed scrolls away, unless the
-    /// job has never used its main screen; the flag says that it has.
-    pub fn introduce(&mut self, history: &str) -> (String, bool) {
+    /// What a newly attached terminal gets first. Whatever it showed scrolls away, unless the job
+    /// has never used its main screen; the flag says that it has. The screen comes at once, as the
+    /// history can be slow to send.
+    pub fn introduce(&mut self, has_history: bool) -> (String, bool) {
         let mut out = format!("\x1b[?{SYNC}h");
         if let Some(title) = &self.title {
             let _ = write!(out, "\x1b]2;{title}\x1b\\");
         }
         let (main, used) = self.main_screen();
-        let used = used || !self.modes.alternate || !history.is_empty();
-        let scroll = "\n".repeat(usize::from(self.size().rows) - 1);
+        let used = used || !self.modes.alternate || has_history;
         if used {
-            let _ = write!(out, "\r\x1b[J{scroll}");
+            let _ = write!(out, "\r\x1b[J{}", self.page_feed());
         }
-        if !history.is_empty() {
-            // The history can be slow to send, and the user is waiting for the screen.
-            if !self.modes.alternate {
-                let _ = write!(out, "{main}\x1b[?{SYNC}l\x1b[?{SYNC}h{RESET}{CLEAR}");
-            }
-            let _ = write!(out, "\x1b[H{}{RESET}{scroll}", history.replace('\n', "\r\n"));
-        }
-        if self.modes.alternate {
-            out.extend([
-                if used { &main } else { "" },
-                self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen),
-            ]);
+        if has_history && !self.modes.alternate {
+            let _ = write!(out, "{main}\x1b[?{SYNC}l\x1b[?{SYNC}h");
         }
         (out, used)
+    }
+
+    /// What follows [`Self::introduce`]: the history, and then the job's exact state.
+    pub fn complete(&mut self, history: &str, used: bool) -> String {
+        let mut out = String::with_capacity(history.len() * 9 / 8);
+        if !history.is_empty() {
+            out.extend([RESET, CLEAR]);
+            history.split_terminator('\n').for_each(|line| out.extend([line, "\r\n"]));
+            out.extend([RESET, &self.page_feed()]);
+        }
+        if self.modes.alternate {
+            out.extend(used.then(|| self.main_screen().0));
+            out.push_str(self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen));
+        }
+        let mut synced = Modes::default();
+        synced.set(SYNC, true);
+        out + &self.repaint(&synced)
+    }
+
+    /// Scrolls everything above the cursor off the screen.
+    fn page_feed(&self) -> String {
+        "\n".repeat(usize::from(self.size().rows) - 1)
     }
 
     /// What paints the main screen, hidden or not, and whether the job has used it.

@@ -29,7 +29,8 @@ pub fn output(data: &[u8]) {
             seen[1].extend(output.answers);
         }
         let screen = &mut terminal.screen;
-        screen.introduce("");
+        let (_, used) = screen.introduce(true);
+        screen.complete("line\n", used);
         let picture = (
             screen.rows().iter().map(|row| row.trim_end().to_owned()).collect::<Vec<_>>(),
             screen.cursor(),
