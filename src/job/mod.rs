@@ -28,6 +28,15 @@ pub use status::{
 #[serde(into = "String", try_from = "String")]
 pub struct JobId(pub u32);
 
+impl JobId {
+    /// Whether the id, as it is written, starts with this.
+    pub fn has_prefix(self, prefix: &str) -> bool {
+        let digit = |at: usize| char::from_digit(self.0 >> (28 - 4 * at) & 0xf, 16);
+        (1..=8).contains(&prefix.len())
+            && prefix.chars().enumerate().all(|(at, c)| digit(at) == Some(c))
+    }
+}
+
 impl fmt::Display for JobId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:08x}", self.0)

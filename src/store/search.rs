@@ -6,7 +6,7 @@ use std::path::Path;
 use color_eyre::eyre::Result;
 use rusqlite::{Connection, OpenFlags, params};
 
-use super::Store;
+use super::{Store, message_keys};
 use crate::job::{JobId, Row, State, text};
 
 /// Longer than anyone searches for.
@@ -86,68 +86,79 @@ impl Filter {
 /// Rows, each with the text that matched.
 pub type Found = Vec<(Row, Option<String>)>;
 
+/// Whether the text has the term, which is in lower case, in any case.
+fn holds(text: &str, term: &str) -> bool {
+    memchr::memmem::find(text.to_lowercase().as_bytes(), term.as_bytes()).is_some()
+}
+
+/// Whether the term is in what the row itself shows.
+fn shows(row: &Row, term: &str) -> bool {
+    let branch = row.worktree.as_ref().map_or("", |worktree| &worktree.branch);
+    [&row.name, &*row.cwd.to_string_lossy(), branch, row.text()]
+        .iter()
+        .any(|text| holds(text, term))
+        || row.id.has_prefix(term)
+}
+
 /// A connection of its own, so that a search holds nothing else up.
 pub struct Searcher(Store);
 
 impl Searcher {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self(Store(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?)))
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        // One snapshot for the whole search, read in place.
+        db.execute_batch("PRAGMA mmap_size = 1073741824; BEGIN")?;
+        Ok(Self(Store(db)))
     }
 
     /// The rows that match every term. The first `excerpts` come with the text that matched.
     pub fn find(&self, filter: &Filter, rows: Vec<Row>, excerpts: usize) -> Result<Found> {
-        let mut found: Vec<_> = (rows.into_iter())
-            .map(|row| {
-                let (id, name, cwd) = (row.id, &row.name, row.cwd.display());
-                let branch = row.worktree.as_ref().map_or("", |worktree| &worktree.branch);
-                (format!("{id}\n{name}\n{cwd}\n{branch}\n{}", row.text()).to_lowercase(), row, None)
-            })
-            .collect();
-        for term in &filter.terms {
-            let said = self.messages_with(term)?;
-            found.retain_mut(|(shown, row, source)| {
-                let message = said.get(&row.id).map(|key| (*key, term));
-                *source = source.or(message);
-                message.is_some() || shown.contains(term)
-            });
+        let indexed = filter.terms.iter().map(|term| self.look_up(term));
+        let terms: Vec<_> = filter.terms.iter().zip(indexed.collect::<Result<Vec<_>>>()?).collect();
+        let mut found = Found::new();
+        'rows: for row in rows {
+            let mut source = None;
+            for (term, indexed) in &terms {
+                let said = indexed.as_ref().map(|keys| keys.get(&row.id).copied());
+                let key = match said {
+                    Some(Some(key)) => Some(key),
+                    _ if shows(&row, term) => continue,
+                    Some(None) => None,
+                    None => self.scan(row.id, term)?,
+                };
+                let Some(key) = key else { continue 'rows };
+                source = source.or(Some((key, term)));
+            }
+            let source = source.filter(|_| found.len() < excerpts);
+            found.push((row, source.map(|(key, term)| self.excerpt(key, term)).transpose()?));
         }
-        let found = found.into_iter().enumerate().map(|(index, (_, row, source))| {
-            let source = source.filter(|_| index < excerpts);
-            Ok((row, source.map(|(key, term)| self.excerpt(key, term)).transpose()?))
-        });
-        found.collect()
+        Ok(found)
     }
 
-    /// For each job, its last message that holds the term.
-    fn messages_with(&self, term: &str) -> Result<HashMap<JobId, i64>> {
-        let read = |row: &rusqlite::Row<'_>| {
-            let key: i64 = row.get(0)?;
-            Ok((JobId((key >> 31) as u32), key))
-        };
-        let keys = if term.chars().count() >= INDEXED_CHARS {
-            let phrase = format!("\"{}\"", term.replace('"', "\"\""));
-            self.0.all("SELECT rowid FROM search WHERE search MATCH ?", [phrase], read)?
-        } else {
-            let any_case = |c: char| match c.to_uppercase().collect::<String>() {
-                upper if upper.chars().count() == 1 && !upper.starts_with(c) => {
-                    format!("[{c}{upper}]")
-                }
-                _ if "*?[".contains(c) => format!("[{c}]"),
-                _ => c.into(),
-            };
-            // LIKE is much the faster, but folds only ASCII.
-            if term.chars().all(|c| !"%_".contains(c) && (c.is_ascii() || !c.is_lowercase())) {
-                self.0.all(
-                    "SELECT key FROM messages WHERE text LIKE ?",
-                    [format!("%{term}%")],
-                    read,
-                )?
-            } else {
-                let pattern = format!("*{}*", term.chars().map(any_case).collect::<String>());
-                self.0.all("SELECT key FROM messages WHERE text GLOB ?", [pattern], read)?
+    /// For each job, its last message that holds the term. `None` if the index cannot tell.
+    fn look_up(&self, term: &str) -> Result<Option<HashMap<JobId, i64>>> {
+        if term.chars().count() < INDEXED_CHARS {
+            return Ok(None);
+        }
+        let phrase = format!("\"{}\"", term.replace('"', "\"\""));
+        let keys =
+            self.0.all("SELECT rowid FROM search WHERE search MATCH ?", [phrase], |row| {
+                Ok(row.get(0)?)
+            })?;
+        Ok(Some(keys.into_iter().map(|key: i64| (JobId((key >> 31) as u32), key)).collect()))
+    }
+
+    /// The job's last message that holds the term, found by reading.
+    fn scan(&self, job: JobId, term: &str) -> Result<Option<i64>> {
+        let sql = "SELECT key, text FROM messages WHERE key BETWEEN ? AND ? ORDER BY key DESC";
+        let mut query = self.0.0.prepare_cached(sql)?;
+        let mut messages = query.query(message_keys(job))?;
+        while let Some(message) = messages.next()? {
+            if holds(message.get_ref(1)?.as_str()?, term) {
+                return Ok(Some(message.get(0)?));
             }
-        };
-        Ok(keys.into_iter().collect())
+        }
+        Ok(None)
     }
 
     fn excerpt(&self, key: i64, term: &str) -> Result<String> {

@@ -126,12 +126,7 @@ impl Supervisor {
         if let Some(id) = whole.filter(|id| self.slots.contains_key(id)) {
             return Ok(id);
         }
-        let is_prefix =
-            (1..8).contains(&wanted.len()) && wanted.bytes().all(|b| b.is_ascii_hexdigit());
-        let prefix = wanted.parse::<JobId>().ok().filter(|_| is_prefix);
-        let named = |job: &&Job| {
-            job.name == wanted || prefix.is_some_and(|p| job.id.0 >> (32 - 4 * wanted.len()) == p.0)
-        };
+        let named = |job: &&Job| job.name == wanted || job.id.has_prefix(wanted);
         let mut jobs: Vec<_> =
             self.slots.values().map(|slot| &slot.life.job).filter(named).collect();
         jobs.sort_by_key(|job| std::cmp::Reverse(job.created_at));

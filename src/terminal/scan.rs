@@ -184,6 +184,20 @@ pub fn is_simple_style(params: &[u8]) -> bool {
     !params.contains(&b':') && !params.windows(2).any(|pair| pair == b"58")
 }
 
+/// The last printable character of a [`Token::Plain`].
+pub fn last_of_plain(bytes: &[u8]) -> Option<char> {
+    // Every piece but the first begins with the rest of a style.
+    let mut pieces = bytes.rsplit(|&byte| byte == ESC).peekable();
+    while let Some(piece) = pieces.next() {
+        let style =
+            pieces.peek().and_then(|_| memchr::memchr(b'm', piece)).map_or(0, |end| end + 1);
+        if let Some(&last) = piece[style..].iter().rfind(|byte| !byte.is_ascii_control()) {
+            return Some(last.into());
+        }
+    }
+    None
+}
+
 /// The tokens of a [`Token::Plain`].
 pub fn split_plain(mut bytes: &[u8]) -> impl Iterator<Item = (Token<'_>, &[u8])> {
     std::iter::from_fn(move || {

@@ -25,6 +25,9 @@ use crate::worktree::DiffLine;
 /// How long a remark stays, unless a key comes first. An error stays until one does.
 const REMARK: Duration = Duration::from_secs(6);
 
+/// A window this tall can spare a row between groups.
+const AIRY_ROWS: u16 = 20;
+
 /// One step of the spinner.
 pub const SPIN: Duration = Duration::from_millis(125);
 
@@ -158,6 +161,8 @@ pub struct App {
     pub next: NextJob,
     pub task: Editor,
     pub query: Editor,
+    /// Whether the query has changed since its last hits.
+    pub reworded: bool,
     pub drafts: HashMap<JobId, Draft>,
     /// Earlier prompts, newest first, and which is in the box.
     pub prompts: Vec<String>,
@@ -188,6 +193,7 @@ impl App {
             next: NextJob { cwd, ..NextJob::default() },
             task: Editor::default(),
             query: Editor::default(),
+            reworded: false,
             drafts: HashMap::new(),
             prompts: Vec::new(),
             recalled: None,
@@ -278,9 +284,14 @@ impl App {
                 self.searching.running = false;
                 match hits {
                     _ if query != self.query.text() => {}
-                    Ok(hits) => self.list.set_hits(Some(
-                        hits.into_iter().map(|hit| (hit.id, hit.excerpt)).collect(),
-                    )),
+                    Ok(hits) => {
+                        // While the words are being typed, the best match is the one to act on.
+                        let best = hits.first().filter(|_| std::mem::take(&mut self.reworded));
+                        best.inspect(|best| self.list.select(best.id));
+                        self.list.set_hits(Some(
+                            hits.into_iter().map(|hit| (hit.id, hit.excerpt)).collect(),
+                        ));
+                    }
                     Err(why) => self.complain(why),
                 }
             }
@@ -420,7 +431,7 @@ impl App {
             self.drafts.remove(&peeked);
             self.mode = Mode::List;
         }
-        self.list.arrange();
+        self.list.arrange(self.size.rows >= AIRY_ROWS);
         let areas = Areas::of(self);
         self.list.reveal(areas.list.height.into());
         if let (Some(row), Mode::Peek(peek)) = (self.subject(), &mut self.mode) {

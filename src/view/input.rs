@@ -54,6 +54,7 @@ impl App {
             Mode::Peek(_) => self.edit_reply(change),
             Mode::Find => {
                 change(&mut self.query);
+                self.reworded = true;
                 self.search();
             }
             Mode::Rename(_, editor) => change(editor),
@@ -325,7 +326,7 @@ impl App {
                     self.list.place(index, true);
                     self.follow_selection();
                 }
-                None => {}
+                Some(Item::Gap) | None => {}
             }
         } else if let Some(row) =
             self.subject().filter(|_| areas.pane.contains(at) && self.peek().is_none())

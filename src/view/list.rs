@@ -37,8 +37,14 @@ impl Default for Choices {
 
 #[derive(Clone, Debug)]
 pub enum Item {
-    Header { group: Group, count: usize, folded: bool },
+    Header {
+        group: Group,
+        count: usize,
+        folded: bool,
+    },
     Job(Arc<Row>),
+    /// An empty row above a group, where there is room.
+    Gap,
 }
 
 /// The selection follows the thing, not its place.
@@ -64,6 +70,8 @@ pub struct List {
     /// The jobs that a search found, with the text that matched.
     hits: Option<HashMap<JobId, Option<String>>>,
     stale: bool,
+    /// Whether there are gaps between the groups.
+    airy: bool,
     pub items: Vec<Item>,
     pub counts: Counts,
     /// Whether the jobs are in more than one directory.
@@ -80,16 +88,17 @@ pub fn home_of(row: &Row) -> &Path {
 }
 
 impl Item {
-    fn target(&self) -> Target {
+    fn target(&self) -> Option<Target> {
         match self {
-            Self::Header { group, .. } => Target::Group(group.clone()),
-            Self::Job(row) => Target::Job(row.id),
+            Self::Header { group, .. } => Some(Target::Group(group.clone())),
+            Self::Job(row) => Some(Target::Job(row.id)),
+            Self::Gap => None,
         }
     }
 
     /// An open group's header is stepped over.
     fn is_stop(&self) -> bool {
-        !matches!(self, Self::Header { folded: false, .. })
+        !matches!(self, Self::Header { folded: false, .. } | Self::Gap)
     }
 }
 
@@ -148,8 +157,8 @@ impl List {
     }
 
     /// Brings the items and the cursor up to date with the rows.
-    pub fn arrange(&mut self) {
-        if !std::mem::take(&mut self.stale) {
+    pub fn arrange(&mut self, airy: bool) {
+        if !(std::mem::take(&mut self.stale) | (std::mem::replace(&mut self.airy, airy) != airy)) {
             return;
         }
         let in_scope =
@@ -174,10 +183,14 @@ impl List {
         self.items.clear();
         for (group, rows) in groups {
             let folded = self.hits.is_none() && self.choices.folded.contains(&group);
+            self.items.extend(airy.then_some(Item::Gap));
             self.items.push(Item::Header { group, count: rows.len(), folded });
             self.items.extend(rows.into_iter().filter(|_| !folded).cloned().map(Item::Job));
         }
-        let found = self.items.iter().position(|item| Some(item.target()) == self.target);
+        let found = self
+            .items
+            .iter()
+            .position(|item| self.target.is_some() && item.target() == self.target);
         self.place(found.unwrap_or(self.cursor), true);
     }
 
@@ -187,7 +200,7 @@ impl List {
         let is_stop = |at: &usize| self.items.get(*at).is_some_and(Item::is_stop);
         let (below, above) = ((index..self.items.len()).find(is_stop), (0..=index).rfind(is_stop));
         self.cursor = if down { below.or(above) } else { above.or(below) }.unwrap_or(0);
-        self.target = self.items.get(self.cursor).map(Item::target);
+        self.target = self.items.get(self.cursor).and_then(Item::target);
     }
 
     pub fn step(&mut self, by: isize) {
@@ -201,7 +214,7 @@ impl List {
     pub fn selected(&self) -> Option<&Arc<Row>> {
         match self.items.get(self.cursor)? {
             Item::Job(row) => Some(row),
-            Item::Header { .. } => None,
+            _ => None,
         }
     }
 
@@ -218,7 +231,7 @@ impl List {
     pub fn fold(&mut self, index: usize, fold: bool) {
         let header = self.items.iter().take(index + 1).rev().find_map(|item| match item {
             Item::Header { group, folded, .. } => Some((group.clone(), *folded)),
-            Item::Job(_) => None,
+            _ => None,
         });
         let Some((group, _)) = header.filter(|(_, folded)| *folded != fold && self.hits.is_none())
         else {
@@ -234,7 +247,10 @@ impl List {
     /// Scrolls no further than keeps the selection, and the header above it, in view.
     pub fn reveal(&mut self, height: usize) {
         let lowest = (self.cursor + 1).saturating_sub(height);
-        let highest = self.cursor.saturating_sub(1).min(self.items.len().saturating_sub(height));
+        let highest = self
+            .cursor
+            .saturating_sub(1 + usize::from(self.airy))
+            .min(self.items.len().saturating_sub(height));
         self.scroll = self.scroll.min(highest).max(lowest);
     }
 

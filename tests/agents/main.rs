@@ -2,6 +2,7 @@
 
 mod contract;
 mod followed;
+mod picture;
 #[path = "../support/mod.rs"]
 mod support;
 

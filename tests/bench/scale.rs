@@ -140,7 +140,7 @@ fn view_actions(homes: &[Home; 3]) {
         ("group by directory", "", "\x13", "\n ~/shop", "\x13"),
         ("find a rare word", "\x06", "haystack", "haystack-needle", "\x1b[27u"),
         ("find a word in every job", "\x06", "\"the end\"", "the end ", "\x1b[27u"),
-        ("find two letters", "\x06", "k-", "k-needle", "\x1b[27u"),
+        ("find two letters", "\x06", "-n", "k-needle", "\x1b[27u"),
         ("open a live job", "", "\r", "Stand-in agent\n", "\x1a"),
     ];
     for (what, before, keys, shown, after) in actions {

@@ -277,12 +277,12 @@ fn the_mouse_selects_folds_and_opens() {
     named(&home, "second", "say: Two");
     named(&home, "first", "say: One");
     let (view, click) = (home.view(), |row| format!("\x1b[<0;9;{row}M\x1b[<0;9;{row}m"));
-    view.press(&click(2)).sees("Completed ▸ 2").press(&click(2)).sees_row(&["first"]);
+    view.press(&click(3)).sees("Completed ▸ 2").press(&click(3)).sees_row(&["first"]);
     view.press("\x1b[<65;9;9M")
         .sees_row(&["❯", "second"])
-        .press(&click(3))
+        .press(&click(4))
         .sees_row(&["❯", "first"]);
-    view.press(&click(3)).loses("Describe a task").sees("One");
+    view.press(&click(4)).loses("Describe a task").sees("One");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! The newest user message picks the answer: `say: TEXT`, `ask: TEXT`, `run: COMMAND`,
 //! `tool: NAME JSON`, `slow: SECONDS` or `fail:`. Anything else is answered with "Heard: …".
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -22,7 +23,14 @@ pub struct Request {
 
 pub struct Model {
     pub port: u16,
-    requests: Arc<Mutex<Vec<Request>>>,
+    memory: Arc<Mutex<Memory>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    requests: Vec<Request>,
+    /// Plain messages, and the directive that each stands for.
+    lessons: HashMap<String, String>,
 }
 
 enum Move {
@@ -36,20 +44,24 @@ enum Move {
 impl Model {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
-        let requests = model.requests.clone();
+        let model = Self { port: listener.local_addr().unwrap().port(), memory: Arc::default() };
+        let memory = model.memory.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let requests = requests.clone();
+                let memory = memory.clone();
                 // An agent that is killed in mid-answer is no fault here.
-                std::thread::spawn(move || drop(serve(stream, &requests)));
+                std::thread::spawn(move || drop(serve(stream, &memory)));
             }
         });
         model
     }
 
     pub fn requests(&self) -> Vec<Request> {
-        self.requests.lock().unwrap().clone()
+        self.memory.lock().unwrap().requests.clone()
+    }
+
+    pub fn teach(&self, message: &str, directive: &str) {
+        self.memory.lock().unwrap().lessons.insert(message.into(), directive.into());
     }
 
     /// The user's side of the conversation, as the latest request has it.
@@ -80,13 +92,14 @@ fn words(message: &Value) -> Vec<String> {
         .collect()
 }
 
-fn decide(body: &Value, last: &Value) -> Move {
+fn decide(body: &Value, last: &Value, lessons: &HashMap<String, String>) -> Move {
     let Some(text) = words(last).pop() else {
         return Move::Say(
             if last.to_string().contains("<task-notification>") { "Noted." } else { "Ran it." }
                 .into(),
         );
     };
+    let text = lessons.get(text.trim()).unwrap_or(&text);
     let (verb, rest) =
         text.trim().split_once(':').map_or(("", ""), |(verb, rest)| (verb, rest.trim()));
     match verb {
@@ -115,7 +128,7 @@ fn decide(body: &Value, last: &Value) -> Move {
     }
 }
 
-fn serve(mut stream: TcpStream, requests: &Mutex<Vec<Request>>) -> io::Result<()> {
+fn serve(mut stream: TcpStream, memory: &Mutex<Memory>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream.try_clone()?);
     let head: Vec<String> =
@@ -137,12 +150,9 @@ fn serve(mut stream: TcpStream, requests: &Mutex<Vec<Request>>) -> io::Result<()
     {
         Some(last) if dialect.is_some() => {
             let said = items.iter().flat_map(|item| words(item)).collect();
-            requests.lock().unwrap().push(Request {
-                at: Instant::now(),
-                model: model.into(),
-                said,
-            });
-            decide(&body, last)
+            let mut memory = memory.lock().unwrap();
+            memory.requests.push(Request { at: Instant::now(), model: model.into(), said });
+            decide(&body, last, &memory.lessons)
         }
         _ => Move::Say("Scripted".into()),
     };

@@ -81,3 +81,14 @@ fn an_emoji_in_the_last_column_and_a_cut_wide_character_are_survived() {
     }
     assert_eq!((signals, terminal.screen.rows()[0].as_str()), (vec![], "語".repeat(55).as_str()));
 }
+
+#[test]
+fn what_the_fuzzer_has_found_stays_fixed() {
+    let found: [&[u8]; 2] = [
+        // A repeat, after a rest had forgotten the last character.
+        b"\x0d\x07\x02ab!\x1b[2b",
+        // An unknown sequence that took only vt100 off the alternate screen.
+        b"\x0d\x07\x02\x1b[?1049hab\x1b[?1049.lcdef",
+    ];
+    found.into_iter().for_each(checks::output);
+}

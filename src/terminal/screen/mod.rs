@@ -14,7 +14,7 @@ use unicode_width::UnicodeWidthChar;
 use self::grid::Grid;
 pub use self::styled::{plain, styled_lines};
 use super::modes::{AUTOWRAP, CURSOR, Charsets, Modes};
-use super::scan::{Csi, Token, is_simple_style, number, split_plain};
+use super::scan::{Csi, Token, is_simple_style, last_of_plain, number, split_plain};
 use crate::job::{Size, text};
 
 /// What DEC line drawing shows for the characters from `_` to `~`.
@@ -38,6 +38,8 @@ pub struct Screen {
     /// For the main and the alternate screen.
     saved: [Option<Saved>; 2],
     title: Option<String>,
+    /// The last character printed, which REP repeats.
+    last: Option<char>,
     /// The alternate screen as it was just before the program last left it.
     left_behind: Option<String>,
 }
@@ -45,7 +47,7 @@ pub struct Screen {
 impl Screen {
     pub fn new(size: Size) -> Self {
         let (modes, saved) = Default::default();
-        Self { grid: Grid::new(size), modes, saved, title: None, left_behind: None }
+        Self { grid: Grid::new(size), modes, saved, title: None, last: None, left_behind: None }
     }
 
     pub fn size(&self) -> Size {
@@ -96,7 +98,8 @@ impl Screen {
         match token {
             Token::Text(text) => self.print(text),
             Token::Plain if self.prints_plainly() => {
-                self.grid.write_plain(raw, self.scrolls_plainly())
+                self.last = last_of_plain(raw).or(self.last);
+                self.grid.write_plain(raw, self.scrolls_plainly());
             }
             Token::Plain => {
                 return split_plain(raw).for_each(|(token, raw)| self.apply(token, raw, shown));
@@ -120,6 +123,7 @@ impl Screen {
     }
 
     fn print(&mut self, text: &str) {
+        self.last = text.chars().next_back().or(self.last);
         let (wraps, draws) = (self.modes.is_set(AUTOWRAP), self.modes.charsets.draws_lines());
         let awkward = || !text.is_ascii() && text.contains(['\u{fe0f}', '\u{fffd}']);
         if self.prints_plainly() && !awkward() {
@@ -210,10 +214,13 @@ impl Screen {
                 let stop = stop.saturating_sub(csi.get(0).max(1));
                 self.grid.send(format_args!("\x1b[{}G", stop * 8 + 1));
             }
-            // A large count would take vt100 seconds, and no program needs more than a line.
+            // Spelled out, as a terminal that has just attached has no last character. A large count
+            // would take vt100 seconds, and no program needs more than a line.
             (None, b"", b'b') => {
-                let count = csi.get(0).min(self.size().cols);
-                self.grid.send(format_args!("\x1b[{count}b"));
+                let count = csi.get(0).clamp(1, self.size().cols);
+                let text = self.last.map(String::from).unwrap_or_default().repeat(count.into());
+                self.apply(Token::Text(&text), text.as_bytes(), shown);
+                return false;
             }
             (None, b"", b'J')
                 if csi.get(0) == 2 || csi.get(0) == 0 && self.grid.cursor() == (0, 0) =>
@@ -245,7 +252,9 @@ impl Screen {
                 }
                 return false;
             }
-            _ => self.grid.write(raw),
+            (None, b"", _) | (Some(b'?'), b"", b'J' | b'K') => self.grid.write(raw),
+            // vt100 would overlook the intermediates, and take it for another sequence.
+            _ => {}
         }
         true
     }

@@ -103,12 +103,12 @@ fn header(app: &App, areas: &Areas, buffer: &mut Buffer) {
     stack([left], area, buffer);
     if right.width() <= room {
         let right = if right.width() + 10 <= room { format!("new jobs: {right}") } else { right };
-        stack([Line::styled(right, DIM).right_aligned()], area, buffer);
+        stack([Line::from(Span::styled(right, DIM)).right_aligned()], area, buffer);
     } else {
         // They are always on show, so a narrow window has them on the rule above the box.
         let rule = indent(areas.rule, 1);
         let label = format!(" {} ", text::fit(&right, usize::from(rule.width).saturating_sub(2)));
-        stack([Line::styled(label, DIM).right_aligned()], rule, buffer);
+        stack([Line::from(Span::styled(label, DIM)).right_aligned()], rule, buffer);
     }
 }
 
@@ -141,14 +141,15 @@ fn input(app: &App, area: Rect, buffer: &mut Buffer) {
         (Mode::List, _) => ("❯", "Describe a task, or ! for a command".to_owned()),
         _ => return,
     };
-    stack([Line::styled(format!(" {mark}"), app.theme.accent())], area, buffer);
+    stack([Span::styled(format!(" {mark}"), app.theme.accent()).into()], area, buffer);
     let area = indent(area, PROMPT_COLUMNS).intersection(buffer.area);
     match app.editor().filter(|editor| !editor.is_empty()) {
         _ if area.is_empty() => {}
         Some(editor) => editor.area.render(area, buffer),
         None => {
             stack([Line::styled(text::fit(&placeholder, area.width.into()), DIM)], area, buffer);
-            buffer.set_style(Rect { width: 1, height: 1, ..area }, Style::new().reversed());
+            buffer
+                .set_style(Rect { width: 1, height: 1, ..area }, Style::new().reversed().not_dim());
         }
     }
 }

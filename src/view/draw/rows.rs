@@ -54,6 +54,7 @@ pub fn list(app: &App, area: Rect, buffer: &mut Buffer) {
         let mut line = match item {
             Item::Header { group, count, folded } => header(app, group, *count, *folded),
             Item::Job(row) => job(app, row, columns),
+            Item::Gap => Line::default(),
         };
         line.spans
             .insert(0, Span::styled(if selected { "❯" } else { " " }, app.theme.accent().bold()));
