@@ -19,7 +19,7 @@ pub const NO_AGENT_VIEW: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
 const NO_FLICKER: &str = "CLAUDE_CODE_NO_FLICKER";
 
 /// User records that no person wrote as a message start with one of these.
-const NOT_SAID: [&str; 4] = ["<command-", "<local-command-", "<bash-", "<task-notification"];
+pub const NOT_SAID: [&str; 3] = ["<command-", "<local-command-", "<bash-"];
 
 /// A file in `sessions/`. A killed process leaves its own behind.
 #[derive(Deserialize)]
@@ -104,11 +104,19 @@ impl Adapter for Claude {
         }
         match record["type"].as_str() {
             Some("user")
+                if record["origin"]["kind"] != "human" && is_notice(&message["content"]) =>
+            {
+                entries.push(Entry::Prompted);
+            }
+            Some("user")
                 if record["origin"]["kind"].as_str().is_none_or(|kind| kind == "human") =>
             {
                 entries.extend(said(&message["content"]));
             }
-            Some("attachment") if record["attachment"]["type"] == "queued_command" => {
+            Some("attachment")
+                if record["attachment"]["type"] == "queued_command"
+                    && !is_notice(&record["attachment"]["prompt"]) =>
+            {
                 entries.extend(said(&record["attachment"]["prompt"]));
             }
             Some("system") if record["subtype"] == "turn_duration" => {
@@ -127,6 +135,10 @@ impl Adapter for Claude {
     }
 }
 
+fn is_notice(content: &Value) -> bool {
+    text_of(content).starts_with("<task-notification")
+}
+
 fn said(content: &Value) -> Option<Entry> {
     let text = text_of(content);
     if text.starts_with("[Request interrupted by user") {
@@ -135,7 +147,9 @@ fn said(content: &Value) -> Option<Entry> {
     if text.is_empty() || NOT_SAID.iter().any(|tag| text.starts_with(tag)) {
         return None;
     }
-    let wrapper = |line: &&str| line.trim_start_matches(['<', '/']).starts_with("pasted_content");
+    let wrapper = |line: &&str| {
+        ["<pasted_content id=", "</pasted_content"].iter().any(|tag| line.starts_with(tag))
+    };
     Some(Entry::Said(text.lines().filter(|line| !wrapper(line)).collect::<Vec<_>>().join("\n")))
 }
 

@@ -39,7 +39,7 @@ pub fn read(job: &Job, status: Option<&Status>) -> Reading {
     let Some(path) = path.or_else(|| adapter.locate(&job.spec, id?)) else { return reading };
     let expects_receipt = job.outbox.iter().any(|reply| reply.delivery.is_in_flight());
     if let Err(error) = read_on(adapter, &path, expects_receipt, &mut reading) {
-        tracing::debug!("cannot read {}: {error}", path.display());
+        reading.unreadable = error.kind() != io::ErrorKind::NotFound;
     }
     reading.transcript = Some(path);
     reading

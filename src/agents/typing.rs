@@ -62,9 +62,11 @@ impl Typist {
     /// What keeps the text from being one of the agent's commands.
     fn shield(&self, text: &str) -> &'static str {
         let quits = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&text.trim());
+        // Its record would not be taken for a person's, and so would be no receipt.
+        let poses = super::claude::NOT_SAID.iter().any(|tag| text.starts_with(tag));
         match (self.kind, text.chars().next()) {
             (Kind::Command, _) => "",
-            (_, _) if quits && self.is_claude() => SHIELD,
+            _ if (quits || poses) && self.is_claude() => SHIELD,
             (Kind::Pi, Some('!' | '/')) => "\u{200b}",
             (Kind::Codex, Some('!' | '/')) | (Kind::Claude | Kind::Followed, Some('!')) => " ",
             (_, Some('!' | '/')) => SHIELD,

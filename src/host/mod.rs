@@ -232,7 +232,7 @@ impl Host {
         } else if signals.child.poll_recv(cx).is_ready() {
             self.ended = process::reap_children(self.worker.pid);
         } else if signals.endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
-            self.hung_up = !self.status.ending;
+            self.hung_up |= !self.status.ending;
             self.end_worker();
         } else if signals.summons.poll_recv(cx).is_ready() {
             if Wire::dial(&self.paths.socket).is_err()

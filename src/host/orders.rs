@@ -21,8 +21,8 @@ const ANSWER_PATIENCE: Duration = Duration::from_millis(1500);
 /// How long a key may take to show in the agent's input.
 const ECHO_PATIENCE: Duration = Duration::from_millis(150);
 
-/// How often a reply is tried again on an agent that does not read.
-const FROZEN_RETRY: Duration = Duration::from_secs(2);
+/// When the supervisor is prompted to offer a refused reply again, if nothing else has changed.
+const OFFER_AGAIN: Duration = Duration::from_secs(2);
 
 /// More than anyone types while a job wakes.
 const MAX_EARLY: usize = 1 << 20;
@@ -64,6 +64,8 @@ pub struct Hands {
 impl Host {
     pub(super) fn obey(&mut self, order: Order) {
         self.drain();
+        let asked =
+            matches!(order, Order::TypeSecret(_) | Order::Answer { .. } | Order::DiscardDraft);
         let result = match order {
             Order::End => {
                 self.end_worker();
@@ -89,9 +91,14 @@ impl Host {
             Order::DiscardDraft => self.discard_draft(),
             Order::Reap => self.reap(),
         };
-        self.handled(result);
+        if asked {
+            self.handled(result);
+        } else {
+            self.status.handled += 1;
+        }
     }
 
+    /// Finishes an order whose result a user is waiting to hear.
     fn handled(&mut self, result: Result<(), &str>) {
         self.status.handled += 1;
         self.status.refusal = result.err().map(String::from);
@@ -134,13 +141,10 @@ impl Host {
                 Some((ticket, if hidden { Typing::Concealed } else { Typing::Submitted }));
             return Ok(());
         }
-        if !self.is_at_prompt() {
+        // A frozen agent would later take two at once, and the second could meet a dialog.
+        if !self.is_at_prompt() || self.senses.submitted && self.pty.has_unread_input() {
+            self.timers.within(Timer::Pulse, OFFER_AGAIN);
             return Err("it is not at its prompt");
-        }
-        // A frozen agent would later take both at once, and the second could meet a dialog.
-        if self.senses.submitted && self.pty.has_unread_input() {
-            self.timers.within(Timer::Pulse, FROZEN_RETRY);
-            return Err("it has not read the last reply");
         }
         // What was last submitted led to nothing, so it may still be in the input.
         self.hands.keys.touched |= self.senses.submitted;
@@ -193,6 +197,7 @@ impl Host {
     pub(super) fn abandon_typing(&mut self) {
         if let Some((_, typing @ Typing::Begun)) = &mut self.status.typed {
             (*typing, self.hands.keys.touched) = (Typing::Abandoned, true);
+            self.hands.keys.typed += 1;
         }
     }
 

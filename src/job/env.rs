@@ -79,6 +79,9 @@ pub struct Unsealed {
     pub env: Env,
     /// Model credentials that are missing, or not the ones that the job was dispatched with.
     pub changed: Vec<String>,
+    pub secrets: Env,
+    /// Whether every secret was found.
+    pub whole: bool,
 }
 
 impl SealedEnv {
@@ -96,16 +99,34 @@ impl SealedEnv {
         (Self { plain, secrets: names.collect() }, secrets)
     }
 
+    /// Takes the credentials of `env` as the job's from now on. A missing one keeps its name.
+    pub fn accept(&mut self, env: &Env, salt: u64) {
+        for (name, hash) in
+            self.secrets.iter_mut().filter(|(name, _)| listed(MODEL_CREDENTIALS, name))
+        {
+            *hash = env.get(name).map(|value| fingerprint(salt, value));
+        }
+    }
+
     /// Fills in the job's secrets, and only those, from `source`.
     pub fn unseal(&self, source: &Env, salt: u64) -> Unsealed {
-        let mut unsealed = Unsealed { env: self.plain.clone(), changed: Vec::new() };
+        let mut unsealed = Unsealed {
+            env: self.plain.clone(),
+            changed: Vec::new(),
+            secrets: Env::new(),
+            whole: true,
+        };
         for (name, hash) in &self.secrets {
             let value = source.get(name);
-            if hash.is_some() && *hash != value.map(|value| fingerprint(salt, value)) {
+            if listed(MODEL_CREDENTIALS, name)
+                && *hash != value.map(|value| fingerprint(salt, value))
+            {
                 unsealed.changed.push(name.clone());
             }
-            unsealed.env.extend(value.map(|value| (name.clone(), value.clone())));
+            unsealed.whole &= value.is_some();
+            unsealed.secrets.extend(value.map(|value| (name.clone(), value.clone())));
         }
+        unsealed.env.extend(unsealed.secrets.clone());
         unsealed
     }
 }

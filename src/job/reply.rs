@@ -75,6 +75,8 @@ pub struct Reply {
     /// Written by roost to restart a turn.
     pub nudge: bool,
     pub delivery: Delivery,
+    /// Whether it may have arrived in a form that gave no receipt.
+    pub suspected: bool,
 }
 
 /// A reply as it is shown.

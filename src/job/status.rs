@@ -159,7 +159,7 @@ pub struct Status {
     pub typed: Option<(Ticket, Typing)>,
     /// How many orders of this connection have been dealt with.
     pub handled: u64,
-    /// Why the last order was not carried out.
+    /// Why the last answer, password or discarding of a draft was not carried out.
     pub refusal: Option<String>,
     /// Whether the worker has been told to end.
     pub ending: bool,

@@ -95,6 +95,8 @@ impl Life {
             Action::Respawn => self.respawn()?,
             Action::Answer { dialog, choice } => self.answer(dialog, choice)?,
             Action::Interrupt if self.job.state == State::Working || self.dialog().is_some() => {
+                // A followed chat can be busy with no way of ours into it.
+                self.act(Action::Prepare)?;
                 self.interrupt();
             }
             Action::Interrupt => return Ok(format!("{} is not working", self.job.name)),
@@ -117,6 +119,7 @@ impl Life {
             Action::Remove => return Ok(self.stop(Ending::Remove)),
             Action::Shutdown => {
                 self.hold_replies();
+                self.reopen = false;
                 if self.job.phase != Phase::Down && self.job.ending != Some(Ending::Stop) {
                     self.job.ending = Some(Ending::Shutdown);
                 }
@@ -165,7 +168,7 @@ impl Life {
         self.queue(text, raw)?;
         self.renew();
         if now {
-            self.interrupt_at = Some(self.now.steady);
+            self.interrupting = Some((self.now.steady, 0));
         }
         Ok("sent".into())
     }
@@ -262,7 +265,7 @@ impl Life {
             self.event(EventKind::Stopped, "");
         }
         (self.job.reaped, self.job.setback) = (false, None);
-        (self.interrupt_at, self.reopen) = (None, false);
+        (self.interrupting, self.reopen) = (None, false);
         if live {
             self.job.ending = Some(ending);
         } else if removing {

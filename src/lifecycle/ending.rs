@@ -99,7 +99,8 @@ impl Life {
     /// Leaves a turn open only if the conversation really stops in the middle of it.
     fn close_turn(&mut self) {
         let Some(turn) = self.turn().cloned().filter(|_| self.job.is_resumable()) else { return };
-        let unreceived = self.in_flight().is_some_and(|reply| self.gives_receipt(reply));
+        let unreceived =
+            self.in_flight().is_some_and(|reply| self.gives_receipt(reply) && !reply.suspected);
         match turn.recorded {
             _ if self.is_followed() => {}
             Some(outcome @ (Outcome::Answered | Outcome::Failed(_))) => self.conclude(outcome),
@@ -117,7 +118,7 @@ impl Life {
             if exit.status.typed.is_none_or(|(ticket, _)| ticket != self.job.last_ticket));
         let fate = match ending {
             _ if untouched => Delivery::Waiting,
-            _ if !self.gives_receipt(&reply) => Delivery::Uncertain,
+            _ if reply.suspected || !self.gives_receipt(&reply) => Delivery::Uncertain,
             // The chat outlives our way into it, and its receipt may yet come.
             None if self.is_followed() => Delivery::Typed,
             Some(_) if self.is_followed() => Delivery::Uncertain,

@@ -74,6 +74,8 @@ pub enum End {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
     Said(String),
+    /// Something other than a person has started a turn, such as the end of a background task.
+    Prompted,
     Text(String),
     Doing(String),
     Ended(Outcome),
@@ -109,6 +111,8 @@ pub struct Reading {
     pub transcript: Option<PathBuf>,
     pub offset: u64,
     pub entries: Vec<Entry>,
+    /// Whether the transcript is there and could not be read.
+    pub unreadable: bool,
     pub chat: Option<Chat>,
 }
 
@@ -184,8 +188,8 @@ pub struct Life {
     idle_since: Instant,
     /// No wake by itself before this.
     retry_at: Option<Instant>,
-    /// When to press Esc next, while a turn is to be interrupted.
-    interrupt_at: Option<Instant>,
+    /// While a turn is to be interrupted: when to press Esc next, and how often it has been.
+    interrupting: Option<(Instant, u8)>,
     /// Whether the user opened the job while it was being reaped.
     reopen: bool,
     effects: Vec<Effect>,
@@ -210,7 +214,7 @@ impl Life {
             started: now.steady,
             stirred: now.steady,
             idle_since: now.steady,
-            interrupt_at: None,
+            interrupting: None,
             reopen: false,
             effects: recovering.then_some(Effect::Find).into_iter().collect(),
         }
@@ -249,8 +253,8 @@ impl Life {
         }
         self.reap_if_due();
         self.drive_ending();
-        self.drive_interrupt();
         self.wake_if_owed();
+        self.drive_interrupt();
         self.offer_next();
         self.plan_next_look();
         self.publish();

@@ -49,9 +49,8 @@ impl Life {
     /// Has the agent pick its turn up again, before anything else.
     pub(super) fn nudge(&mut self) {
         let pending = |reply: &Reply| reply.nudge && reply.delivery != Delivery::Uncertain;
-        let has_turn = (self.job.conversation.begun || !self.job.spec.kind.has_transcript())
-            && self.job.is_resumable()
-            && !self.is_followed();
+        let has_turn =
+            self.job.conversation.begun && self.job.is_resumable() && !self.is_followed();
         if has_turn && !self.job.outbox.iter().any(pending) {
             let reply = self.new_reply(NUDGE.into(), false, true);
             self.job.outbox.insert(0, reply);
@@ -61,7 +60,7 @@ impl Life {
     fn new_reply(&mut self, text: Arc<str>, raw: bool, nudge: bool) -> Reply {
         self.job.last_reply.0 += 1;
         let id = self.job.last_reply;
-        let reply = Reply { id, text, raw, nudge, delivery: Delivery::Waiting };
+        let reply = Reply { id, text, raw, nudge, delivery: Delivery::Waiting, suspected: false };
         self.write(Write::Queue(id, reply.text.clone()));
         self.reply_event(EventKind::ReplyQueued, &reply);
         if self.job.spec.kind != Kind::Command {
@@ -135,6 +134,12 @@ impl Life {
         true
     }
 
+    /// The transcript can no longer show that the reply in flight did not arrive.
+    pub(super) fn suspect_arrival(&mut self) {
+        let in_flight = self.job.outbox.iter_mut().filter(|reply| reply.delivery.is_in_flight());
+        in_flight.for_each(|reply| reply.suspected = true);
+    }
+
     /// Gives up waiting for a receipt.
     pub(super) fn doubt_receipt(&mut self) {
         if self.rests() && self.quiet() >= RECEIPT_PATIENCE {
@@ -186,7 +191,7 @@ impl Life {
     pub(super) fn offer_next(&mut self) {
         let Some(status) = self.current_status() else { return };
         let as_command = self.is_judged_as_command();
-        let force = as_command && self.interrupt_at.is_some();
+        let force = as_command && self.interrupting.is_some();
         let ready = as_command || self.rests() && self.turn().is_none();
         if !ready
             || self.job.phase != Phase::Up
@@ -199,10 +204,10 @@ impl Life {
         }
         let mut outbox = self.job.outbox.iter_mut();
         let Some(reply) = outbox.find(|reply| reply.delivery == Delivery::Waiting) else {
-            self.interrupt_at = None;
+            self.interrupting = None;
             return;
         };
-        reply.delivery = Delivery::Offered;
+        (reply.delivery, reply.suspected) = (Delivery::Offered, false);
         self.job.last_ticket.0 += 1;
         let (text, raw) = (reply.text.clone(), reply.raw);
         self.order(Order::Type { ticket: self.job.last_ticket, text, raw, force });
@@ -224,7 +229,7 @@ impl Life {
             _ if self.job.phase == Phase::Down && self.gone_since.is_some() => {
                 "its own daemon's minute to bring the chat back"
             }
-            _ if self.interrupt_at.is_some() => return None,
+            _ if self.interrupting.is_some() => return None,
             Some(Activity::Blocked(_)) => {
                 "its dialog: use `roost answer`, or `--now` to decline it"
             }

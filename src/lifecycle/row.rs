@@ -8,7 +8,7 @@ impl Life {
     fn obstacle(&self) -> Option<(String, &'static str)> {
         let status = self.status.as_ref().filter(|_| self.job.ending.is_none())?;
         match &status.activity {
-            _ if self.interrupt_at.is_some() && self.link.is_some() => None,
+            _ if self.interrupting.is_some() && self.link.is_some() => None,
             Activity::Blocked(dialog) => Some((dialog.question.clone(), "its status report")),
             Activity::Prompting { prompt, .. }
                 if !self.owes() && self.current_status().is_some() =>

@@ -19,6 +19,9 @@ const STABLE: Duration = Duration::from_secs(60);
 /// A second Esc sooner than this would open the agents' rewind menus.
 const INTERRUPT_AGAIN: Duration = Duration::from_millis(1500);
 
+/// Some dialogs, such as a login, do not close on Esc. They are then the user's again.
+const MAX_INTERRUPTS: u8 = 3;
+
 impl Life {
     pub(super) fn activity(&self) -> Option<&Activity> {
         self.status.as_ref().map(|status| &status.activity)
@@ -96,6 +99,8 @@ impl Life {
         if busy || ended && (!has_transcript || self.in_flight().is_some()) {
             self.open_turn();
         }
+        self.job.conversation.begun |=
+            !has_transcript && self.activity() == Some(&Activity::Working);
         if let Some(turn) = self.turn_mut() {
             turn.reported = !busy && (turn.reported || ended);
         }
@@ -175,7 +180,7 @@ impl Life {
         if self.is_judged_as_command() {
             self.order(Order::Interrupt);
         } else {
-            self.interrupt_at = Some(self.now.steady);
+            self.interrupting = Some((self.now.steady, 0));
         }
     }
 
@@ -188,18 +193,22 @@ impl Life {
     pub(super) fn interrupt_time(&self) -> Option<std::time::Instant> {
         let status = self.current_status().filter(|_| self.job.ending.is_none())?;
         let busy = matches!(status.activity, Activity::Working | Activity::Blocked(_));
-        self.interrupt_at.filter(|_| busy && !self.rests())
+        self.interrupting.filter(|_| busy && !self.rests()).map(|(at, _)| at)
     }
 
     /// Presses Esc until the agent rests: declining a dialog need not end its turn.
     pub(super) fn drive_interrupt(&mut self) {
         if self.interrupt_time().is_some_and(|at| at <= self.now.steady) {
-            self.interrupt_at = Some(self.now.steady + INTERRUPT_AGAIN);
-            self.order(Order::Interrupt);
+            let presses = self.interrupting.map_or(0, |(_, presses)| presses);
+            self.interrupting = (presses < MAX_INTERRUPTS)
+                .then(|| (self.now.steady + INTERRUPT_AGAIN, presses + 1));
+            if self.interrupting.is_some() {
+                self.order(Order::Interrupt);
+            }
         }
         let calm = self.rests() && self.turn().is_none() && self.in_flight().is_none();
         if calm || self.job.phase == Phase::Down {
-            self.interrupt_at = None;
+            self.interrupting = None;
         }
     }
 }

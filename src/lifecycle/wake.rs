@@ -84,6 +84,9 @@ impl Life {
         } else {
             self.fail(&cause);
             self.drop_replies();
+            // Only so that the next respawn counts as the user's agreement.
+            self.job.setback =
+                (snag == Snag::Credential).then_some(Setback { snag, cause, at: self.now.wall });
         }
     }
 

@@ -118,7 +118,10 @@ impl Life {
     }
 
     fn take_in(&mut self, sight: Option<Sight>, reading: Reading) {
-        let Reading { identity, transcript, offset, entries, chat } = reading;
+        let Reading { identity, transcript, offset, entries, unreadable, chat } = reading;
+        if unreadable {
+            self.suspect_arrival();
+        }
         let named = matches!(identity, Identity::Is(_));
         if self.identify(identity) {
             let expected = self.turn().is_some() || self.in_flight().is_some();
@@ -194,11 +197,22 @@ impl Life {
                         self.record(None);
                     }
                 }
+                Entry::Prompted if past => {}
+                Entry::Prompted => {
+                    self.open_turn();
+                    self.record(None);
+                }
                 Entry::Text(text) => {
+                    self.suspect_arrival();
                     self.note_answer(text);
                     self.record(None);
                 }
                 Entry::Doing(doing) => {
+                    self.suspect_arrival();
+                    // Beside background work, no report says that a turn has begun.
+                    if !past && self.activity() == Some(&Activity::Working) {
+                        self.open_turn();
+                    }
                     self.doing = Some(text::line(&doing));
                     self.record(None);
                 }

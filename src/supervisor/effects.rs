@@ -204,7 +204,7 @@ impl Supervisor {
             return Err((Snag::Other, format!("its conversation is open in job {}", other.id)));
         }
         let unreadable = |error| (Snag::Other, format!("cannot read its environment: {error}"));
-        let (sealed, salt) = (self.store.environment(id).map_err(unreadable)?, job.spec.seed);
+        let (mut sealed, salt) = (self.store.environment(id).map_err(unreadable)?, job.spec.seed);
         let mut source = slot.secrets.as_deref().unwrap_or(&self.caller).clone();
         if let Some(agent) =
             self.settings.config.agents.get(&job.spec.agent).filter(|_| slot.secrets.is_none())
@@ -212,21 +212,21 @@ impl Supervisor {
             source.extend(agent.env.clone());
         }
         let unsealed = sealed.unseal(&source, salt);
-        let (resealed, secrets) = SealedEnv::seal(&unsealed.env, salt);
         if let Some(name) = unsealed.changed.first() {
-            if !leave.new_credential && job.is_resumable() {
+            if !leave.new_credential {
                 let how =
                     if unsealed.env.contains_key(name) { "has changed" } else { "is not set" };
                 let cause =
                     format!("{name} {how} since it was dispatched; respawn it to go on anyway");
                 return Err((Snag::Credential, cause));
             }
-            self.store.set_environment(id, &resealed).map_err(unreadable)?;
+            sealed.accept(&unsealed.env, salt);
+            self.store.set_environment(id, &sealed).map_err(unreadable)?;
         }
-        if let Some(slot) = self.slots.get_mut(&id).filter(|_| resealed == sealed) {
-            slot.secrets.get_or_insert_with(|| secrets.clone().into());
+        if let Some(slot) = self.slots.get_mut(&id).filter(|_| unsealed.whole) {
+            slot.secrets.get_or_insert_with(|| unsealed.secrets.clone().into());
         }
-        Ok((unsealed.env, secrets))
+        Ok((unsealed.env, unsealed.secrets))
     }
 
     /// Clears away a job that has left the database, and tells those who asked what stays.

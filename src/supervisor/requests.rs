@@ -188,7 +188,10 @@ impl Supervisor {
         let job = Job::new(id, Life::check_name(&name)?, spec, now.wall);
         let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };
         self.add(Life::new(job, self.idle_limit(), now), Some(Arc::new(secrets)));
+        // What the settings add for one agent must not stand in for another job's secrets.
+        let added = self.settings.config.agents.get(&self.slots[&id].life.job.spec.agent);
         self.caller = env;
+        self.caller.retain(|name, _| added.is_none_or(|agent| !agent.env.contains_key(name)));
         let asked = Asked { key: Some(key), env: Some(&sealed), must_store: true };
         let result =
             self.try_step(id, asked, |life, now| life.ask(Action::Dispatch { prompt, raw }, now));
@@ -224,6 +227,11 @@ impl Supervisor {
         if repeated.is_some() {
             self.park(id, peer, until, String::new());
             return Ok(());
+        }
+        if until == Until::Verdict
+            && self.parked.iter().any(|parked| parked.job == id && parked.until == until)
+        {
+            return Err("another answer to it is under way; nothing was typed".into());
         }
         if let Some(socket) = env.get(ssh::VARIABLE).cloned() {
             let folder = self.paths.job(id);

@@ -77,9 +77,9 @@ pub fn create(cwd: &Path, parent: &Path, name: &str) -> Result<(Worktree, PathBu
     Ok((worktree, cwd))
 }
 
-/// The files of a checkout that are both ignored and named by the repository's include file.
-fn included(worktree: &Worktree, checkout: &Path) -> Result<Vec<PathBuf>, String> {
-    let include = worktree.repository.join(INCLUDE_FILE);
+/// The files of a checkout that are both ignored and named by its include file.
+fn included(checkout: &Path) -> Result<Vec<PathBuf>, String> {
+    let include = checkout.join(INCLUDE_FILE);
     if !include.is_file() {
         return Ok(Vec::new());
     }
@@ -99,7 +99,7 @@ fn included(worktree: &Worktree, checkout: &Path) -> Result<Vec<PathBuf>, String
 }
 
 fn copy_included(worktree: &Worktree) -> Result<(), String> {
-    for file in included(worktree, &worktree.repository)? {
+    for file in included(&worktree.repository)? {
         let (from, to) = (worktree.repository.join(&file), worktree.path.join(&file));
         let copy = || {
             to.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -153,23 +153,51 @@ pub fn line_counts(worktree: &Worktree) -> Result<(u64, u64), String> {
 }
 
 /// What would be lost with the worktree.
-fn work_in(worktree: &Worktree) -> Result<Option<&'static str>, String> {
+fn work_in(worktree: &Worktree) -> Result<Option<String>, String> {
     let dir = &worktree.path;
     let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
     if !bytes(&mut git(dir, &status))?.is_empty() {
-        return Ok(Some("it has uncommitted changes"));
+        return Ok(Some("it has uncommitted changes".into()));
     }
     let (own, exclude) =
         (format!("refs/heads/{}", worktree.branch), format!("--exclude={}", worktree.branch));
     let unique =
         ["rev-list", "--max-count=1", "--ignore-missing", "HEAD", &own, "--not", &worktree.base];
     if !bytes(git(dir, &unique).args([&exclude, "--branches", "--remotes", "--tags"]))?.is_empty() {
-        return Ok(Some("it has commits that are neither merged nor pushed"));
+        return Ok(Some("it has commits that are neither merged nor pushed".into()));
     }
-    let differs = |file: &PathBuf| {
-        fs::read(dir.join(file)).ok() != fs::read(worktree.repository.join(file)).ok()
-    };
-    Ok(included(worktree, dir)?.iter().any(differs).then_some("a copied file has been changed"))
+    // git would delete ignored files without a word, and they can be data or keys.
+    let ignored = output(
+        git(dir, &["ls-files", "-z", "--others", "--ignored"])
+            .args(["--exclude-standard", "--directory"]),
+    )?;
+    let mut entries = ignored.split_terminator('\0').map(Path::new);
+    let precious =
+        entries.find(|entry| !is_replaceable(&dir.join(entry), &worktree.repository.join(entry)));
+    Ok(precious.map(|entry| format!("it has the ignored file {}", entry.display())))
+}
+
+/// Whether an ignored path is a build's output, or holds only what the main checkout has too.
+fn is_replaceable(path: &Path, original: &Path) -> bool {
+    const BUILT: &str =
+        "target node_modules __pycache__ .venv venv dist build .next .gradle .DS_Store";
+    let built = path.file_name().is_some_and(|name| BUILT.split(' ').any(|built| name == built));
+    match fs::read_dir(path) {
+        _ if built || path.is_symlink() || path.join("CACHEDIR.TAG").exists() => true,
+        Ok(mut entries) => entries.all(|entry| {
+            entry
+                .is_ok_and(|entry| is_replaceable(&entry.path(), &original.join(entry.file_name())))
+        }),
+        Err(_) => {
+            let size = |path: &Path| {
+                path.metadata().ok().filter(fs::Metadata::is_file).map(|found| found.len())
+            };
+            size(path).is_some()
+                && size(path) == size(original)
+                && fs::read(path)
+                    .is_ok_and(|own| fs::read(original).is_ok_and(|other| own == other))
+        }
+    }
 }
 
 /// Removes the worktree and its branch if they hold no work, and says what was done.
@@ -179,7 +207,7 @@ pub fn remove(worktree: &Worktree) -> String {
         return format!("its worktree was already gone; the branch {branch} is left as it is");
     }
     let removed = work_in(worktree).and_then(|work| match work {
-        Some(work) => Err(work.into()),
+        Some(work) => Err(work),
         None => bytes(git(repository, &["worktree", "remove"]).arg(path)),
     });
     match removed {

@@ -227,6 +227,7 @@ pub fn awkward_replies_are_text(Real { home, model, .. }: Real) {
         ("ends in $HOME", "ends in $HOME"),
         ("see @notes", "see @notes"),
         ("--help", "--help"),
+        ("<bash-input>ls", "<bash-input>ls"),
         ("?", "?"),
         ("# note", "# note"),
         ("a\x1b[201~\r!touch ran\x03", "!touch ran"),

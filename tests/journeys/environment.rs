@@ -101,3 +101,24 @@ fn a_running_job_reaches_the_ssh_agent_of_a_later_login() {
     });
     window.press(&ctrl('z'));
 }
+
+#[test]
+fn a_secret_that_was_missing_once_comes_back_and_a_command_asks_too() {
+    let home = Home::bare();
+    let mine = [("OPENAI_API_KEY", "mine"), ("NPM_TOKEN", "npm")];
+    let job = with(&home, &mine, &["exec", "sh", "-c", "echo key=$OPENAI_API_KEY $NPM_TOKEN"]);
+    home.wait(&job);
+    for (variables, refusal, printed) in
+        [(&[][..], "is not set", "key="), (&mine, "has changed", "key=mine npm")]
+    {
+        home.ok(&["daemon", "stop"]);
+        let refused =
+            home.roost(&["respawn", &job]).envs(variables.iter().copied()).output().unwrap();
+        assert!(text(&refused.stderr).contains(&format!("OPENAI_API_KEY {refusal}")));
+        with(&home, variables, &["respawn", &job]);
+        assert_eq!(
+            (home.wait(&job).as_str(), &home.row(&job)["summary"]),
+            ("done", &printed.into())
+        );
+    }
+}

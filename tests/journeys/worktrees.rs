@@ -9,7 +9,7 @@ fn repository() -> Home {
         ".gitconfig",
         "[user]\nname = test\nemail = test@example.com\n[init]\ndefaultBranch = main",
     );
-    home.sh("git init -q; mkdir src; printf 'a\\nb\\n' > src/lib; printf '.env\\ntarget\\n' > .gitignore
+    home.sh("git init -q; mkdir src; printf 'a\\nb\\n' > src/lib; printf '.env\\ntarget\\ndata\\n' > .gitignore
         printf '.env\\nnotes\\n' > .worktreeinclude; git add .; git commit -qm one");
     home
 }
@@ -80,7 +80,8 @@ fn a_worktree_that_holds_work_stays_and_the_user_is_told_why() {
             "git commit -qm left --allow-empty; git switch -q --detach HEAD~",
             "neither merged nor pushed",
         ),
-        ("echo other > .env", "a copied file has been changed"),
+        ("echo other > .env", "the ignored file .env"),
+        ("mkdir data; echo rows > data/shop.db", "the ignored file data"),
         ("git worktree lock .", "locked"),
         ("echo broken > .git", "invalid gitfile"),
         ("rm .git", "not a git repository"),
@@ -96,7 +97,8 @@ fn a_worktree_that_holds_work_stays_and_the_user_is_told_why() {
 #[test]
 fn merged_work_goes_and_a_worktree_that_another_job_uses_stays() {
     let home = repository();
-    let (merged, _) = in_worktree(&home, "git commit -qm merged --allow-empty");
+    let (merged, _) =
+        in_worktree(&home, "mkdir target; touch target/built; git commit -qm merged --allow-empty");
     home.sh(&format!("git merge -q {}", home.row(&merged)["worktree"]["branch"].as_str().unwrap()));
     assert!(home.remark(&["rm", &merged]).contains("was removed"));
 

@@ -110,3 +110,10 @@ fn a_turn_that_its_owner_starts_shows_and_is_announced_once() {
     assert_eq!(poll(Chat::Idle, &end), (State::Done, 1));
     assert_eq!(poll(Chat::Idle, &[]), (State::Done, 1));
 }
+
+#[test]
+fn an_interrupt_finds_a_way_into_a_busy_chat() {
+    let mut world = following(Chat::Busy);
+    world.ask(Action::Interrupt).unwrap();
+    assert_eq!(world.starts.len(), 1);
+}

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use roost::job::{Activity, Delivery, Draft, EventKind, Job, Keep, Kind, Run, Snag, State, Status};
-use roost::lifecycle::{Action, End, NUDGE, News, RETRY};
+use roost::job::{
+    Activity, Delivery, Draft, EventKind, Job, Keep, Kind, Outcome, Run, Snag, State, Status,
+};
+use roost::lifecycle::{Action, End, Entry, NUDGE, News, RETRY};
 
-use crate::world::{IDLE_LIMIT, SIGTERM, World, reply, spec};
+use crate::world::{IDLE_LIMIT, SIGTERM, World, dialog, reply, spec};
 
 const MOMENT: Duration = Duration::from_secs(3);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -435,4 +437,52 @@ fn a_command_runs_again_only_when_asked_and_takes_no_reply_once_ended() {
 fn a_record_reads_back_as_it_was_stored() {
     let job = reaped_after("which?").stored.unwrap();
     assert_eq!(serde_json::from_str::<Job>(&serde_json::to_string(&job).unwrap()).unwrap(), job);
+}
+
+#[test]
+fn beside_background_work_a_reply_goes_between_turns_and_never_into_one() {
+    let mut world = World::after("hi");
+    world.with_host(|host| {
+        (host.status.activity, host.status.child_open) = (Activity::Working, true)
+    });
+    world.transcript.push(Entry::Prompted);
+    world.run_for(MINUTE);
+    assert_eq!(world.tell(reply("later")), "stored · waiting for the turn to end");
+    world.transcript.push(Entry::Ended(Outcome::Answered));
+    world.with_host(|host| host.status.pulse += 1);
+    world.run_for(MOMENT);
+    assert!(world.stored.unwrap().last_ticket.0 > 1);
+}
+
+#[test]
+fn a_reply_that_was_answered_with_no_receipt_is_not_typed_again_after_a_crash() {
+    let mut world = World::after("hi");
+    world.ask(reply("reworded")).unwrap();
+    world.step(4);
+    world.host.as_mut().unwrap().swallow();
+    world.transcript.extend([Entry::Said("[Image]".into()), Entry::Doing("Looking".into())]);
+    world.kill_worker();
+    world.run_for(MINUTE);
+    assert_eq!((world.said(), world.row().replies_uncertain), (vec!["hi", "[Image]", NUDGE], 1));
+}
+
+#[test]
+fn a_dialog_that_esc_does_not_close_is_given_back_to_the_user() {
+    let mut world = World::new(spec(Kind::Pi));
+    world.tell(Action::Dispatch { prompt: None, raw: false });
+    world.with_host(|host| host.status.activity = dialog());
+    world.run_for(MOMENT);
+    world.tell(Action::Reply { text: "hi".into(), raw: false, now: true });
+    world.run_for(MINUTE);
+    assert_eq!((world.row().state, world.life.unwrap().deadline()), (State::NeedsInput, None));
+}
+
+#[test]
+fn a_shutdown_starts_no_worker_that_was_opened_during_its_reap() {
+    let mut world = World::after("hi");
+    world.pass(IDLE_LIMIT);
+    world.observe(Run(1), News::Tick);
+    world.ask(Action::Open).unwrap();
+    world.tell(Action::Shutdown);
+    assert!(world.host.is_none());
 }

@@ -398,6 +398,7 @@ impl World {
             transcript: (!self.transcript.is_empty()).then(|| "/transcript".into()),
             offset: self.transcript.len() as u64,
             entries: if skip { Vec::new() } else { self.transcript[offset as usize..].to_vec() },
+            unreadable: false,
             chat: self.chat.clone(),
         };
         self.news.push_back((run, News::Read(Box::new(reading))));

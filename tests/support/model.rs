@@ -80,7 +80,8 @@ fn words(message: &Value) -> Vec<String> {
         let text = text.trim_start();
         !text.is_empty()
             && !text.starts_with("[Request interrupted")
-            && (!text.starts_with('<') || text.starts_with("<pasted"))
+            && (!text.starts_with('<')
+                || ["<pasted", "<bash-input>"].iter().any(|tag| text.starts_with(tag)))
     };
     content
         .as_str()
