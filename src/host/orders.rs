@@ -21,6 +21,9 @@ const ANSWER_PATIENCE: Duration = Duration::from_millis(1500);
 /// How long a key may take to show in the agent's input.
 const ECHO_PATIENCE: Duration = Duration::from_millis(150);
 
+/// How long after an Esc an agent may still show its turn, though it has reported that it rests.
+const REDRAW_PATIENCE: Duration = Duration::from_secs(1);
+
 /// When the supervisor is prompted to offer a refused reply again, if nothing else has changed.
 const OFFER_AGAIN: Duration = Duration::from_secs(2);
 
@@ -32,6 +35,8 @@ const MAX_EARLY: usize = 1 << 20;
 pub struct Keys {
     /// Whether the agent's input may hold something that roost did not just submit.
     touched: bool,
+    /// When a turn or a dialog was last cancelled for the user.
+    cancelled: Option<Instant>,
     /// Characters since the last Enter, for a program whose input cannot be read off the screen.
     pub typed: usize,
     /// Whether its input box has ever been recognised.
@@ -148,7 +153,12 @@ impl Host {
         }
         // What was last submitted led to nothing, so it may still be in the input.
         self.hands.keys.touched |= self.senses.submitted;
-        self.status.draft = self.draft();
+        let draft = self.draft();
+        if draft != Draft::None && self.may_be_redrawing() {
+            self.timers.within(Timer::Pulse, ECHO_PATIENCE);
+            return Err("it has not drawn its input yet");
+        }
+        self.status.draft = draft;
         match (self.status.draft, typist.stash) {
             (Draft::None, _) => self.hands.keys.touched = false,
             (Draft::Stashable, Some(stash)) => self.pty.port.write(stash.as_bytes()),
@@ -220,7 +230,9 @@ impl Host {
     fn close_dialog(&mut self, key: &[u8], answering: Answering) {
         self.pty.port.write(key);
         self.hands.keys.last = Some(Instant::now());
-        self.hands.keys.touched |= key == ESCAPE;
+        if key == ESCAPE {
+            self.note_cancel();
+        }
         self.hands.answering = Some(answering);
         self.senses.dialogs += 1;
         self.status.activity = self.senses.after_dialog();
@@ -289,11 +301,19 @@ impl Host {
             Some(Reported::Working) => {
                 let reads_lines = self.pty.line_mode().canonical;
                 self.pty.port.write(if reads_lines { b"\x03" } else { ESCAPE });
-                // An agent may put the cancelled prompt back in its input.
-                self.hands.keys.touched = true;
+                self.note_cancel();
             }
             _ => {}
         }
+    }
+
+    /// An agent may put the cancelled prompt back in its input.
+    fn note_cancel(&mut self) {
+        (self.hands.keys.touched, self.hands.keys.cancelled) = (true, Some(Instant::now()));
+    }
+
+    pub(super) fn may_be_redrawing(&self) -> bool {
+        self.hands.keys.cancelled.is_some_and(|at| at.elapsed() < REDRAW_PATIENCE)
     }
 
     fn discard_draft(&mut self) -> Result<(), &'static str> {

@@ -237,7 +237,9 @@ impl Host {
         } else if self.senses.is_unreported() {
             again = self.watch_for_read(quiet).or(again);
         }
-        if quiet >= QUIET {
+        if self.may_be_redrawing() {
+            again = again.or(Some(SETTLED));
+        } else if quiet >= QUIET {
             self.status.draft = self.draft();
         }
         let worth_keeping = self.senses.is_unreported() || self.status.activity.is_rest();

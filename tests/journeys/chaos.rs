@@ -86,7 +86,7 @@ fn a_little_chaos_loses_doubles_and_reorders_nothing() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "the full size, which .ci/run asks for"]
 fn full_chaos_loses_doubles_and_reorders_nothing() {
     chaos(50, 2000);
 }

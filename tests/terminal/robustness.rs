@@ -84,11 +84,13 @@ fn an_emoji_in_the_last_column_and_a_cut_wide_character_are_survived() {
 
 #[test]
 fn what_the_fuzzer_has_found_stays_fixed() {
-    let found: [&[u8]; 2] = [
+    let found: &[&[u8]] = &[
         // A repeat, after a rest had forgotten the last character.
         b"\x0d\x07\x02ab!\x1b[2b",
         // An unknown sequence that took only vt100 off the alternate screen.
         b"\x0d\x07\x02\x1b[?1049hab\x1b[?1049.lcdef",
+        // A cursor restored outside the region, in origin mode.
+        b"\x0d\x07\x02\x1b[?6h\x1b[?1049h\x1b[2;4r\x1b[?1049lab\0\0\0cdef",
     ];
-    found.into_iter().for_each(checks::output);
+    found.iter().copied().for_each(checks::output);
 }

@@ -365,6 +365,17 @@ impl Screen {
         self.grid.send(format_args!("\x1b8{}", saved.map_or("\x1b[m", |saved| &saved.pen)));
         self.modes.origin = saved.is_some_and(|saved| saved.origin);
         self.modes.charsets.drawing = saved.map_or([false; 2], |saved| saved.charsets.drawing);
+        // The region may have moved since, and origin mode keeps the cursor inside it.
+        let (row, col) = self.grid.cursor();
+        if let Some((top, bottom)) = self.modes.region.filter(|_| self.modes.origin)
+            && !(top..=bottom).contains(&(row + 1))
+        {
+            self.grid.send(format_args!(
+                "\x1b[{};{}H",
+                (row + 1).clamp(top, bottom) - top + 1,
+                col + 1
+            ));
+        }
     }
 
     fn soft_reset(&mut self) {
