@@ -127,12 +127,15 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
+        let line_at = |offset| text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         let at = |offset: usize, why: &str| {
-            let line = text.as_bytes().iter().take(offset).filter(|&&byte| byte == b'\n').count();
-            format!("line {}: {}", line + 1, crate::job::text::line(why))
+            format!("line {}: {}", line_at(offset) + 1, crate::job::text::line(why))
         };
         let file: File = toml::from_str(text).map_err(|error| {
-            at(error.span().map_or(0, |span| span.start), &reword(error.message()))
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = text.split('\n').nth(line_at(offset)).unwrap_or_default();
+            let pasted = line.contains('\u{a0}').then_some("; retype its no-break spaces");
+            at(offset, &(reword(error.message()) + pasted.unwrap_or_default()))
         })?;
         let mut config = Self {
             worktree: file.worktree,
@@ -208,7 +211,7 @@ fn reword(message: &str) -> String {
     match quoted.next().filter(|_| message.starts_with("unknown")) {
         Some(wrong) => suggestion(wrong, quoted)
             .map_or_else(|| message.to_owned(), |hint| format!("`{wrong}` is unknown; {hint}")),
-        None => message.to_owned(),
+        None => message.replace("expected f64", "expected a number, without quotes"),
     }
 }
 
@@ -254,7 +257,8 @@ mod tests {
                 "line 2: `reap_idle_minute` is unknown; did you mean `reap_idle_minutes`?",
             ),
             ("reap_idle_minutes = -1", "line 1: the minutes must be from 0"),
-            ("reap_idle_minutes = \"5\"", "line 1: invalid type: string"),
+            ("reap_idle_minutes = \"5\"", "line 1: invalid type: string \"5\", expected a number"),
+            ("\nmouse\u{a0}=\u{a0}true", "retype its no-break spaces"),
             (
                 "default_agent = 'cluade'",
                 "line 1: no agent is named `cluade`; did you mean `claude`?",
@@ -266,7 +270,7 @@ mod tests {
             ("\n\n[agents.mine]\nargs = []", "line 3: agents.mine needs a `command`"),
         ] {
             let found = Config::parse(text).unwrap_err();
-            assert!(found.starts_with(error), "{found}");
+            assert!(found.starts_with(error) || found.ends_with(error), "{found}");
         }
     }
 

@@ -7,3 +7,8 @@ mod wire;
 
 pub use lines::{Lines, encode};
 pub use wire::{Listener, Wire};
+
+/// An error with its causes, as one line that a message can carry.
+pub fn failure(error: color_eyre::Report) -> String {
+    format!("{error:#}")
+}

@@ -9,6 +9,7 @@ use super::{STOP_PATIENCE, Subscriber, Supervisor, ssh};
 use crate::job::{Env, Job, JobId, Phase, Row, SealedEnv, text};
 use crate::lifecycle::{Action, Life, Now};
 use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
+use crate::protocol::failure;
 use crate::store::{Filter, Found, Searcher};
 use crate::sys;
 
@@ -43,10 +44,6 @@ impl Parked {
     pub fn is_for_removal(&self) -> bool {
         self.until == Until::Removed
     }
-}
-
-fn failure(error: color_eyre::Report) -> String {
-    format!("{error:#}")
 }
 
 fn send_rows(peer: &Peer, rows: Vec<Row>) {

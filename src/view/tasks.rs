@@ -14,9 +14,9 @@ use crate::client::Client;
 use crate::client::dispatch::Origin;
 use crate::config::{Paths, untilde};
 use crate::job::{JobId, Row, Worktree, text};
-use crate::protocol::Wire;
 use crate::protocol::client::{Request, Response};
 use crate::protocol::host::{FromHost, ToHost};
+use crate::protocol::{Wire, failure};
 use crate::terminal::styled_lines;
 use crate::worktree::{self, DiffLine};
 
@@ -35,10 +35,6 @@ pub struct Tasks {
     reconnect: mpsc::Sender<()>,
     /// Prompts and replies go through one thread, so that they are stored in the order typed.
     queue: Option<(mpsc::Sender<Errand>, JoinHandle<()>)>,
-}
-
-fn failure(error: color_eyre::Report) -> String {
-    format!("{error:#}")
 }
 
 pub fn answered(purpose: Purpose, result: Result<(Row, String)>) -> Message {

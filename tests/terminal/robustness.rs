@@ -91,6 +91,10 @@ fn what_the_fuzzer_has_found_stays_fixed() {
         b"\x0d\x07\x02\x1b[?1049hab\x1b[?1049.lcdef",
         // A cursor restored outside the region, in origin mode.
         b"\x0d\x07\x02\x1b[?6h\x1b[?1049h\x1b[2;4r\x1b[?1049lab\0\0\0cdef",
+        // A cursor saved past the last column, before the region moved away from it.
+        b"\x03\x04\x02\x1b[?6habc\x1b[s\x1b[2;4r\0\0\0d",
+        // Origin mode, saved with the main screen's cursor and forgotten in a rest.
+        b"\x0d\x07\x02\x1b[?6h\x1b[?1049h\x1b[2;4r\x1b[?1049l\x1b[Hab",
     ];
     found.iter().copied().for_each(checks::output);
 }

@@ -365,16 +365,11 @@ impl Screen {
         self.grid.send(format_args!("\x1b8{}", saved.map_or("\x1b[m", |saved| &saved.pen)));
         self.modes.origin = saved.is_some_and(|saved| saved.origin);
         self.modes.charsets.drawing = saved.map_or([false; 2], |saved| saved.charsets.drawing);
-        // The region may have moved since, and origin mode keeps the cursor inside it.
-        let (row, col) = self.grid.cursor();
-        if let Some((top, bottom)) = self.modes.region.filter(|_| self.modes.origin)
-            && !(top..=bottom).contains(&(row + 1))
-        {
-            self.grid.send(format_args!(
-                "\x1b[{};{}H",
-                (row + 1).clamp(top, bottom) - top + 1,
-                col + 1
-            ));
+        // The region may have moved since, and a rest keeps no hidden screen's origin mode.
+        if self.modes.origin {
+            let (row, col) = self.addressed_cursor();
+            self.restore_region();
+            self.grid.send(format_args!("\x1b[{row};{col}H"));
         }
     }
 

@@ -125,19 +125,20 @@ impl Screen {
         out.push_str(&paint(self.grid.screen()));
         painting.set(CURSOR, true);
 
-        if let Some((top, bottom)) = self.modes.region {
-            let _ = write!(out, "\x1b[{top};{bottom}r");
-        }
+        // The saved cursor comes before the region, which it may lie outside.
         let origin = |on| if on { "\x1b[?6h" } else { "\x1b[?6l" };
         match self.saved[usize::from(self.modes.alternate)].clone() {
             Some(saved) => {
                 out.push_str(origin(saved.origin));
-                self.place(saved.at, saved.origin, &mut out);
+                self.place(saved.at, false, &mut out);
                 Charsets::default().change(saved.charsets, &mut out);
                 let _ = write!(out, "{}\x1b7", saved.pen);
                 saved.charsets.change(Charsets::default(), &mut out);
             }
             None => out.push_str("\x1b[m\x1b[H\x1b7"),
+        }
+        if let Some((top, bottom)) = self.modes.region {
+            let _ = write!(out, "\x1b[{top};{bottom}r");
         }
         out.push_str(origin(self.modes.origin));
         let cursor = self.cursor();
