@@ -25,6 +25,12 @@ fn locks(spec: &Spec) -> PathBuf {
     data_dir(spec).join("thread-writer-locks")
 }
 
+/// Codex also adds context of its own in the user's role.
+fn is_typed(message: &Value) -> bool {
+    let kinds = &message["internal_chat_message_metadata_passthrough"]["content_item_kinds"];
+    kinds.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "user.text"))
+}
+
 impl Adapter for Codex {
     fn package(&self) -> (&'static str, &'static str) {
         ("@openai/codex", "0.177.4")
@@ -89,7 +95,8 @@ impl Adapter for Codex {
             return entries.push(Entry::Tokens(used.saturating_sub(cached)));
         }
         entries.push(match (payload["type"].as_str(), item["type"].as_str()) {
-            (Some("item_completed"), Some("UserMessage")) => Entry::Said(text_of(&item["content"])),
+            // The model's own history. Its event is written later, and a crash can come between.
+            (Some("message"), _) if is_typed(payload) => Entry::Said(text_of(&payload["content"])),
             (Some("item_completed"), Some("AgentMessage")) => {
                 Entry::Text(text_of(&item["content"]))
             }
@@ -110,5 +117,34 @@ impl Adapter for Codex {
 
     fn is_open(&self, spec: &Spec, id: &str) -> bool {
         sys::is_flocked(&locks(spec).join(format!("{id}.lock")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_message_counts_once_from_when_the_model_would_see_it() {
+        let message = |kind: &str, text: &str| {
+            json!({"type": "response_item", "payload": {
+                "type": "message", "role": "user", "content": [{"text": text}],
+                "internal_chat_message_metadata_passthrough": {"content_item_kinds": [kind]},
+            }})
+        };
+        let item = json!({"type": "UserMessage", "content": [{"text": "hello"}]});
+        let event =
+            json!({"type": "event_msg", "payload": {"type": "item_completed", "item": item}});
+        let mut entries = Vec::new();
+        for record in
+            [message("generic.turn_aborted", "<turn_aborted>"), message("user.text", "hello")]
+        {
+            Codex.interpret(&record, &mut entries);
+        }
+        assert!(matches!(&entries[..], [Entry::Said(text)] if text == "hello"));
+        Codex.interpret(&event, &mut entries);
+        assert_eq!(entries.len(), 1);
     }
 }
