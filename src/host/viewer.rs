@@ -331,17 +331,19 @@ impl Host {
             Some(bytes) => decoder.feed(bytes, take),
             None => decoder.give_up(take),
         }
-        self.pty.port.write(&forward);
         if let Some(patience) = decoder.patience() {
             self.timers.within(Timer::Viewers, patience);
         }
         (self.viewers[index].decoder, self.viewers[index].heard) = (decoder, Instant::now());
+        // The new size comes first, so that the worker acts on the key at that size.
+        if acted && !leads && unread.is_none() {
+            self.viewers[index..].rotate_left(1);
+            self.follow_leader();
+        }
+        self.pty.port.write(&forward);
         if let Some(unread) = unread {
             self.viewers[index].unread = unread;
             self.leave(index, Parting::Detached);
-        } else if acted && !leads {
-            self.viewers[index..].rotate_left(1);
-            self.follow_leader();
         }
     }
 
