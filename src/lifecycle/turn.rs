@@ -123,6 +123,8 @@ impl Life {
         let outcome = match (turn.recorded.clone(), &status.activity) {
             _ if !reported && !late => return,
             (Some(failed @ Outcome::Failed(_)), _) => failed,
+            // Codex reports an error with no message, and records the cause a moment later.
+            (None, Activity::Error) if has_transcript && message.is_none() && !late => return,
             (_, Activity::Error) if reported => {
                 Outcome::Failed(message.unwrap_or_else(|| "the turn failed".into()))
             }

@@ -486,3 +486,17 @@ fn a_shutdown_starts_no_worker_that_was_opened_during_its_reap() {
     world.tell(Action::Shutdown);
     assert!(world.host.is_none());
 }
+
+#[test]
+fn a_failure_that_is_reported_before_it_is_recorded_still_gets_its_cause() {
+    const FLUSH: usize = 6;
+    let mut world = World::after("first");
+    world.tell(reply("fail"));
+    // The reply reaches the transcript, and the error stays in the agent's buffer.
+    for _ in 0..2 {
+        while (0..FLUSH).any(|which| world.step(which)) {}
+        world.step(FLUSH);
+    }
+    world.run_for(MOMENT);
+    assert_eq!((world.row().state, world.row().summary.as_str()), (State::Failed, "400"));
+}
