@@ -151,7 +151,7 @@ fn view_actions(homes: &[Home; 3]) {
                 "\r" => screen.starts_with(shown),
                 _ => spinners(screen).contains(shown),
             });
-            view.press(after).idle(60).press(&"\x1b[5~".repeat(3)).idle(20);
+            view.press(after).idle(60).press(&"\x1b[5~".repeat(12)).idle(20);
             took
         });
     }
