@@ -258,7 +258,10 @@ mod tests {
             ),
             ("reap_idle_minutes = -1", "line 1: the minutes must be from 0"),
             ("reap_idle_minutes = \"5\"", "line 1: invalid type: string \"5\", expected a number"),
-            ("\nmouse\u{a0}=\u{a0}true", "retype its no-break spaces"),
+            (
+                "\nmouse\u{a0}=\u{a0}true",
+                "line 2: invalid unquoted key, expected letters, numbers, `-`, `_`; retype its no-break spaces",
+            ),
             (
                 "default_agent = 'cluade'",
                 "line 1: no agent is named `cluade`; did you mean `claude`?",
@@ -270,7 +273,7 @@ mod tests {
             ("\n\n[agents.mine]\nargs = []", "line 3: agents.mine needs a `command`"),
         ] {
             let found = Config::parse(text).unwrap_err();
-            assert!(found.starts_with(error) || found.ends_with(error), "{found}");
+            assert!(found.starts_with(error), "{found}");
         }
     }
 

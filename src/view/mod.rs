@@ -37,6 +37,7 @@ use crate::client::dispatch::{Origin, default_agent};
 use crate::config::{self, Paths, Settings};
 use crate::job::{JobId, Row, Size};
 use crate::lifecycle::{Action, Now};
+use crate::protocol::failure;
 use crate::terminal::{CURSOR, Modes, PASTE};
 use crate::{agents, sys, worktree};
 
@@ -242,7 +243,7 @@ impl<'a> Driver<'a> {
             }),
             Command::ListChats => self.tasks.spawn(move |client| {
                 let chats = client.unfollowed_chats(&config, &origin);
-                chats.map_or_else(|error| Message::Problem(format!("{error:#}")), Message::Chats)
+                chats.map_or_else(|error| Message::Problem(failure(error)), Message::Chats)
             }),
             Command::Show(job) => self.tasks.show(job),
             Command::Search(filter) => self.tasks.search(filter),
@@ -285,7 +286,7 @@ impl<'a> Driver<'a> {
         match left {
             Ok(Left::Hangup) => self.tell(Message::Sensed(Sensed::Hangup)),
             Ok(Left::Detached | Left::WorkerEnded) => {}
-            Err(error) => self.tell(Message::Problem(format!("{error:#}"))),
+            Err(error) => self.tell(Message::Problem(failure(error))),
         }
     }
 
