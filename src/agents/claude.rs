@@ -42,7 +42,7 @@ impl Session {
     /// The live process that has this conversation open.
     pub fn of(spec: &Spec, id: &str) -> Option<Self> {
         let files = entries(&data_dir(spec).join("sessions"));
-        let mut sessions = files.iter().filter_map(|path| sys::read_json::<Self>(path));
+        let mut sessions = files.filter_map(|path| sys::read_json::<Self>(&path));
         sessions.find(|session| session.session_id == id && session.is_alive())
     }
 }
@@ -90,7 +90,7 @@ impl Adapter for Claude {
         let project = spec.cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let file =
             |project: PathBuf| Some(project.join(format!("{id}.jsonl"))).filter(|f| f.is_file());
-        file(root.join(project)).or_else(|| entries(&root).into_iter().find_map(file))
+        file(root.join(project)).or_else(|| entries(&root).find_map(file))
     }
 
     fn wants(&self, record_type: &str) -> bool {

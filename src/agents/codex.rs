@@ -1,5 +1,6 @@
 //! Codex. It chooses its own ids, and is asked to put the current one in its window title.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -17,8 +18,8 @@ const ID_CHARS: usize = 36;
 
 /// The folders of transcripts, one a day, newest first.
 fn days(spec: &Spec) -> impl Iterator<Item = PathBuf> {
-    let years = entries(&data_dir(spec).join("sessions")).into_iter();
-    years.flat_map(|year| entries(&year)).flat_map(|month| entries(&month))
+    let newest_first = |dir: PathBuf| entries(&dir).collect::<BTreeSet<_>>().into_iter().rev();
+    newest_first(data_dir(spec).join("sessions")).flat_map(newest_first).flat_map(newest_first)
 }
 
 fn locks(spec: &Spec) -> PathBuf {
@@ -73,7 +74,7 @@ impl Adapter for Codex {
             name[name.find(start)?..].get(..ID_CHARS).map(String::from)
         };
         (job.conversation.id.clone().filter(|id| id.starts_with(start)))
-            .or_else(|| entries(&locks(&job.spec)).into_iter().find_map(whole))
+            .or_else(|| entries(&locks(&job.spec)).find_map(whole))
             .or_else(|| days(&job.spec).flat_map(|day| entries(&day)).find_map(whole))
             .map_or(Identity::Blank, Identity::Is)
     }

@@ -124,16 +124,13 @@ fn data_dir(spec: &Spec) -> &Path {
     spec.data_dir.as_deref().unwrap_or(Path::new("/"))
 }
 
-/// A directory's entries, in reverse order of name: the newest first, where names are dates.
-fn entries(dir: &Path) -> Vec<PathBuf> {
-    let found = std::fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = found.map(|entry| entry.path()).collect();
-    paths.sort_unstable_by(|a, b| b.cmp(a));
-    paths
+/// A directory's entries, one at a time: it can hold every conversation that there ever was.
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn file_ending(dir: &Path, ending: &str) -> Option<PathBuf> {
-    entries(dir).into_iter().find(|path| path.to_string_lossy().ends_with(ending))
+    entries(dir).find(|path| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
 }
 
 /// The text of a message's content, which is a string or a list of blocks.

@@ -84,7 +84,7 @@ impl Adapter for Pi {
             spec.cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
         file_ending(&root.join(format!("--{project}--")), &ending)
             .or_else(|| file_ending(root, &ending))
-            .or_else(|| entries(root).iter().find_map(|project| file_ending(project, &ending)))
+            .or_else(|| entries(root).find_map(|project| file_ending(&project, &ending)))
     }
 
     fn wants(&self, record_type: &str) -> bool {
