@@ -62,13 +62,12 @@ impl List {
 
 impl Search {
     pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        let filter = self.text.join(" ");
-        let rows = context.client.rows(&Request::List(filter.clone()))?;
-        let Response::Hits(hits) =
-            context.client.request(&Request::Search { filter, excerpts: rows.len() })?
-        else {
+        let search = Request::Search { filter: self.text.join(" "), excerpts: usize::MAX };
+        let Response::Hits(hits) = context.client.request(&search)? else {
             return Err(unexpected());
         };
+        let jobs = Some(hits.iter().map(|hit| hit.id).collect());
+        let rows = context.client.rows(&Request::Subscribe { jobs, view: false })?;
         let mut excerpts: HashMap<_, _> =
             hits.into_iter().map(|hit| (hit.id, hit.excerpt)).collect();
         let found =

@@ -1,5 +1,6 @@
 //! SQLite: jobs, replies, messages and events. Only the supervisor opens it.
 
+mod filter;
 mod query;
 mod search;
 
@@ -12,8 +13,9 @@ use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use filter::Filter;
 pub use query::EVENT_PAGE;
-pub use search::{Filter, Found, Searcher};
+pub use search::{Found, Searcher};
 
 use crate::job::{Event, Job, JobId, ReplyId, SealedEnv};
 use crate::lifecycle::Write;
@@ -37,12 +39,6 @@ pub struct Commit<'a> {
     pub request: Option<RequestKey>,
     pub env: Option<&'a SealedEnv>,
     pub at: Timestamp,
-}
-
-/// The first and last key that a job's messages can have.
-fn message_keys(job: JobId) -> (i64, i64) {
-    let first = i64::from(job.0) << 31;
-    (first, first + i64::from(i32::MAX))
 }
 
 /// The name that serde gives a unit variant.
@@ -157,7 +153,7 @@ impl Store {
     }
 
     fn write(&self, &Commit { job, at, .. }: &Commit<'_>, write: &Write) -> Result<Option<Event>> {
-        let (id, millis, (first, last)) = (job.id.0, at.as_millisecond(), message_keys(job.id));
+        let (id, millis) = (job.id.0, at.as_millisecond());
         match write {
             Write::Event(kind, text, reply) => {
                 self.run(
@@ -166,11 +162,23 @@ impl Store {
                 )?;
                 let seq = self.0.last_insert_rowid();
                 self.run("DELETE FROM events WHERE seq <= ?", [seq - MAX_EVENTS])?;
-                let (at, name, text) = (Timestamp::from_millisecond(millis)?, job.name.clone(), text.clone());
-                return Ok(Some(Event { seq, at, job: job.id, name, kind: *kind, text, reply: *reply }));
+                let (at, name, text) =
+                    (Timestamp::from_millisecond(millis)?, job.name.clone(), text.clone());
+                return Ok(Some(Event {
+                    seq,
+                    at,
+                    job: job.id,
+                    name,
+                    kind: *kind,
+                    text,
+                    reply: *reply,
+                }));
             }
             Write::Queue(reply, text) => {
-                self.run("INSERT INTO replies VALUES (?, ?, ?, NULL, ?)", params![id, reply.0, millis, text])?;
+                self.run(
+                    "INSERT INTO replies VALUES (?, ?, ?, NULL, ?)",
+                    params![id, reply.0, millis, text],
+                )?;
             }
             Write::Close(reply, end) => self.run(
                 "UPDATE replies SET closed = ? WHERE job = ? AND id = ?",
@@ -180,16 +188,14 @@ impl Store {
                 self.run("DELETE FROM replies WHERE job = ? AND id = ?", params![id, reply.0])?;
             }
             Write::Message(message) => self.run(
-                "INSERT INTO messages VALUES (
-                    coalesce((SELECT max(key) + 1 FROM messages WHERE key BETWEEN ?1 AND ?2), ?1), ?3, ?4
-                 )",
-                params![first, last, word(message.role)?, message.text],
+                "INSERT INTO messages (job, role, text) VALUES (?, ?, ?)",
+                params![id, word(message.role)?, message.text],
             )?,
             Write::Remove => {
                 self.run("DELETE FROM jobs WHERE id = ?", [id])?;
                 self.run("DELETE FROM environments WHERE job = ?", [id])?;
                 self.run("DELETE FROM replies WHERE job = ?", [id])?;
-                self.run("DELETE FROM messages WHERE key BETWEEN ? AND ?", [first, last])?;
+                self.run("DELETE FROM messages WHERE job = ?", [id])?;
                 self.run("UPDATE events SET text = '' WHERE job = ?", [id])?;
             }
         }

@@ -4,7 +4,7 @@ use color_eyre::eyre::Result;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::{Store, from_word, message_keys};
+use super::{Store, from_word};
 use crate::job::{Delivery, Event, Job, JobId, Message, ReplyId, ReplyView, Role, Row};
 use crate::protocol::client::Detail;
 
@@ -55,7 +55,6 @@ impl Store {
     }
 
     pub fn detail(&self, job: &Job, row: Row) -> Result<Detail> {
-        let (first, last) = message_keys(job.id);
         let mut budget = DETAIL_CHARS;
         let mut shorten = |mut text: String| {
             let kept = text.floor_char_boundary(budget.max(MIN_CHARS));
@@ -81,13 +80,13 @@ impl Store {
             },
         )?;
         let mut messages = self.all(
-            "SELECT role, text FROM messages WHERE key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?",
-            [first, last, TAIL_MESSAGES],
+            "SELECT role, text FROM messages WHERE job = ? ORDER BY id DESC LIMIT ?",
+            params![job.id.0, TAIL_MESSAGES],
             |row| Ok(Message { role: from_word(row.get(0)?)?, text: shorten(row.get(1)?) }),
         )?;
         let answer = self.all(
-            "SELECT text FROM messages WHERE key BETWEEN ? AND ? AND role = ? ORDER BY key DESC LIMIT 1",
-            params![first, last, super::word(Role::Agent)?],
+            "SELECT text FROM messages WHERE job = ? AND role = ? ORDER BY id DESC LIMIT 1",
+            params![job.id.0, super::word(Role::Agent)?],
             |row| Ok(row.get(0)?),
         )?;
         let mut unseen = self.all(

@@ -15,16 +15,26 @@ CREATE TABLE replies (
 CREATE INDEX open_replies ON replies (job) WHERE closed IS NULL;
 CREATE INDEX first_prompts ON replies (at) WHERE id = 1;
 
--- The key is the job's id shifted left by 31, plus a count: a search hit names its job by itself.
-CREATE TABLE messages (key INTEGER PRIMARY KEY, role TEXT NOT NULL, text TEXT NOT NULL) STRICT;
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    job INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    text TEXT NOT NULL,
+    -- Left out of `search`: indexing it would hold every job up, and would rule little out.
+    long INTEGER AS (octet_length(text) > 32768)
+) STRICT;
+CREATE INDEX messages_of_job ON messages (job);
+CREATE INDEX long_messages ON messages (job) WHERE long;
+
+-- Which runs of three characters each message has, but not where.
 CREATE VIRTUAL TABLE search USING fts5(
-    text, content = messages, content_rowid = key, columnsize = 0, tokenize = trigram
+    text, content = messages, content_rowid = id, columnsize = 0, detail = none, tokenize = trigram
 );
-CREATE TRIGGER index_message AFTER INSERT ON messages BEGIN
-    INSERT INTO search (rowid, text) VALUES (new.key, new.text);
+CREATE TRIGGER index_message AFTER INSERT ON messages WHEN NOT new.long BEGIN
+    INSERT INTO search (rowid, text) VALUES (new.id, new.text);
 END;
-CREATE TRIGGER unindex_message AFTER DELETE ON messages BEGIN
-    INSERT INTO search (search, rowid, text) VALUES ('delete', old.key, old.text);
+CREATE TRIGGER unindex_message AFTER DELETE ON messages WHEN NOT old.long BEGIN
+    INSERT INTO search (search, rowid, text) VALUES ('delete', old.id, old.text);
 END;
 
 CREATE TABLE events (

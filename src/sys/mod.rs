@@ -9,6 +9,8 @@ mod os;
 #[path = "macos.rs"]
 mod os;
 
+#[cfg(target_env = "gnu")]
+mod heap;
 mod lock;
 mod port;
 pub mod process;

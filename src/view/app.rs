@@ -256,7 +256,7 @@ impl App {
         self.now = now;
         match message {
             Message::Sensed(sensed) => {
-                self.settle();
+                self.lay_out();
                 self.sense(sensed);
             }
             Message::Link(link) => (self.link, self.listing) = (link, None),
@@ -422,8 +422,22 @@ impl App {
         self.recalled = None;
     }
 
-    /// Derives what drawing needs from what has changed. Call it before each frame.
+    /// Call it before each frame. Keys that share a frame share a search.
     pub fn settle(&mut self) {
+        self.lay_out();
+        if self.link != Link::Up {
+            return;
+        }
+        if let Some(job) = self.peek().map(|peek| peek.job).filter(|_| self.showing.start()) {
+            self.commands.push(Command::Show(job));
+        }
+        if self.searching.start() {
+            self.commands.push(Command::Search(self.query.text()));
+        }
+    }
+
+    /// Derives what drawing and the next key need from what has changed.
+    fn lay_out(&mut self) {
         self.notice.take_if(|notice| notice.until.is_some_and(|until| until <= self.now.steady));
         if let Some(peeked) =
             self.peek().map(|peek| peek.job).filter(|job| self.list.get(*job).is_none())
@@ -437,12 +451,6 @@ impl App {
         if let (Some(row), Mode::Peek(peek)) = (self.subject(), &mut self.mode) {
             let body = areas.peek_body(peek);
             peek.lay_out(&row, (body.width, body.height), self.theme);
-            if self.link == Link::Up && self.showing.start() {
-                self.commands.push(Command::Show(row.id));
-            }
-        }
-        if self.link == Link::Up && self.searching.start() {
-            self.commands.push(Command::Search(self.query.text()));
         }
     }
 

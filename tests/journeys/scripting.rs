@@ -85,6 +85,9 @@ fn search_covers_every_job_with_parts_of_words_chinese_and_punctuation() {
     let cache = home.ok(&["run", "--name", "cache", "ask: 用缓存吗, Ölçü"]);
     home.say(&pool, "say: \"Quoted\" words");
     home.wait(&cache);
+    home.say(&cache, "say: abcd bcde İzmir ΟΔΟΣ");
+    home.say(&cache, &format!("{} far-down", "filler ".repeat(6000)));
+    home.say(&cache, "ask: More");
     home.ok(&["archive", &pool]);
     home.ok(&["stop", &pool]);
     for (filter, names) in [
@@ -98,6 +101,9 @@ fn search_covers_every_job_with_parts_of_words_chinese_and_punctuation() {
         ("缓", "cache"),
         ("öl", "cache"),
         ("ölçü", "cache"),
+        ("İZMIR οδος", "cache"),
+        ("abcde", ""),
+        ("FAR-down bcde", "cache"),
         ("shop", "cache pool"),
         ("shop s:needs", "cache"),
         ("s:archived", "pool"),
@@ -111,7 +117,7 @@ fn search_covers_every_job_with_parts_of_words_chinese_and_punctuation() {
         assert_eq!(found.join(" "), names, "{filter}");
     }
     assert!(home.ok(&["search", "max_conn"]).contains("[archived] Raised MAX_CONNECTIONS"));
-    home.ok(&["rm", &pool]);
+    home.ok(&["rm", &pool, &cache]);
     assert_eq!(home.ok(&["search", "--json", "connect"]), "[]");
 }
 
