@@ -67,13 +67,12 @@ pub enum Request {
         after: i64,
         job: Option<JobId>,
     },
-    /// Like a list of these jobs, or of all, followed by every change and event.
+    /// Like a list of these jobs, or of all, followed by every change and event. A view first
+    /// gets [`Response::Prompts`].
     Subscribe {
         jobs: Option<Vec<JobId>>,
         view: bool,
     },
-    /// The latest first prompts.
-    Prompts,
     Status,
     Shutdown {
         keep_workers: bool,
@@ -112,6 +111,7 @@ pub enum Response {
     Listed,
     Hits(Vec<Hit>),
     Events(Vec<Event>),
+    /// The latest first prompts.
     Prompts(Vec<String>),
     Status {
         jobs: usize,

@@ -93,6 +93,9 @@ impl Supervisor {
                 peer.send(Response::Events(self.store.events(after, job).map_err(failure)?));
             }
             Request::Subscribe { jobs, view } => {
+                if view {
+                    peer.send(Response::Prompts(self.store.prompts().map_err(failure)?));
+                }
                 let rows = match &jobs {
                     Some(jobs) => {
                         jobs.iter().filter_map(|id| Some(self.slots.get(id)?.life.row())).collect()
@@ -103,9 +106,6 @@ impl Supervisor {
                 self.subscribers.retain(|subscriber| subscriber.peer.is_open());
                 self.subscribers.push(Subscriber { peer: peer.clone(), jobs, view });
                 self.plan_poll();
-            }
-            Request::Prompts => {
-                peer.send(Response::Prompts(self.store.prompts().map_err(failure)?))
             }
             Request::Status => peer.send(Response::Status {
                 jobs: self.slots.len(),

@@ -299,7 +299,10 @@ impl App {
             Message::Diff(job, diff) => {
                 self.peek_at(job).into_iter().for_each(|peek| peek.diff = Some(diff.clone()))
             }
-            Message::Prompts(prompts) => self.prompts.extend(prompts),
+            Message::Prompts(mut prompts) => {
+                prompts.retain(|prompt| !self.prompts.contains(prompt));
+                self.prompts.extend(prompts);
+            }
             Message::Directories(found) => self.offer_directories(found),
             Message::Chats(chats) => {
                 if let Mode::Follow(known, _) = &mut self.mode {

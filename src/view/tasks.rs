@@ -154,7 +154,7 @@ fn subscribe(
     messages: &UnboundedSender<Message>,
     go_on: &mpsc::Receiver<()>,
 ) -> Option<()> {
-    let (send, mut first) = (|message| messages.send(message).ok(), true);
+    let send = |message| messages.send(message).ok();
     loop {
         let mut response = match client.request(&Request::Subscribe { jobs: None, view: true }) {
             Ok(response) => Ok(response),
@@ -166,13 +166,7 @@ fn subscribe(
         let link = loop {
             send(match response {
                 Ok(Response::Rows(rows)) => Message::Rows(rows),
-                Ok(Response::Listed) if std::mem::take(&mut first) => {
-                    send(Message::Listed)?;
-                    match Client::new(client.paths.clone()).request(&Request::Prompts) {
-                        Ok(Response::Prompts(prompts)) => Message::Prompts(prompts),
-                        _ => Message::Tick,
-                    }
-                }
+                Ok(Response::Prompts(prompts)) => Message::Prompts(prompts),
                 Ok(Response::Listed) => Message::Listed,
                 Ok(Response::Changed(row)) => Message::Changed(row),
                 Ok(Response::Removed(id)) => Message::Removed(id),
