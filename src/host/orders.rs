@@ -216,7 +216,7 @@ impl Host {
         let (dialog, menu) = (open.filter(|_| self.hands.answering.is_none()))
             .ok_or("that dialog has gone or changed; nothing was typed")?;
         match option {
-            None => self.close_dialog(ESCAPE, Answering::Declined),
+            None => self.close_dialog(Answering::Declined),
             Some(option) => {
                 self.hands.answering =
                     Some(Answering::Picking { dialog: id.into(), option, moved: false });
@@ -227,10 +227,11 @@ impl Host {
         Ok(())
     }
 
-    fn close_dialog(&mut self, key: &[u8], answering: Answering) {
-        self.pty.port.write(key);
+    fn close_dialog(&mut self, answering: Answering) {
+        let declined = matches!(answering, Answering::Declined);
+        self.pty.port.write(if declined { ESCAPE } else { b"\r" });
         self.hands.keys.last = Some(Instant::now());
-        if key == ESCAPE {
+        if declined {
             self.note_cancel();
         }
         self.hands.answering = Some(answering);
@@ -250,7 +251,7 @@ impl Host {
             {
                 self.timers.within(Timer::Inspect, wait);
             } else if *option == menu.selected {
-                self.close_dialog(b"\r", Answering::Picked(menu.clone()));
+                self.close_dialog(Answering::Picked(menu.clone()));
             } else if !std::mem::replace(moved, true) {
                 // Enter waits until the screen shows that option selected.
                 let arrow = if *option > menu.selected { b"\x1b[B" } else { b"\x1b[A" };
@@ -296,7 +297,7 @@ impl Host {
                 self.hands.keys.last = Some(Instant::now());
             }
             Some(Reported::Blocked(_)) if self.hands.answering.is_none() => {
-                self.close_dialog(ESCAPE, Answering::Declined)
+                self.close_dialog(Answering::Declined)
             }
             Some(Reported::Working) => {
                 let reads_lines = self.pty.line_mode().canonical;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::turn::Interruption;
 use super::{Chat, Leave, Life, Now, Write};
 use crate::job::{
     Activity, Choice, Delivery, Draft, Ending, EventKind, Order, Phase, ReplyId, Snag, Standing,
@@ -168,7 +169,7 @@ impl Life {
         self.queue(text, raw)?;
         self.renew();
         if now {
-            self.interrupting = Some((self.now.steady, 0));
+            self.interrupting = Some(Interruption::at(self.now.steady));
         }
         Ok("sent".into())
     }

@@ -188,8 +188,7 @@ pub struct Life {
     idle_since: Instant,
     /// No wake by itself before this.
     retry_at: Option<Instant>,
-    /// While a turn is to be interrupted: when to press Esc next, and how often it has been.
-    interrupting: Option<(Instant, u8)>,
+    interrupting: Option<turn::Interruption>,
     /// Whether the user opened the job while it was being reaped.
     reopen: bool,
     effects: Vec<Effect>,

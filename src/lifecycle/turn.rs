@@ -1,6 +1,6 @@
 //! Turns. One is over when the status report and the transcript both say so: either can be first.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Life, Write};
 use crate::job::{
@@ -21,6 +21,19 @@ const INTERRUPT_AGAIN: Duration = Duration::from_millis(1500);
 
 /// Some dialogs, such as a login, do not close on Esc. They are then the user's again.
 const MAX_INTERRUPTS: u8 = 3;
+
+/// A turn that is to be ended with Esc.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Interruption {
+    next_press: Instant,
+    presses: u8,
+}
+
+impl Interruption {
+    pub fn at(now: Instant) -> Self {
+        Self { next_press: now, presses: 0 }
+    }
+}
 
 impl Life {
     pub(super) fn activity(&self) -> Option<&Activity> {
@@ -182,7 +195,7 @@ impl Life {
         if self.is_judged_as_command() {
             self.order(Order::Interrupt);
         } else {
-            self.interrupting = Some((self.now.steady, 0));
+            self.interrupting = Some(Interruption::at(self.now.steady));
         }
     }
 
@@ -192,18 +205,21 @@ impl Life {
             && matches!(self.activity(), None | Some(Activity::Silent | Activity::Prompting { .. }))
     }
 
-    pub(super) fn interrupt_time(&self) -> Option<std::time::Instant> {
+    pub(super) fn interrupt_time(&self) -> Option<Instant> {
         let status = self.current_status().filter(|_| self.job.ending.is_none())?;
         let busy = matches!(status.activity, Activity::Working | Activity::Blocked(_));
-        self.interrupting.filter(|_| busy && !self.rests()).map(|(at, _)| at)
+        self.interrupting
+            .filter(|_| busy && !self.rests())
+            .map(|interruption| interruption.next_press)
     }
 
     /// Presses Esc until the agent rests: declining a dialog need not end its turn.
     pub(super) fn drive_interrupt(&mut self) {
         if self.interrupt_time().is_some_and(|at| at <= self.now.steady) {
-            let presses = self.interrupting.map_or(0, |(_, presses)| presses);
-            self.interrupting = (presses < MAX_INTERRUPTS)
-                .then(|| (self.now.steady + INTERRUPT_AGAIN, presses + 1));
+            let presses = self.interrupting.map_or(0, |interruption| interruption.presses) + 1;
+            let next_press = self.now.steady + INTERRUPT_AGAIN;
+            self.interrupting =
+                (presses <= MAX_INTERRUPTS).then_some(Interruption { next_press, presses });
             if self.interrupting.is_some() {
                 self.order(Order::Interrupt);
             }

@@ -177,13 +177,15 @@ fn work_in(worktree: &Worktree) -> Result<Option<String>, String> {
     Ok(precious.map(|entry| format!("it has the ignored file {}", entry.display())))
 }
 
-/// Whether an ignored path is a build's output, or holds only what the main checkout has too.
+/// Whether an ignored path is a tool's own, or holds only what the main checkout has too.
 fn is_replaceable(path: &Path, original: &Path) -> bool {
-    const BUILT: &str =
-        "target node_modules __pycache__ .venv venv dist build .next .gradle .DS_Store";
-    let built = path.file_name().is_some_and(|name| BUILT.split(' ').any(|built| name == built));
+    /// Not `build` or `dist`: people keep results there.
+    const NAMES: [&str; 5] = ["node_modules", "__pycache__", ".next", ".gradle", ".DS_Store"];
+    const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+    let built = NAMES.iter().any(|name| path.ends_with(name))
+        || MARKERS.iter().any(|marker| path.join(marker).exists());
     match fs::read_dir(path) {
-        _ if built || path.is_symlink() || path.join("CACHEDIR.TAG").exists() => true,
+        _ if built || path.is_symlink() => true,
         Ok(mut entries) => entries.all(|entry| {
             entry
                 .is_ok_and(|entry| is_replaceable(&entry.path(), &original.join(entry.file_name())))

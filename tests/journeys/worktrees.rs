@@ -82,6 +82,7 @@ fn a_worktree_that_holds_work_stays_and_the_user_is_told_why() {
         ),
         ("echo other > .env", "the ignored file .env"),
         ("mkdir data; echo rows > data/shop.db", "the ignored file data"),
+        ("mkdir target; echo weights > target/model", "the ignored file target"),
         ("git worktree lock .", "locked"),
         ("echo broken > .git", "invalid gitfile"),
         ("rm .git", "not a git repository"),
@@ -97,8 +98,10 @@ fn a_worktree_that_holds_work_stays_and_the_user_is_told_why() {
 #[test]
 fn merged_work_goes_and_a_worktree_that_another_job_uses_stays() {
     let home = repository();
-    let (merged, _) =
-        in_worktree(&home, "mkdir target; touch target/built; git commit -qm merged --allow-empty");
+    let (merged, _) = in_worktree(
+        &home,
+        "mkdir target; touch target/built target/CACHEDIR.TAG; git commit -qm merged --allow-empty",
+    );
     home.sh(&format!("git merge -q {}", home.row(&merged)["worktree"]["branch"].as_str().unwrap()));
     assert!(home.remark(&["rm", &merged]).contains("was removed"));
 
