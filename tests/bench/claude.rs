@@ -175,9 +175,11 @@ fn replies(sides: &mut [Manager; 2]) {
     });
     row("Enter on a reply to a sleeping job, to the model request", "ms", &to_sleeper, "0.5×");
     let mut views = [sides[0].peek(), sides[1].peek()];
-    let answered = alternate(ROUNDS, |side| {
+    // `claude agents` polls, so the replies must fall all over its cycle.
+    let mut rng = fastrand::Rng::with_seed(4);
+    let answered = alternate(4 * ROUNDS + 1, |side| {
         let answer = sides[side].type_reply(&mut views[side]);
-        views[side].press("\r").until(|screen| {
+        views[side].idle(rng.u64(..2000)).press("\r").until(|screen| {
             screen.lines().any(|line| line.starts_with('❯') && line.contains(&answer))
         })
     });
