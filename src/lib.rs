@@ -13,9 +13,10 @@ pub mod supervisor;
 
 pub mod host;
 
-pub mod protocol;
 pub mod store;
 pub mod worktree;
+
+pub mod protocol;
 
 pub mod agents;
 
@@ -24,5 +25,6 @@ pub mod lifecycle;
 pub mod terminal;
 
 pub mod config;
+
 pub mod job;
 pub mod sys;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::job::Kind;
+use crate::job::text::unix_lines;
 use crate::terminal::keys::{PASTE_END, PASTE_START};
 
 /// Shown before a text where nothing less keeps it from being run as a command.
@@ -20,6 +21,8 @@ const END_OF_PIECE: char = '\x04';
 
 pub struct Typist {
     kind: Kind,
+    /// Whether it is Claude Code, roost's own or followed.
+    claude: bool,
     /// Sets a draft aside until the next message has been sent.
     pub stash: Option<&'static str>,
     /// Empties the input. The first character keeps Ctrl+C from quitting an empty one.
@@ -34,6 +37,7 @@ pub fn typist(kind: Kind) -> Typist {
     let claude = matches!(kind, Kind::Claude | Kind::Followed);
     Typist {
         kind,
+        claude,
         dialog_guard: Duration::from_millis(if claude { 1100 } else { 0 }),
         stash: claude.then_some("\x13"),
         discard: if kind.has_transcript() { "x\x03" } else { "\x15" },
@@ -48,15 +52,11 @@ fn is_invisible(c: char) -> bool {
 }
 
 impl Typist {
-    fn is_claude(&self) -> bool {
-        matches!(self.kind, Kind::Claude | Kind::Followed)
-    }
-
     /// The text with no byte that a terminal program takes for a key.
     fn clean(&self, text: &str) -> String {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\x1b', "␛");
+        let text = unix_lines(text).replace('\x1b', "␛");
         let kept = |&c: &char| matches!(c, '\n' | '\t') || !c.is_control();
-        text.chars().filter(kept).filter(|&c| !(self.is_claude() && is_invisible(c))).collect()
+        text.chars().filter(kept).filter(|&c| !(self.claude && is_invisible(c))).collect()
     }
 
     /// What keeps the text from being one of the agent's commands.
@@ -66,7 +66,7 @@ impl Typist {
         let poses = super::claude::NOT_SAID.iter().any(|tag| text.starts_with(tag));
         match (self.kind, text.chars().next()) {
             (Kind::Command, _) => "",
-            _ if (quits || poses) && self.is_claude() => SHIELD,
+            _ if (quits || poses) && self.claude => SHIELD,
             (Kind::Pi, Some('!' | '/')) => "\u{200b}",
             (Kind::Codex, Some('!' | '/')) | (Kind::Claude | Kind::Followed, Some('!')) => " ",
             (_, Some('!' | '/')) => SHIELD,
@@ -89,7 +89,7 @@ impl Typist {
         let mut keys = String::from(PASTE_START);
         let (mut lines, mut units) = (0, 0);
         for c in text.chars() {
-            if self.is_claude() && (lines >= CLAUDE_PASTE_LINES || units >= CLAUDE_PASTE_UNITS) {
+            if self.claude && (lines >= CLAUDE_PASTE_LINES || units >= CLAUDE_PASTE_UNITS) {
                 keys.extend([PASTE_END, PASTE_START]);
                 (lines, units) = (0, 0);
             }

@@ -10,7 +10,6 @@ use color_eyre::eyre::{OptionExt, Result};
 use super::{Cli, Context};
 use crate::client::Client;
 use crate::config::Paths;
-use crate::protocol::client::Request;
 
 /// Set by the shell's script when it calls back for candidates.
 const VARIABLE: &str = "ROOST_COMPLETE";
@@ -38,8 +37,7 @@ pub struct Completions {
 
 /// Each job's name, or its id where the name is shared or would need quoting.
 pub fn job_names() -> Vec<CompletionCandidate> {
-    let rows =
-        Paths::from_env().and_then(|paths| Client::new(paths).rows(&Request::List(String::new())));
+    let rows = Paths::from_env().and_then(|paths| Client::new(paths).list(""));
     let rows = rows.unwrap_or_default();
     let mut uses: HashMap<&str, usize> = HashMap::new();
     rows.iter().for_each(|row| *uses.entry(&row.name).or_default() += 1);

@@ -38,7 +38,7 @@ impl Events {
         // Subscribed before the past is read, so that nothing falls between the two.
         let mut live = Client::new(context.client.paths.clone());
         loop {
-            live.rows(&Request::Subscribe { jobs: job.map(|job| vec![job]), view: false })?;
+            live.subscribe(job.as_ref().map(std::slice::from_ref))?;
             self.catch_up(job, context)?;
             context.out.flush()?;
             while let Ok(response) = live.next(None) {

@@ -45,7 +45,7 @@ struct Found {
 
 impl List {
     pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        let rows = context.client.rows(&Request::List(self.filter.join(" ")))?;
+        let rows = context.client.list(&self.filter.join(" "))?;
         if self.json {
             return context.json(&rows);
         }
@@ -66,8 +66,8 @@ impl Search {
         let Response::Hits(hits) = context.client.request(&search)? else {
             return Err(unexpected());
         };
-        let jobs = Some(hits.iter().map(|hit| hit.id).collect());
-        let rows = context.client.rows(&Request::Subscribe { jobs, view: false })?;
+        let ids: Vec<_> = hits.iter().map(|hit| hit.id).collect();
+        let rows = context.client.subscribe(Some(&ids))?;
         let mut excerpts: HashMap<_, _> =
             hits.into_iter().map(|hit| (hit.id, hit.excerpt)).collect();
         let found =

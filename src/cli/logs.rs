@@ -9,7 +9,7 @@ use color_eyre::eyre::Result;
 use super::{Context, Job, remark};
 use crate::client::Connection;
 use crate::config::JobPaths;
-use crate::protocol::client::{Request, Response};
+use crate::protocol::client::Response;
 use crate::protocol::host::{FromHost, Position, ToHost};
 use crate::sys::Lock;
 use crate::terminal::plain;
@@ -46,9 +46,7 @@ impl Logs {
         let Context { client, out } = context;
         let mut row = client.find(&self.job.job)?;
         if self.follow && row.host_pid.is_none() && !row.settled {
-            let rows =
-                client.rows(&Request::Subscribe { jobs: Some(vec![row.id]), view: false })?;
-            row = rows.into_iter().next().unwrap_or(row);
+            row = client.subscribe(Some(&[row.id]))?.pop().unwrap_or(row);
             while row.host_pid.is_none() && !row.settled {
                 let Response::Changed(changed) = client.next(None)? else { continue };
                 row = crate::job::Row::clone(&changed);

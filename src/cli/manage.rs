@@ -9,7 +9,6 @@ use color_eyre::eyre::{Result, bail};
 use super::{Context, Job, completions, remark};
 use crate::job::{Row, State};
 use crate::lifecycle::Action;
-use crate::protocol::client::Request;
 
 #[derive(Args)]
 pub struct Rename {
@@ -60,7 +59,7 @@ impl Respawn {
         let jobs = match self.job {
             Some(job) => vec![job],
             None => {
-                let rows = context.client.rows(&Request::List(String::new()))?;
+                let rows = context.client.list("")?;
                 rows.iter().filter(is_live_agent).map(|row| row.id.to_string()).collect()
             }
         };

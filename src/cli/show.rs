@@ -73,11 +73,8 @@ fn describe(
     }
     for reply in replies {
         // The text of one that did not arrive may exist nowhere else.
-        let text = if reply.status == "delivered" {
-            text::line(&reply.text)
-        } else {
-            text::plain(&reply.text)
-        };
+        let text =
+            if reply.is_delivered() { text::line(&reply.text) } else { text::plain(&reply.text) };
         writeln!(
             out,
             "  {:>3} {:<10} {}",

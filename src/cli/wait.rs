@@ -10,7 +10,7 @@ use color_eyre::eyre::{Result, bail};
 
 use super::{Context, Jobs, remark};
 use crate::job::{JobId, Row, State};
-use crate::protocol::client::{Request, Response};
+use crate::protocol::client::Response;
 
 /// As `timeout(1)` has it.
 const TIMED_OUT: u8 = 124;
@@ -40,10 +40,9 @@ impl Wait {
         let deadline = self.timeout.map(|timeout| Instant::now() + timeout);
         let ids = self.jobs.jobs.iter().map(|job| Ok(context.client.find(job)?.id));
         let ids: Vec<JobId> = ids.collect::<Result<_>>()?;
-        let subscribe = Request::Subscribe { jobs: Some(ids.clone()), view: false };
         let index =
             |rows: Vec<Row>| rows.into_iter().map(|row| (row.id, row)).collect::<HashMap<_, _>>();
-        let mut rows = index(context.client.rows(&subscribe)?);
+        let mut rows = index(context.client.subscribe(Some(&ids))?);
         let ready = loop {
             if let Some(gone) = ids.iter().find(|id| !rows.contains_key(id)) {
                 bail!("job {gone} has been removed");
@@ -61,7 +60,7 @@ impl Wait {
                     remark("roost: timed out");
                     return Ok(TIMED_OUT.into());
                 }
-                Err(_) => rows = index(context.client.rows(&subscribe)?),
+                Err(_) => rows = index(context.client.subscribe(Some(&ids))?),
             }
         };
         let ready = &ready[..if self.any { 1 } else { ready.len() }];

@@ -121,9 +121,7 @@ impl Visit<'_> {
             }
             Sensed::Key(key) if key.code == KeyCode::Backspace => drop(typed.pop()),
             Sensed::Key(key) => typed.extend(key.text()),
-            Sensed::Paste(paste) => {
-                typed.push_str(&paste.replace("\r\n", "\n").replace('\r', "\n"))
-            }
+            Sensed::Paste(paste) => typed.push_str(&text::unix_lines(&paste)),
             _ => {}
         }
         None

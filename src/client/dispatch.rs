@@ -196,7 +196,7 @@ impl Client {
                 (job.name, job.spec.model) = (name, model.clone());
                 if let Some(id) = resume {
                     // That refusal comes first: the job's own worker has the conversation open.
-                    let rows = self.rows(&Request::List(String::new()))?;
+                    let rows = self.list("")?;
                     if let Some(row) = rows.iter().find(|row| row.session_id.as_ref() == Some(id)) {
                         bail!("that conversation is job {} ({}) already", row.id, row.name);
                     }
@@ -230,7 +230,7 @@ impl Client {
         origin: &Origin,
     ) -> Result<Vec<chats::Listed>> {
         let mut chats = list_chats(config, origin)?;
-        let rows = self.rows(&Request::List(String::new()))?;
+        let rows = self.list("")?;
         let known: HashSet<_> = rows.iter().filter_map(|row| row.session_id.as_ref()).collect();
         chats.retain(|chat| chat.kind == "background" && !known.contains(&chat.session_id));
         Ok(chats)

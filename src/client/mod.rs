@@ -160,8 +160,17 @@ impl Client {
         connection.receive().inspect_err(|_| self.connection = None)
     }
 
-    /// The rows of a list, or those that begin a subscription.
-    pub fn rows(&mut self, request: &Request) -> Result<Vec<Row>> {
+    /// The rows that match a filter. An empty one matches all.
+    pub fn list(&mut self, filter: &str) -> Result<Vec<Row>> {
+        self.rows(&Request::List(filter.into()))
+    }
+
+    /// The rows of these jobs, or of all. [`Self::next`] then gives each change and event.
+    pub fn subscribe(&mut self, jobs: Option<&[JobId]>) -> Result<Vec<Row>> {
+        self.rows(&Request::Subscribe { jobs: jobs.map(Vec::from), view: false })
+    }
+
+    fn rows(&mut self, request: &Request) -> Result<Vec<Row>> {
         let (mut rows, mut response) = (Vec::new(), self.request(request)?);
         loop {
             match response {
@@ -191,7 +200,7 @@ impl Client {
 
     /// The row of a job whose worker has just ended, once the supervisor has judged that.
     pub fn after_worker(&mut self, id: JobId) -> Result<Row> {
-        let mut rows = self.rows(&Request::Subscribe { jobs: Some(vec![id]), view: false })?;
+        let mut rows = self.subscribe(Some(&[id]))?;
         let mut row = rows.pop().ok_or_else(|| eyre!("job {id} has been removed"))?;
         let deadline = Instant::now() + JUDGEMENT_PATIENCE;
         let host = row.host_pid;

@@ -102,7 +102,7 @@ pub fn idle_limit(minutes: f64) -> Result<Option<Duration>, String> {
     Ok((minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0)))
 }
 
-/// " ; did you mean …?" for the nearest of `known`, if one is near.
+/// "did you mean …?" for the nearest of `known`, if one is near.
 pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     const NEAR: f64 = 0.8;
     let scored = known.into_iter().map(|name| (strsim::jaro_winkler(wrong, name), name));

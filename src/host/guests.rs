@@ -47,7 +47,7 @@ impl Host {
         match message {
             Some(ToHost::Supervise) => {
                 let (pid, secrets) = (std::process::id(), self.secrets.clone());
-                wire.send(&FromHost::Hello { version: VERSION, pid, run: Some(self.run), secrets });
+                wire.send(&FromHost::Hello { version: VERSION, pid, secrets });
                 self.dialog_closed();
                 (self.link, self.told, self.status.handled) = (Some(wire), None, 0);
             }

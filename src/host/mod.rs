@@ -4,7 +4,9 @@
 //! typing safe now?" and the typing cannot be separated by either. Its lock on the job's folder,
 //! never a pid, says that the job is alive.
 
+mod answering;
 mod background;
+mod drafts;
 mod end;
 mod guests;
 mod history;
@@ -74,7 +76,7 @@ async fn serve(paths: &JobPaths) -> Result<()> {
     // The worker starts only if the supervisor is still there once the lock is held. Otherwise
     // its successor may have found the job dead, and started another.
     let pid = std::process::id();
-    link.send(&FromHost::Hello { version: VERSION, pid, run: None, secrets: Env::new() });
+    link.send(&FromHost::Hello { version: VERSION, pid, secrets: Env::new() });
     let Some(ToHost::Launch(launch)) = link.receive().await else { return Ok(()) };
     let program = launch.argv.first().cloned().unwrap_or_default();
     let mut host = match Host::start(*launch, paths.clone(), listener) {

@@ -2,68 +2,27 @@
 
 use std::time::{Duration, Instant};
 
-use crossterm::event::KeyCode;
-
 use super::Host;
+use super::answering::Answering;
+use super::drafts::{ECHO_PATIENCE, Keys};
 use super::timers::Timer;
 use crate::agents::typist;
-use crate::config::Key;
-use crate::job::{Activity, Dialog, Draft, Order, Ticket, Typing};
-use crate::terminal::keys::Input;
-use crate::terminal::reading::{self, Menu};
+use crate::job::{Activity, Draft, Order, Ticket, Typing};
 use crate::terminal::{PASTE, Reported};
 
-const ESCAPE: &[u8] = b"\x1b";
-
-/// How long a dialog gets to move its selection, or to close once it is answered.
-const ANSWER_PATIENCE: Duration = Duration::from_millis(1500);
-
-/// How long a key may take to show in the agent's input.
-const ECHO_PATIENCE: Duration = Duration::from_millis(150);
-
-/// How long after an Esc an agent may still show its turn, though it has reported that it rests.
-const REDRAW_PATIENCE: Duration = Duration::from_secs(1);
+pub const ESCAPE: &[u8] = b"\x1b";
 
 /// When the supervisor is prompted to offer a refused reply again, if nothing else has changed.
 const OFFER_AGAIN: Duration = Duration::from_secs(2);
-
-/// More than anyone types while a job wakes.
-const MAX_EARLY: usize = 1 << 20;
-
-/// What is known of the user's own typing.
-#[derive(Default)]
-pub struct Keys {
-    /// Whether the agent's input may hold something that roost did not just submit.
-    touched: bool,
-    /// When a turn or a dialog was last cancelled for the user.
-    cancelled: Option<Instant>,
-    /// Characters since the last Enter, for a program whose input cannot be read off the screen.
-    pub typed: usize,
-    /// Whether its input box has ever been recognised.
-    box_seen: bool,
-    pub last: Option<Instant>,
-}
-
-enum Answering {
-    /// This option of that dialog is to be picked. `moved` says that the arrows have been pressed.
-    Picking {
-        dialog: String,
-        option: usize,
-        moved: bool,
-    },
-    /// Enter has been pressed on this menu.
-    Picked(Menu),
-    Declined,
-}
 
 #[derive(Default)]
 pub struct Hands {
     pub keys: Keys,
     /// Whether a reply waits for a command to read.
     pub balked: bool,
-    answering: Option<Answering>,
+    pub answering: Option<Answering>,
     /// Typed while the job woke, and held until that can reach nothing but its input.
-    early: String,
+    pub early: String,
 }
 
 impl Host {
@@ -104,14 +63,14 @@ impl Host {
     }
 
     /// Finishes an order whose result a user is waiting to hear.
-    fn handled(&mut self, result: Result<(), &str>) {
+    pub(super) fn handled(&mut self, result: Result<(), &str>) {
         self.status.handled += 1;
         self.status.refusal = result.err().map(String::from);
     }
 
     /// Whether a key would reach the agent's input. Whether a turn runs beside background work
     /// shows only in the transcript, which the supervisor has just read.
-    fn is_at_prompt(&self) -> bool {
+    pub(super) fn is_at_prompt(&self) -> bool {
         match self.senses.report.state {
             Some(Reported::Idle) if self.senses.awaits_title => false,
             Some(Reported::Idle | Reported::Done | Reported::Error) => true,
@@ -211,85 +170,6 @@ impl Host {
         }
     }
 
-    fn answer(&mut self, id: &str, option: Option<usize>) -> Result<(), &'static str> {
-        let open = self.dialog().filter(|(dialog, _)| dialog.id == id);
-        let (dialog, menu) = (open.filter(|_| self.hands.answering.is_none()))
-            .ok_or("that dialog has gone or changed; nothing was typed")?;
-        match option {
-            None => self.close_dialog(Answering::Declined),
-            Some(option) => {
-                self.hands.answering =
-                    Some(Answering::Picking { dialog: id.into(), option, moved: false });
-                self.timers.within(Timer::Answer, typist(self.kind).dialog_guard + ANSWER_PATIENCE);
-                self.go_on_answering(&dialog, &menu);
-            }
-        }
-        Ok(())
-    }
-
-    fn close_dialog(&mut self, answering: Answering) {
-        let declined = matches!(answering, Answering::Declined);
-        self.pty.port.write(if declined { ESCAPE } else { b"\r" });
-        self.hands.keys.last = Some(Instant::now());
-        if declined {
-            self.note_cancel();
-        }
-        self.hands.answering = Some(answering);
-        self.senses.dialogs += 1;
-        self.status.activity = self.senses.after_dialog();
-        self.timers.cancel(Timer::Answer);
-        self.timers.within(Timer::Answer, ANSWER_PATIENCE);
-    }
-
-    /// Takes a fresh reading of the dialog, and says whether an answer to it is under way.
-    pub(super) fn go_on_answering(&mut self, dialog: &Dialog, menu: &Menu) -> bool {
-        if let Some(Answering::Picking { dialog: id, option, moved }) = &mut self.hands.answering
-            && *id == dialog.id
-        {
-            if let Some(wait) =
-                typist(self.kind).dialog_guard.checked_sub(self.senses.blocked_at.elapsed())
-            {
-                self.timers.within(Timer::Inspect, wait);
-            } else if *option == menu.selected {
-                self.close_dialog(Answering::Picked(menu.clone()));
-            } else if !std::mem::replace(moved, true) {
-                // Enter waits until the screen shows that option selected.
-                let arrow = if *option > menu.selected { b"\x1b[B" } else { b"\x1b[A" };
-                self.pty.port.write(&arrow.repeat(option.abs_diff(menu.selected)));
-            }
-        }
-        // One dialog can follow another with no report between them.
-        if matches!(&self.hands.answering, Some(Answering::Picked(old)) if !menu.options.is_empty() && old != menu)
-        {
-            self.dialog_closed();
-        }
-        self.hands.answering.is_some()
-    }
-
-    pub(super) fn answer_timed_out(&mut self) {
-        if self
-            .hands
-            .answering
-            .take_if(|answering| matches!(answering, Answering::Picked(_)))
-            .is_some()
-        {
-            self.handled(Err("the dialog is still open; answer it again, or attach"));
-        }
-        self.dialog_closed();
-        self.inspect();
-    }
-
-    pub(super) fn dialog_closed(&mut self) {
-        self.timers.cancel(Timer::Answer);
-        match self.hands.answering.take() {
-            Some(Answering::Picking { .. }) => {
-                self.handled(Err("that dialog has gone or changed; nothing was picked"))
-            }
-            Some(Answering::Picked(_)) => self.handled(Ok(())),
-            Some(Answering::Declined) | None => {}
-        }
-    }
-
     fn interrupt(&mut self) {
         match self.senses.report.state {
             _ if self.senses.is_unreported() => {
@@ -308,25 +188,6 @@ impl Host {
         }
     }
 
-    /// An agent may put the cancelled prompt back in its input.
-    fn note_cancel(&mut self) {
-        (self.hands.keys.touched, self.hands.keys.cancelled) = (true, Some(Instant::now()));
-    }
-
-    pub(super) fn may_be_redrawing(&self) -> bool {
-        self.hands.keys.cancelled.is_some_and(|at| at.elapsed() < REDRAW_PATIENCE)
-    }
-
-    fn discard_draft(&mut self) -> Result<(), &'static str> {
-        if self.draft() == Draft::None || !self.is_at_prompt() && !self.senses.is_unreported() {
-            return Err("there is no draft to discard");
-        }
-        self.pty.port.write(typist(self.kind).discard.as_bytes());
-        (self.hands.keys.typed, self.senses.submitted) = (0, false);
-        self.note_input();
-        Ok(())
-    }
-
     fn reap(&mut self) -> Result<(), &'static str> {
         self.update_status();
         self.status.draft = self.draft();
@@ -336,95 +197,5 @@ impl Host {
         }
         self.end_worker();
         Ok(())
-    }
-
-    pub(super) fn draft(&mut self) -> Draft {
-        let keys = &mut self.hands.keys;
-        let present = if self.senses.is_unreported() {
-            keys.typed > 0 && matches!(self.status.activity, Activity::Prompting { .. })
-        } else if !self.kind.has_transcript() || self.senses.is_blocked() {
-            keys.typed > 0
-        } else {
-            let shown = reading::input_has_text(&mut self.terminal.screen);
-            let unechoed =
-                keys.typed > 0 && keys.last.is_some_and(|at| at.elapsed() < ECHO_PATIENCE);
-            keys.box_seen |= shown.is_some() && self.senses.rested;
-            match shown {
-                _ if !keys.touched => false,
-                Some(shown) => shown || unechoed,
-                // The user has left a menu open in its place.
-                None if keys.box_seen => return Draft::Blocking,
-                None => keys.typed > 0,
-            }
-        };
-        match typist(self.kind).stash {
-            _ if !present => Draft::None,
-            Some(_) if !self.status.attached => Draft::Stashable,
-            _ => Draft::Blocking,
-        }
-    }
-
-    /// Takes text that was typed before the terminal reached the worker.
-    pub(super) fn type_early(&mut self, text: &str) {
-        if self.hands.early.len() < MAX_EARLY {
-            self.hands.early.extend(text.chars().filter(|&c| c == '\n' || !c.is_control()));
-        }
-        if self.is_at_prompt() || self.senses.is_unreported() {
-            self.came_to_rest();
-        }
-    }
-
-    pub(super) fn came_to_rest(&mut self) {
-        let text = std::mem::take(&mut self.hands.early);
-        if text.is_empty() {
-            return;
-        }
-        let paste = self.terminal.screen.modes.is_set(PASTE);
-        let keys = if paste { typist(self.kind).paste(&text) } else { text.replace('\n', " ") };
-        self.pty.port.write(keys.as_bytes());
-        self.hands.keys.typed += text.chars().count();
-        (self.hands.keys.touched, self.hands.keys.last) = (true, Some(Instant::now()));
-    }
-
-    /// Passes the user's input to the worker, and keeps track of what it may have left there.
-    pub(super) fn user_input(&mut self, input: Input, raw: &[u8], out: &mut Vec<u8>) {
-        let (blocked, keys) = (self.senses.is_blocked(), &mut self.hands.keys);
-        let starting = !self.senses.rested && self.senses.report.state.is_none();
-        match input {
-            // An agent that leads its session cannot be suspended: it only goes deaf.
-            Input::Key(key) | Input::Release(key)
-                if key == Key::ctrl('z') && self.kind.has_transcript() =>
-            {
-                return;
-            }
-            // It must not overtake what was typed before it.
-            Input::Key(key) if starting && !self.hands.early.is_empty() => {
-                if key.code == KeyCode::Backspace {
-                    self.hands.early.pop();
-                }
-                return self.hands.early.extend(key.text());
-            }
-            Input::Key(key) if key == Key::plain(KeyCode::Enter) => {
-                keys.typed = 0;
-                if self.senses.is_unreported() {
-                    self.status.activity = Activity::Silent;
-                } else if self.status.activity.is_rest() {
-                    self.background.note_helpers();
-                }
-            }
-            _ if blocked => {}
-            Input::Key(key) if key.code == KeyCode::Backspace => {
-                keys.typed = keys.typed.saturating_sub(1)
-            }
-            Input::Key(key) if key == Key::ctrl('c') || key == Key::ctrl('u') => keys.typed = 0,
-            Input::Key(key) => keys.typed += usize::from(key.text().is_some()),
-            Input::Pasted => keys.typed += raw.len(),
-            _ => {}
-        }
-        if matches!(input, Input::Key(_) | Input::Pasted) {
-            (self.hands.keys.touched, self.hands.keys.last) = (true, Some(Instant::now()));
-            self.note_input();
-        }
-        out.extend_from_slice(raw);
     }
 }

@@ -130,9 +130,7 @@ pub struct Worktree {
     pub branch: String,
     /// The commit that it started from.
     pub base: String,
-    #[serde(default)]
     pub added: u64,
-    #[serde(default)]
     pub removed: u64,
 }
 

@@ -89,8 +89,12 @@ pub struct ReplyView {
 }
 
 impl ReplyView {
+    pub fn is_delivered(&self) -> bool {
+        self.status == Delivery::Delivered.label()
+    }
+
     /// Whether it is still in the outbox.
     pub fn is_pending(&self) -> bool {
-        ![Delivery::Delivered, Delivery::Cancelled].iter().any(|end| end.label() == self.status)
+        !self.is_delivered() && self.status != Delivery::Cancelled.label()
     }
 }

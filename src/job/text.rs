@@ -22,6 +22,16 @@ pub fn plain(text: &str) -> String {
     text.replace('\t', "    ").chars().filter(|&c| c == '\n' || !steers(c)).collect()
 }
 
+/// The text with LF for each CRLF, and for the CR that a terminal pastes.
+pub fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// A remark without the advice for the command line that follows its `:` or `;`.
+pub fn without_advice(remark: &str) -> &str {
+    remark.split([':', ';']).next().unwrap_or(remark)
+}
+
 /// The start of the text as one harmless line.
 pub fn line(text: &str) -> String {
     let spaced = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));

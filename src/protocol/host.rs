@@ -91,11 +91,10 @@ pub enum Parting {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FromHost {
-    /// The host holds its job's lock. `run` is `None` until it has been told what to launch.
+    /// The host holds its job's lock.
     Hello {
         version: u32,
         pid: u32,
-        run: Option<Run>,
         secrets: Env,
     },
     LaunchFailed(String),

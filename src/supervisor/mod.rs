@@ -36,6 +36,9 @@ const MEMORY_CHECK: Duration = Duration::from_secs(30);
 /// After a reap for memory, the next check comes this soon.
 const MEMORY_RECHECK: Duration = Duration::from_secs(1);
 
+/// Out of descriptors, accepting again at once would spin.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
 /// How often followed chats are looked at, while a view or a `wait` is open.
 const CHAT_POLL: Duration = Duration::from_secs(1);
 
@@ -167,8 +170,7 @@ async fn serve(paths: Paths) -> Result<()> {
             Some(message) = messages.recv() => supervisor.take(message),
             accepted = poll_fn(|cx| listener.poll_accept(cx)) => match accepted {
                 Ok(wire) => supervisor.accept(wire),
-                // Out of descriptors: trying again at once would spin.
-                Err(_) => tokio::time::sleep(MEMORY_RECHECK / 10).await,
+                Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
             },
             () = sys::sleep_until(deadline) => supervisor.tick(),
             _ = summons.recv() => if Wire::dial(&socket).is_err() {

@@ -17,7 +17,7 @@ use crate::agents::chats::Listed;
 use crate::client::console::Sensed;
 use crate::client::dispatch::Plan;
 use crate::config::Config;
-use crate::job::{Event, JobId, Row, Size, State, Worktree};
+use crate::job::{Event, JobId, Row, Size, State, Worktree, text};
 use crate::lifecycle::{Action, Now};
 use crate::protocol::client::{Detail, Hit};
 use crate::worktree::DiffLine;
@@ -389,9 +389,7 @@ impl App {
                     self.list.put(row);
                 }
             }
-            (Purpose::Reply(..), Ok((_, remark))) => {
-                self.say(remark.split([':', ';']).next().unwrap_or_default())
-            }
+            (Purpose::Reply(..), Ok((_, remark))) => self.say(text::without_advice(&remark)),
             (Purpose::Withdraw(job, text), Ok(_)) => {
                 restore(&mut self.drafts.entry(job).or_default().editor, &text)
             }

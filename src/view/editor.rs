@@ -52,7 +52,7 @@ impl Editor {
     }
 
     pub fn paste(&mut self, paste: &str) {
-        let paste = paste.replace("\r\n", "\n").replace('\r', "\n");
+        let paste = text::unix_lines(paste);
         if paste.len() <= INLINE_BYTES {
             let kept = paste.chars().filter(|&c| !c.is_control() || matches!(c, '\n' | '\t'));
             self.area.insert_str(kept.collect::<String>());

@@ -126,7 +126,7 @@ impl Peek {
     /// The replies that have not arrived: in the outbox, or cancelled since the last that did.
     pub fn unsent(&self) -> Vec<&ReplyView> {
         let replies = self.detail.as_ref().map_or(&[][..], |detail| &detail.replies);
-        let last_delivered = replies.iter().rposition(|reply| reply.status == "delivered");
+        let last_delivered = replies.iter().rposition(ReplyView::is_delivered);
         let shown =
             |(at, reply): &(usize, &ReplyView)| reply.is_pending() || Some(*at) > last_delivered;
         replies.iter().enumerate().filter(shown).map(|(_, reply)| reply).collect()
@@ -166,7 +166,7 @@ impl Peek {
         };
         // A reply is among the messages from when it is stored, and is shown apart until it arrives.
         let mut unsent: Vec<_> =
-            replies.iter().filter(|r| r.status != "delivered").map(|r| &r.text).collect();
+            replies.iter().filter(|r| !r.is_delivered()).map(|r| &r.text).collect();
         let last_answer = messages.iter().rposition(|message| message.role == Role::Agent);
         let mut blocks = Vec::new();
         for (index, message) in messages.iter().enumerate().rev() {
@@ -233,8 +233,7 @@ impl Peek {
             );
         }
         if let Some(reason) = &row.waiting_for {
-            // The rest of a reason is advice for the command line.
-            let reason = reason.split([':', ';']).next().unwrap_or(reason);
+            let reason = text::without_advice(reason);
             add("  ".into(), DIM, &format!("waiting for {reason}"), DIM, 2);
         }
         lines
