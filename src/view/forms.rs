@@ -1,6 +1,7 @@
 //! Keys in the small modes: find, rename, the next job's options, follow and help.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::app::{App, Command, Mode, Purpose};
 use super::editor::Editor;
@@ -107,9 +108,11 @@ impl App {
             }
             Field::Directory => {
                 self.commands.extend(form.typed.clone().map(Command::Directories));
-                let used: BTreeSet<_> =
-                    rows.map(|row| home_of(row)).chain([&*self.list.project]).collect();
-                used.into_iter().map(|dir| tilde(dir, self.home.as_deref())).collect()
+                let dirs = rows.map(|row| home_of(row)).chain([&*self.list.project]);
+                // Paths are slow to compare, as they go by components.
+                let mut used = BTreeSet::new();
+                used.extend(dirs.map(Path::as_os_str));
+                used.into_iter().map(|dir| tilde(dir.as_ref(), self.home.as_deref())).collect()
             }
         };
     }

@@ -87,6 +87,12 @@ pub fn home_of(row: &Row) -> &Path {
     row.worktree.as_ref().map_or(&row.cwd, |worktree| &worktree.repository)
 }
 
+/// [`Path::starts_with`] for canonical paths, quick enough for every row at one key.
+fn is_within(path: &Path, dir: &Path) -> bool {
+    let [path, dir] = [path, dir].map(|path| path.as_os_str().as_encoded_bytes());
+    dir == b"/" || matches!(path.strip_prefix(dir), Some([] | [b'/', ..]))
+}
+
 impl Item {
     fn target(&self) -> Option<Target> {
         match self {
@@ -162,7 +168,7 @@ impl List {
             return;
         }
         let in_scope =
-            |row: &&Arc<Row>| !self.choices.project_only || home_of(row).starts_with(&self.project);
+            |row: &&Arc<Row>| !self.choices.project_only || is_within(home_of(row), &self.project);
         let mut rows: Vec<_> = self.rows.values().filter(in_scope).collect();
         self.counts = Counts::default();
         for row in rows.iter().filter(|row| !row.archived) {
@@ -257,5 +263,18 @@ impl List {
     pub fn visible(&self, height: usize) -> &[Item] {
         let rest = &self.items[self.scroll.min(self.items.len())..];
         &rest[..height.min(rest.len())]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_project_holds_its_subdirectories_and_not_its_namesakes() {
+        let paths = ["/", "/shop", "/shop/src", "/shop-old"].map(Path::new);
+        for (path, dir) in paths.iter().flat_map(|path| paths.map(|dir| (path, dir))) {
+            assert_eq!(is_within(path, dir), path.starts_with(dir), "{path:?} in {dir:?}");
+        }
     }
 }

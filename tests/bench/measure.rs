@@ -105,6 +105,11 @@ pub fn pss_megabytes(pids: &[u32]) -> f64 {
     pids.iter().map(pss).sum::<f64>() / 1024.0
 }
 
+/// What a process has allocated. Unlike its PSS, it does not move with how many share its code.
+pub fn own_megabytes(pid: u32) -> f64 {
+    field(format!("/proc/{pid}/smaps_rollup"), "Anonymous") / 1024.0
+}
+
 /// How often the threads of these processes have been switched to.
 pub fn switches(pids: &[u32]) -> f64 {
     let threads = pids
@@ -137,6 +142,10 @@ impl Probe {
             unshown: Vec::new(),
             started,
         }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.process_id().unwrap()
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
@@ -210,7 +219,7 @@ impl Probe {
 
 impl Drop for Probe {
     fn drop(&mut self) {
-        self.child.process_id().into_iter().for_each(|pid| signal(pid, Signal::HUP));
+        signal(self.pid(), Signal::HUP);
         while self.child.try_wait().is_ok_and(|status| status.is_none()) {
             self.pump(Duration::from_millis(1));
         }

@@ -82,6 +82,11 @@ fn line<const N: usize>(what: &str, sample: impl FnMut(usize) -> f64) {
     println!("| {what} | {} |", samples.map(|samples| figure(&samples, "ms")).join(" | "));
 }
 
+fn memory(what: &str, pids: [u32; 3]) {
+    let sizes = pids.map(|pid| figure(&[measure::pss_megabytes(&[pid])], "MB"));
+    println!("| {what} | {} |", sizes.join(" | "));
+}
+
 fn commands(homes: &[Home; 3]) {
     let calls: [&[&str]; 12] = [
         &["list"],
@@ -103,7 +108,7 @@ fn commands(homes: &[Home; 3]) {
         });
     }
     let mut names = [0; 3];
-    for verb in ["exec", "pin", "archive", "stop", "respawn", "rm"] {
+    for verb in ["exec", "pin", "unpin", "archive", "unarchive", "stop", "respawn", "rm"] {
         names.fill(0);
         line::<3>(&format!("`{verb}`"), |size| {
             names[size] += 1;
@@ -117,13 +122,35 @@ fn commands(homes: &[Home; 3]) {
             measure::command(&mut homes[size].roost(args))
         });
     }
+    line::<3>("`run`", |size| {
+        let took = measure::command(&mut homes[size].roost(&["run", "--name", "extra", "hello"]));
+        homes[size].wait("extra");
+        homes[size].ok(&["rm", "extra"]);
+        took
+    });
+    for (message, args) in
+        [("dialog: Go on", &["answer", "agent", "yes"][..]), ("slow: 90", &["interrupt", "agent"])]
+    {
+        line::<3>(&format!("`{}`", args[0]), |size| {
+            homes[size].ok(&["reply", "agent", message]);
+            breathe(200);
+            let took = measure::command(&mut homes[size].roost(args));
+            homes[size].say("agent", "ask: Next");
+            took
+        });
+    }
+    line::<3>("`attach`", |size| {
+        Probe::open(&homes[size], ROOST, &["attach", "live-1"]).sees("ready")
+    });
+    line::<3>("Completing a job's name", |size| {
+        let mut command = homes[size].roost(&["--", "roost", "show", "age"]);
+        measure::command(command.env("ROOST_COMPLETE", "fish"))
+    });
     line::<3>("First command after the supervisor's restart", |size| {
         homes[size].ok(&["daemon", "stop", "--keep-workers"]);
         measure::command(&mut homes[size].roost(&["show", "agent"]))
     });
-    let memory =
-        homes.each_ref().map(|home| figure(&[measure::pss_megabytes(&[home.supervisor()])], "MB"));
-    println!("| The supervisor's PSS | {} |", memory.join(" | "));
+    memory("The supervisor's PSS", homes.each_ref().map(Home::supervisor));
 }
 
 fn view_actions(homes: &[Home; 3]) {
@@ -132,26 +159,38 @@ fn view_actions(homes: &[Home; 3]) {
     });
     let mut views = homes.each_ref().map(|home| Probe::open(home, ROOST, &[]));
     views.iter_mut().for_each(|view| _ = view.idle(1000));
+    memory("The view's PSS", views.each_ref().map(Probe::pid));
     // What to press first, what to time, what that shows, and what takes it back.
     let actions = [
         ("a typed key", "", "@", "❯ @", "\x7f"),
         ("move down", "", DOWN, "\n❯ ⠿", "\x1b[A"),
         ("peek", "", " ", "› ask: Next", "\x1b[27u"),
         ("group by directory", "", "\x13", "\n ~/shop", "\x13"),
+        ("only this project", "", "\x0c", "only shop", "\x0c"),
+        ("fold a group", "", LEFT, "▸", "\x1b[C"),
+        ("pin", "", "\x14", "\n Pinned", "\x14"),
+        ("rename", "\x12x", "\r", "? agentx", "\x12\x7f\r"),
+        ("help", "", "?", "Peek and reply", "\x1b[27u"),
+        ("offer directories", "\x0f\x1b[B", DOWN, "/src/project0", "\x1b[27u"),
+        ("dispatch", "!sleep 99", "\r", "⠿ sleep 99", "\x18\x18"),
+        ("stop and remove", "!sleep 98\r", "\x18\x18", "removed sleep 98", ""),
         ("find a rare word", "\x06", "haystack", "haystack-needle", "\x1b[27u"),
         ("find a word in every job", "\x06", "\"the end\"", "the end ", "\x1b[27u"),
         ("find two letters", "\x06", "-n", "k-needle", "\x1b[27u"),
         ("open a live job", "", "\r", "Stand-in agent\n", "\x1a"),
+        ("detach", "\r", "\x1a", "Needs input", ""),
     ];
     for (what, before, keys, shown, after) in actions {
         line::<3>(&format!("View: {what}"), |size| {
             let view = &mut views[size];
             let spinners = |screen: &str| screen.replace(|c| ('⠀'..='⣿').contains(&c), "⠿");
-            let took = view.press(before).idle(40).press(keys).until(|screen| match keys {
-                "\r" => screen.starts_with(shown),
+            let done = |screen: &str| match after {
+                "\x1a" => screen.starts_with(shown),
                 _ => spinners(screen).contains(shown),
-            });
-            view.press(after).idle(60).press(&"\x1b[5~".repeat(12)).idle(20);
+            };
+            view.press(before).idle(40).until(|screen| !done(screen));
+            let took = view.press(keys).until(done);
+            view.idle(20).press(after).idle(60).press(&"\x1b[5~".repeat(12)).idle(20);
             took
         });
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use crate::measure::{Probe, heading, pss_megabytes};
+use crate::measure::{Probe, heading, own_megabytes, pss_megabytes};
 use crate::support::{Home, ROOST};
 
 const JOBS: usize = 100;
@@ -18,7 +18,7 @@ pub fn run() {
     let count = |dir: &str| std::fs::read_dir(dir).unwrap().count();
     heading(
         "Soak",
-        &["Operations", "Supervisor's PSS", "Descriptors", "Threads", "Live jobs", "PTYs"],
+        &["Operations", "Its own memory", "PSS", "Descriptors", "Threads", "Live jobs", "PTYs"],
     );
     let mut operations = 0;
     for minute in 1..=MINUTES {
@@ -46,7 +46,8 @@ pub fn run() {
         let ptys = home.processes().iter().filter(|found| opens_pty(found.pid)).count();
         let live = &home.json(&["daemon", "status", "--json"])["workers"];
         println!(
-            "| Minute {minute} | {operations} | {:.1} MB | {descriptors} | {threads} | {live} | {ptys} |",
+            "| Minute {minute} | {operations} | {:.2} MB | {:.1} MB | {descriptors} | {threads} | {live} | {ptys} |",
+            own_megabytes(supervisor),
             pss_megabytes(&[supervisor])
         );
     }
