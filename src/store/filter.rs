@@ -35,17 +35,17 @@ impl Filter {
             return Err(format!("a search may have {MAX_FILTER_BYTES} bytes"));
         }
         let (filter, mut parsed) = (fold(filter).replace('\0', ""), Self::default());
-        let quoted = filter.matches('"').count().is_multiple_of(2);
-        for (index, part) in filter.split(|c| c == '"' && quoted).enumerate() {
+        // A phrase that is still being typed has no closing quote.
+        for (index, part) in filter.split('"').enumerate() {
             if index % 2 == 1 {
-                parsed.terms.extend((!part.is_empty()).then(|| Term::new(part)));
+                parsed.terms.extend(Term::new(part));
                 continue;
             }
             for word in part.split_whitespace() {
                 match word.split_once(':') {
                     Some(("s", state)) => parsed.states.push(state.replace('-', "_")),
                     Some(("a", agent)) => parsed.agents.push(agent.into()),
-                    _ => parsed.terms.push(Term::new(word)),
+                    _ => parsed.terms.extend(Term::new(word)),
                 }
             }
         }
@@ -88,27 +88,43 @@ fn fold(text: &str) -> String {
 
 #[derive(Clone, Debug)]
 pub(super) struct Term {
-    /// Folded, and never empty.
+    /// Folded, and never empty. A space between its words stands for any white space.
     pub text: String,
-    /// Where its rarest byte is, unless it has a letter whose capital is not ASCII.
-    anchor: Option<usize>,
+    /// Where the rarest byte of its first word is.
+    anchor: usize,
+    /// Whether it has a letter whose capital is not ASCII, so that a text must be folded first.
+    needs_folding: bool,
 }
 
 impl Term {
-    fn new(text: &str) -> Self {
-        let plain = text.chars().all(|c| c.is_ascii() || !c.is_lowercase());
-        let rarest = Pair::new(text.as_bytes()).map_or(0, |pair| pair.index1().into());
-        Self { text: text.into(), anchor: plain.then_some(rarest) }
+    fn new(phrase: &str) -> Option<Self> {
+        let words: Vec<_> = phrase.split_ascii_whitespace().collect();
+        Some(Self {
+            anchor: Pair::new(words.first()?.as_bytes()).map_or(0, |pair| pair.index1().into()),
+            needs_folding: phrase.chars().any(|c| !c.is_ascii() && c.is_lowercase()),
+            text: words.join(" "),
+        })
     }
 
-    /// Whether the text has it, in any case. Folding the text first is ten times as slow.
-    pub fn is_in(&self, text: &str) -> bool {
-        let Some(anchor) = self.anchor else { return fold(text).contains(&self.text) };
+    /// Where the text first has it, in either ASCII case.
+    fn find(&self, text: &str) -> Option<usize> {
         let (term, text) = (self.text.as_bytes(), text.as_bytes());
-        let byte = term[anchor];
-        memchr::memchr2_iter(byte, byte.to_ascii_uppercase(), text)
-            .filter_map(|at| text[at.checked_sub(anchor)?..].get(..term.len()))
-            .any(|found| found.eq_ignore_ascii_case(term))
+        let begins = |mut rest: &[u8]| {
+            term.iter().all(|byte| match rest.split_off_first() {
+                Some(found) if *byte == b' ' && found.is_ascii_whitespace() => {
+                    rest = rest.trim_ascii_start();
+                    true
+                }
+                found => found.is_some_and(|found| found.eq_ignore_ascii_case(byte)),
+            })
+        };
+        memchr::memchr2_iter(term[self.anchor], term[self.anchor].to_ascii_uppercase(), text)
+            .filter_map(|at| at.checked_sub(self.anchor))
+            .find(|&start| begins(&text[start..]))
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        if self.needs_folding { self.find(&fold(text)) } else { self.find(text) }.is_some()
     }
 
     /// Whether it is in what the row itself shows.
@@ -123,7 +139,7 @@ impl Term {
     /// One line of a text that has it, from just before it.
     pub fn excerpt(&self, text: &str) -> String {
         let folded = fold(text);
-        let before = folded.find(&self.text).map_or(0, |at| folded[..at].chars().count());
+        let before = self.find(&folded).map_or(0, |at| folded[..at].chars().count());
         let start =
             text.char_indices().nth(before.saturating_sub(LEAD_CHARS)).map_or(0, |(at, _)| at);
         [if start > 0 { "…" } else { "" }, &text::line(&text[start..])].concat()
@@ -137,13 +153,14 @@ mod tests {
     #[test]
     fn the_quick_way_to_a_term_finds_what_folding_the_text_would() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let letters: Vec<_> = "aAqQ -缓öÖΣςİ".chars().collect();
+        let letters: Vec<_> = "aAqQ \n-缓öÖΣςİ".chars().collect();
         let mut text = |most| -> String {
             (0..rng.usize(1..most)).filter_map(|_| rng.choice(&letters)).collect()
         };
         for _ in 0..20_000 {
-            let (term, text) = (Term::new(&fold(&text(4))), text(30));
-            assert_eq!(term.is_in(&text), fold(&text).contains(&term.text), "{term:?} in {text}");
+            let (Some(term), text) = (Term::new(&fold(&text(5))), text(30)) else { continue };
+            let expected = fold(&text::line(&text)).contains(&term.text);
+            assert_eq!(term.is_in(&text), expected, "{term:?} in {text}");
         }
     }
 }

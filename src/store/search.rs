@@ -10,7 +10,7 @@ use super::Store;
 use super::filter::{Filter, Term};
 use crate::job::{JobId, Row};
 
-/// The index holds runs of three characters, so any message may have a shorter term.
+/// The index holds runs of three characters, so any message may have a shorter word.
 const RUN_CHARS: usize = 3;
 
 const TEXT: &str = "SELECT text FROM messages WHERE id = ?";
@@ -36,7 +36,8 @@ impl Searcher {
         for term in &filter.terms {
             let said = self.said(term, rows.iter().map(|row| row.id).collect())?;
             rows.retain(|row| said.contains_key(&row.id) || term.is_on(row));
-            said.into_iter().for_each(|(job, id)| _ = sources.entry(job).or_insert((id, term)));
+            // The last term is quoted: it is the one being typed.
+            sources.extend(said.into_iter().map(|(job, id)| (job, (id, term))));
         }
         let mut texts = self.0.0.prepare_cached(TEXT)?;
         let quoted = rows.into_iter().enumerate().map(|(place, row)| {
@@ -62,8 +63,9 @@ impl Searcher {
     /// The messages that may have the term, oldest first.
     fn candidates(&self, term: &Term) -> Result<Vec<(i64, JobId)>> {
         let chars: Vec<_> = term.text.chars().collect();
-        let quoted = |run| format!("\"{}\" ", String::from_iter(run).replace('"', "\"\""));
-        let runs: String = chars.windows(RUN_CHARS).map(quoted).collect();
+        let runs = chars.windows(RUN_CHARS).filter(|run| !run.contains(&' '));
+        // No term holds a quotation mark.
+        let runs: String = runs.map(|run| format!("\"{}\" ", String::from_iter(run))).collect();
         let message = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, JobId(row.get(1)?)));
         let mut found = if runs.is_empty() {
             self.0.all("SELECT id, job FROM messages", [], message)?

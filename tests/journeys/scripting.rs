@@ -85,7 +85,7 @@ fn search_covers_every_job_with_parts_of_words_chinese_and_punctuation() {
     let cache = home.ok(&["run", "--name", "cache", "ask: 用缓存吗, Ölçü"]);
     home.say(&pool, "say: \"Quoted\" words");
     home.wait(&cache);
-    home.say(&cache, "say: abcd bcde İzmir ΟΔΟΣ");
+    home.say(&cache, "say: abcd  bcde\nİzmir ΟΔΟΣ");
     home.say(&cache, &format!("{} far-down", "filler ".repeat(6000)));
     home.say(&cache, "ask: More");
     home.ok(&["archive", &pool]);
@@ -103,6 +103,7 @@ fn search_covers_every_job_with_parts_of_words_chinese_and_punctuation() {
         ("ölçü", "cache"),
         ("İZMIR οδος", "cache"),
         ("abcde", ""),
+        ("\"abcd bcde İz", "cache"),
         ("FAR-down bcde", "cache"),
         ("shop", "cache pool"),
         ("shop s:needs", "cache"),
