@@ -7,6 +7,9 @@ use crate::job::text;
 /// What agents put before the selected option, or their input.
 const POINTERS: [char; 4] = ['❯', '›', '→', '>'];
 
+/// Claude Code's message for a dialog that it has no words for.
+const UNNAMED: &str = "dialog open";
+
 /// More than a peek has room for.
 const MAX_BODY_LINES: usize = 16;
 
@@ -44,8 +47,9 @@ pub fn menu(rows: &[String]) -> Menu {
     let found = options(&rows);
     let end = found.as_ref().map_or(rows.len(), |(first, _)| *first);
     let is_text = |row: &&&str| row.chars().any(char::is_alphanumeric);
-    // With no options to go by, the body is simply the last text on the screen.
-    let above = rows[..end].iter().rev().take_while(|row| found.is_none() || !is_rule(row));
+    // With no options to go by, only a lone rule is surely the dialog's top, and not its bottom.
+    let from_rule = found.is_some() || rows.iter().filter(|row| is_rule(row)).count() == 1;
+    let above = rows[..end].iter().rev().take_while(|row| !from_rule || !is_rule(row));
     let mut body: Vec<_> =
         above.filter(is_text).take(MAX_BODY_LINES).map(|r| text::line(r)).collect();
     body.reverse();
@@ -102,6 +106,7 @@ impl Menu {
     pub fn question(&self, message: Option<&str>) -> Option<String> {
         let command = self.body.iter().find_map(|line| line.strip_prefix("$ "));
         let at = match message {
+            Some(UNNAMED) => return self.body.first().map(|title| text::line(title)),
             Some(message) => self.body.iter().position(|line| line == message.trim()),
             None => self.body.iter().position(|line| line.contains('?')),
         };
@@ -185,6 +190,13 @@ mod tests {
         assert_eq!(menu.options, ["Yes", "No"]);
         assert_eq!(menu.question(Some("Run this?")).unwrap(), "Run this? touch a");
         assert!(read("❯ a long prompt\n  that wraps\n\n Thinking").options.is_empty());
+    }
+
+    #[test]
+    fn a_notice_with_no_options_starts_at_its_rule_and_is_named_by_its_title() {
+        let menu = read("❯ run it\n────\n Auto mode is off\n\n It needs a check.\n esc to cancel");
+        assert_eq!(menu.body.len(), 3);
+        assert_eq!(menu.question(Some("dialog open")).unwrap(), "Auto mode is off");
     }
 
     #[test]
