@@ -143,9 +143,11 @@ pub struct Leave {
 pub enum Write {
     Event(EventKind, String, Option<ReplyId>),
     Queue(ReplyId, Arc<str>),
-    /// A reply leaves the outbox, delivered or cancelled.
+    /// A queued reply can be searched for from now, and not only once it is delivered.
+    Index(ReplyId),
+    /// A reply leaves the outbox, cancelled, or delivered and so next in the conversation.
     Close(ReplyId, Delivery),
-    /// A reply went to a password prompt, so its text must go.
+    /// A reply went to a password prompt, so its text must go. This comes before its `Close`.
     Conceal(ReplyId),
     Message(Message),
     /// The job itself goes.

@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use super::{Life, Write};
 use crate::job::{
-    Activity, Delivery, Draft, EventKind, Kind, Message, Order, Phase, Reply, ReplyId, Role,
-    Typing, text,
+    Activity, Delivery, Draft, EventKind, Kind, Order, Phase, Reply, ReplyId, Typing, text,
 };
 
 /// What restarts a turn that was cut short.
@@ -63,15 +62,19 @@ impl Life {
         let reply = Reply { id, text, raw, nudge, delivery: Delivery::Waiting, suspected: false };
         self.write(Write::Queue(id, reply.text.clone()));
         self.reply_event(EventKind::ReplyQueued, &reply);
-        if self.job.spec.kind != Kind::Command {
-            self.write(Write::Message(Message { role: Role::User, text: reply.text.to_string() }));
+        if !self.may_ask_for_secret() {
+            self.write(Write::Index(id));
         }
         reply
     }
 
-    /// A command's reply may yet meet a password prompt, so its text is kept in one place only.
+    /// A reply may then meet a password prompt, so its text is kept in one place only.
+    fn may_ask_for_secret(&self) -> bool {
+        self.job.spec.kind == Kind::Command || !self.job.is_resumable()
+    }
+
     fn reply_event(&mut self, kind: EventKind, reply: &Reply) {
-        let shown = if self.job.spec.kind == Kind::Command { "" } else { &reply.text };
+        let shown = if self.may_ask_for_secret() { "" } else { &reply.text };
         self.write(Write::Event(kind, text::line(shown), Some(reply.id)));
     }
 
@@ -171,14 +174,11 @@ impl Life {
                 self.mark_all(offered, Delivery::Typed);
             }
             Some(typing) => {
-                self.close_all(offered, Delivery::Delivered);
-                self.open_turn();
                 if typing == Typing::Concealed {
                     self.write(Write::Conceal(reply.id));
-                } else if self.job.spec.kind == Kind::Command {
-                    let text = reply.text.to_string();
-                    self.write(Write::Message(Message { role: Role::User, text }));
                 }
+                self.close_all(offered, Delivery::Delivered);
+                self.open_turn();
             }
         }
     }

@@ -17,7 +17,7 @@ pub use filter::Filter;
 pub use query::EVENT_PAGE;
 pub use search::{Found, Searcher};
 
-use crate::job::{Event, Job, JobId, ReplyId, SealedEnv};
+use crate::job::{Delivery, Event, Job, JobId, ReplyId, Role, SealedEnv};
 use crate::lifecycle::Write;
 use crate::protocol::client::RequestKey;
 
@@ -152,6 +152,20 @@ impl Store {
         Ok(events)
     }
 
+    fn next_place(&self, job: JobId) -> Result<i64> {
+        let sql = "SELECT coalesce(max(place), 0) + 1 FROM messages WHERE job = ?";
+        Ok(self.0.prepare_cached(sql)?.query_one([job.0], |row| row.get(0))?)
+    }
+
+    fn add_reply_to_messages(&self, job: JobId, reply: ReplyId, place: Option<i64>) -> Result<()> {
+        self.run(
+            "INSERT INTO messages (job, place, reply, role, text)
+             SELECT job, ?, id, ?, text FROM replies WHERE job = ? AND id = ?
+             ON CONFLICT DO UPDATE SET place = excluded.place",
+            params![place, word(Role::User)?, job.0, reply.0],
+        )
+    }
+
     fn write(&self, &Commit { job, at, .. }: &Commit<'_>, write: &Write) -> Result<Option<Event>> {
         let (id, millis) = (job.id.0, at.as_millisecond());
         match write {
@@ -180,16 +194,22 @@ impl Store {
                     params![id, reply.0, millis, text],
                 )?;
             }
-            Write::Close(reply, end) => self.run(
-                "UPDATE replies SET closed = ? WHERE job = ? AND id = ?",
-                params![word(end)?, id, reply.0],
-            )?,
+            Write::Index(reply) => self.add_reply_to_messages(job.id, *reply, None)?,
+            Write::Close(reply, end) => {
+                self.run(
+                    "UPDATE replies SET closed = ? WHERE job = ? AND id = ?",
+                    params![word(end)?, id, reply.0],
+                )?;
+                if *end == Delivery::Delivered {
+                    self.add_reply_to_messages(job.id, *reply, Some(self.next_place(job.id)?))?;
+                }
+            }
             Write::Conceal(reply) => {
                 self.run("DELETE FROM replies WHERE job = ? AND id = ?", params![id, reply.0])?;
             }
             Write::Message(message) => self.run(
-                "INSERT INTO messages (job, role, text) VALUES (?, ?, ?)",
-                params![id, word(message.role)?, message.text],
+                "INSERT INTO messages (job, place, role, text) VALUES (?, ?, ?, ?)",
+                params![id, self.next_place(job.id)?, word(message.role)?, message.text],
             )?,
             Write::Remove => {
                 self.run("DELETE FROM jobs WHERE id = ?", [id])?;

@@ -49,7 +49,7 @@ impl Store {
     /// The latest first prompts, newest first.
     pub fn prompts(&self) -> Result<Vec<String>> {
         let sql = "SELECT text FROM replies WHERE id = 1 AND length(text) < 65536
-                   AND (SELECT record ->> '$.spec.kind' FROM jobs WHERE id = job) != 'command'
+                   AND (SELECT record ->> '$.spec.kind' FROM jobs WHERE id = job) NOT IN ('command', 'followed')
                    ORDER BY at DESC LIMIT ?";
         self.all(sql, [RECALLED_PROMPTS], |row| Ok(row.get(0)?))
     }
@@ -80,12 +80,12 @@ impl Store {
             },
         )?;
         let mut messages = self.all(
-            "SELECT role, text FROM messages WHERE job = ? ORDER BY id DESC LIMIT ?",
+            "SELECT role, text FROM messages WHERE job = ? AND place > 0 ORDER BY place DESC LIMIT ?",
             params![job.id.0, TAIL_MESSAGES],
             |row| Ok(Message { role: from_word(row.get(0)?)?, text: shorten(row.get(1)?) }),
         )?;
         let answer = self.all(
-            "SELECT text FROM messages WHERE job = ? AND role = ? ORDER BY id DESC LIMIT 1",
+            "SELECT text FROM messages WHERE job = ? AND role = ? ORDER BY place DESC LIMIT 1",
             params![job.id.0, super::word(Role::Agent)?],
             |row| Ok(row.get(0)?),
         )?;

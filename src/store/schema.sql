@@ -18,12 +18,16 @@ CREATE INDEX first_prompts ON replies (at) WHERE id = 1;
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
     job INTEGER NOT NULL,
+    -- Its order in the conversation. A reply has none until it has arrived.
+    place INTEGER,
+    reply INTEGER,
     role TEXT NOT NULL,
     text TEXT NOT NULL,
     -- Left out of `search`: indexing it would hold every job up, and would rule little out.
     long INTEGER AS (octet_length(text) > 32768)
 ) STRICT;
-CREATE INDEX messages_of_job ON messages (job);
+CREATE INDEX conversations ON messages (job, place);
+CREATE UNIQUE INDEX sent_replies ON messages (job, reply) WHERE reply IS NOT NULL;
 CREATE INDEX long_messages ON messages (job) WHERE long;
 
 -- Which runs of three characters each message has, but not where.

@@ -251,7 +251,7 @@ impl Supervisor {
                 Some(why) => worktree::kept(tree, &why),
                 None => worktree::remove(tree),
             });
-            let remark: Vec<_> = [what_stays(&job), tree].into_iter().flatten().collect();
+            let remark: Vec<_> = [tree, what_stays(&job)].into_iter().flatten().collect();
             for parked in waiting {
                 let remark =
                     if parked.is_for_removal() { remark.join(" · ") } else { String::new() };

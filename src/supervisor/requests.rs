@@ -117,13 +117,17 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Takes an id, a unique prefix of one, or a name.
+    /// Takes an id, a unique prefix of one, a name, or a followed chat's own id.
     fn resolve(&self, wanted: &str) -> Result<JobId, String> {
         let whole = wanted.parse().ok().filter(|id: &JobId| id.to_string() == wanted);
         if let Some(id) = whole.filter(|id| self.slots.contains_key(id)) {
             return Ok(id);
         }
-        let named = |job: &&Job| job.name == wanted || job.id.has_prefix(wanted);
+        let named = |job: &&Job| {
+            job.name == wanted
+                || job.id.has_prefix(wanted)
+                || job.spec.chat.as_deref() == Some(wanted)
+        };
         let mut jobs: Vec<_> =
             self.slots.values().map(|slot| &slot.life.job).filter(named).collect();
         jobs.sort_by_key(|job| std::cmp::Reverse(job.created_at));

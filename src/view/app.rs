@@ -46,6 +46,8 @@ pub enum Purpose {
     /// Its text goes back in the box if it fails.
     Dispatch(String),
     Reply(JobId, String),
+    /// The new row is selected, as after a dispatch.
+    Follow,
     /// Its text goes in the box if it succeeds.
     Withdraw(JobId, String),
     /// Says this, before the supervisor's own remark.
@@ -381,7 +383,7 @@ impl App {
         };
         match (purpose, result) {
             (Purpose::Quiet, _) => {}
-            (Purpose::Dispatch(_), Ok((row, _))) => {
+            (Purpose::Dispatch(_) | Purpose::Follow, Ok((row, _))) => {
                 if matches!(self.mode, Mode::List) {
                     self.list.select(row.id);
                 }

@@ -82,6 +82,10 @@ impl App {
                 );
             }
             _ => {
+                // A command may yet take it as a password.
+                if row.resumable {
+                    self.remember(text.clone());
+                }
                 let action = Action::Reply { text: text.as_str().into(), raw, now };
                 self.commands.push(Command::Act(row.id, action, Purpose::Reply(row.id, text)));
             }

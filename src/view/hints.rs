@@ -95,6 +95,7 @@ impl App {
         if !self.has_text() {
             let unsent = row.replies_waiting + row.replies_held + row.replies_uncertain > 0;
             return hints([
+                (self.peek().is_some_and(|peek| peek.has_more_below()), PageDown, "more"),
                 (row.draft, Dismiss, "discard the draft"),
                 (next.is_some(), Next, next.as_deref().unwrap_or_default()),
                 (row.replies_held + row.replies_uncertain > 0, Resend, "resend"),

@@ -14,7 +14,8 @@ const MAX_LIST: u16 = 104;
 /// The mark before the text box.
 pub const PROMPT_COLUMNS: u16 = 3;
 
-const MAX_NOTICE_ROWS: usize = 3;
+/// A lower peek gives the rows of its tabs and its summary to a dialog.
+const ROOMY_PEEK: u16 = 12;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Areas {
@@ -39,7 +40,7 @@ impl Areas {
             .notice
             .as_ref()
             .map(|notice| wrap(&notice.text, screen.width.saturating_sub(4).into()).len());
-        let footer = notice.unwrap_or(1).min(MAX_NOTICE_ROWS) as u16;
+        let footer = notice.unwrap_or(1).min(usize::from(screen.height / 2).max(1)) as u16;
         let [one, rest] = [Constraint::Length(1), Constraint::Fill(1)];
         let [header, body, rule, input, footer] = Layout::vertical([
             one,
@@ -69,7 +70,7 @@ impl Areas {
     /// What a peek has below its title, its tabs and its summary. A small one keeps only the title.
     pub fn peek_body(&self, peek: &Peek) -> Rect {
         let inside = self.pane_inside();
-        let top = if inside.height < 10 { 1 } else { 3 + u16::from(peek.away.is_some()) };
+        let top = if inside.height < ROOMY_PEEK { 1 } else { 3 + u16::from(peek.away.is_some()) };
         Rect { y: inside.y + top, height: inside.height.saturating_sub(top), ..inside }
     }
 }

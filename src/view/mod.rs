@@ -239,7 +239,7 @@ impl<'a> Driver<'a> {
             Command::Follow(chat) => self.tasks.in_order(move |client| {
                 let followed =
                     client.follow(&chat, &config, &origin).map(|row| (row, String::new()));
-                answered(Purpose::Say(String::new()), followed)
+                answered(Purpose::Follow, followed)
             }),
             Command::ListChats => self.tasks.spawn(move |client| {
                 let chats = client.unfollowed_chats(&config, &origin);

@@ -6,7 +6,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::theme::{BOLD, DIM, Theme};
-use crate::job::{Event, EventKind, JobId, ReplyView, Role, Row, State, text};
+use crate::job::{Event, EventKind, JobId, Message, ReplyView, Role, Row, State, text};
 use crate::protocol::client::Detail;
 use crate::worktree::DiffLine;
 
@@ -36,6 +36,8 @@ pub struct Peek {
     past: (Option<(u16, Theme)>, Vec<Line<'static>>),
     /// What is asked and owed now, which follows it.
     present: Vec<Line<'static>>,
+    /// The id of the dialog that was last scrolled to, and how far that was.
+    dialog: Option<(String, usize)>,
 }
 
 pub fn tabs(row: &Row) -> Vec<Tab> {
@@ -105,19 +107,25 @@ impl Peek {
         // A command has no conversation: what it asks is on its screen.
         let tab =
             if row.agent == "command" && !row.resumable { Tab::Screen } else { Tab::Conversation };
-        let (past, present) = Default::default();
-        Self { job: row.id, tab, scroll: 0, detail: None, away: None, diff: None, past, present }
+        let (past, present, dialog) = Default::default();
+        Self {
+            job: row.id,
+            tab,
+            scroll: 0,
+            detail: None,
+            away: None,
+            diff: None,
+            past,
+            present,
+            dialog,
+        }
     }
 
     pub fn set_detail(&mut self, detail: Box<Detail>) {
         if self.detail.is_none() {
             self.away = away(&detail.unseen);
         }
-        if self
-            .detail
-            .as_ref()
-            .is_none_or(|old| (&old.messages, &old.replies) != (&detail.messages, &detail.replies))
-        {
+        if self.detail.as_ref().is_none_or(|old| old.messages != detail.messages) {
             self.past.0 = None;
         }
         self.detail = Some(detail);
@@ -138,6 +146,14 @@ impl Peek {
             self.past = (Some((width, theme)), self.conversation(width.into(), theme));
         }
         self.present = self.situation(row, width.into(), theme);
+        // A dialog too tall to fit opens at its question, and not at its last and widest options.
+        let shown = row.dialog.as_ref().filter(|_| self.tab == Tab::Conversation);
+        let overflow = self.present.len().saturating_sub(height.into());
+        let dialog = shown.map(|dialog| (dialog.id.clone(), overflow));
+        if self.dialog != dialog {
+            self.scroll = shown.map_or(0, |_| overflow);
+            self.dialog = dialog;
+        }
         let length = match (self.tab, &self.diff) {
             (Tab::Conversation, _) => self.past.1.len() + self.present.len(),
             (Tab::Diff, Some(Ok(diff))) => diff.len(),
@@ -155,47 +171,32 @@ impl Peek {
         )
     }
 
+    /// Whether the end of the conversation, or of a dialog, is out of view.
+    pub fn has_more_below(&self) -> bool {
+        self.tab == Tab::Conversation && self.scroll > 0
+    }
+
     /// What is asked and owed now.
     pub fn present(&self) -> &[Line<'static>] {
         &self.present
     }
 
     fn conversation(&self, width: usize, theme: Theme) -> Vec<Line<'static>> {
-        let Some(Detail { messages, answer, replies, .. }) = self.detail.as_deref() else {
+        let Some(Detail { messages, answer, .. }) = self.detail.as_deref() else {
             return Vec::new();
         };
-        // A reply is among the messages from when it is stored, and is shown apart until it arrives.
-        let mut unsent: Vec<_> =
-            replies.iter().filter(|r| !r.is_delivered()).map(|r| &r.text).collect();
         let last_answer = messages.iter().rposition(|message| message.role == Role::Agent);
-        let mut blocks = Vec::new();
-        for (index, message) in messages.iter().enumerate().rev() {
-            let waiting = unsent.iter().position(|text| **text == message.text);
-            blocks.push(match (message.role, waiting) {
-                (Role::User, Some(at)) => {
-                    unsent.swap_remove(at);
-                    continue;
+        let blocks =
+            messages.iter().enumerate().map(|(index, Message { role, text })| match role {
+                Role::User => {
+                    block(Span::styled("› ", theme.accent()), text, DIM, width, OWN_LINES)
                 }
-                (Role::User, None) => {
-                    block(Span::styled("› ", theme.accent()), &message.text, DIM, width, OWN_LINES)
-                }
-                (Role::Agent, _) => {
+                Role::Agent => {
                     let whole = answer.as_ref().filter(|_| Some(index) == last_answer);
-                    block(
-                        Span::raw(""),
-                        whole.unwrap_or(&message.text),
-                        Style::new(),
-                        width,
-                        usize::MAX,
-                    )
+                    block(Span::raw(""), whole.unwrap_or(text), Style::new(), width, usize::MAX)
                 }
             });
-        }
-        blocks
-            .into_iter()
-            .rev()
-            .flat_map(|block| block.into_iter().chain([Line::default()]))
-            .collect()
+        blocks.flat_map(|block| block.into_iter().chain([Line::default()])).collect()
     }
 
     fn situation(&self, row: &Row, width: usize, theme: Theme) -> Vec<Line<'static>> {

@@ -123,11 +123,7 @@ impl View {
         let answer = "The session store is the slow part, and there are two ways to cache it.\n\nRedis or in-process?";
         let said = |role, text| json!({"role": role, "text": text});
         detail["answer"] = answer.into();
-        detail["messages"] = json!([
-            said("user", "Make checkout faster"),
-            said("agent", answer),
-            said("user", "Also the cart")
-        ]);
+        detail["messages"] = json!([said("user", "Make checkout faster"), said("agent", answer)]);
         detail["replies"] = json!([{"id": 2, "text": "Also the cart", "status": "held", "at": at}]);
         detail["unseen"] = json!([event("done"), event("done"), event("question")]);
         view.tell(Message::Detail(Some(serde_json::from_value(detail).unwrap())))
@@ -183,6 +179,31 @@ fn each_screen_looks_as_it_should_in_a_wide_and_a_small_window() {
     for ((name, wide), (_, small)) in screens(110, 22).into_iter().zip(screens(40, 10)) {
         insta::assert_snapshot!(name, format!("{}\n\n{}", wide.screen(), small.screen()));
     }
+}
+
+#[test]
+fn a_dialog_that_does_not_fit_opens_at_its_question() {
+    let mut row = jobs().swap_remove(0);
+    row["dialog"]["options"][1] = "Yes, always ".repeat(30).into();
+    let changed = Message::Changed(serde_json::from_value(row).unwrap());
+    let view = View::new(40, 14).tell(changed).peek(0);
+    for shown in ["? approve Bash", "1 Yes", "pgdn more"] {
+        assert!(view.screen().contains(shown), "{}", view.screen());
+    }
+    assert!(view.press("pgdn pgdn").screen().contains("3 No"));
+}
+
+#[test]
+fn a_long_remark_is_shown_whole_in_a_small_window() {
+    let mut view = View::new(40, 14);
+    view.0.say("word ".repeat(40) + "end");
+    assert!(view.screen().ends_with("end"), "{}", view.screen());
+}
+
+#[test]
+fn a_reply_that_was_sent_is_the_first_to_be_recalled() {
+    let view = View::new(110, 32).tell(Message::Prompts(vec!["older".into()]));
+    assert!(view.press("down space o k enter ctrl+p").screen().contains("› ok"));
 }
 
 #[test]

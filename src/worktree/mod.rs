@@ -174,7 +174,7 @@ fn work_in(worktree: &Worktree) -> Result<Option<String>, String> {
     let mut entries = ignored.split_terminator('\0').map(Path::new);
     let precious =
         entries.find(|entry| !is_replaceable(&dir.join(entry), &worktree.repository.join(entry)));
-    Ok(precious.map(|entry| format!("it has the ignored file {}", entry.display())))
+    Ok(precious.map(|entry| format!("the ignored file {} is new or changed", entry.display())))
 }
 
 /// Whether an ignored path is a tool's own, or holds only what the main checkout has too.
@@ -222,7 +222,7 @@ pub fn remove(worktree: &Worktree) -> String {
 }
 
 pub fn kept(worktree: &Worktree, why: &str) -> String {
-    format!("its worktree stays at {}, on {}: {why}", worktree.path.display(), worktree.branch)
+    format!("its worktree stays ({why}) at {}, on {}", worktree.path.display(), worktree.branch)
 }
 
 /// What a line of a patch is.

@@ -93,6 +93,19 @@ fn a_password_is_typed_and_kept_nowhere_even_if_it_was_sent_early() {
 }
 
 #[test]
+fn an_agent_that_is_judged_as_a_command_keeps_no_password_either() {
+    let home = Home::bare();
+    let script = "until test -e go; do sleep 0.05; done; read -sp 'Password: ' a; echo ${#a}";
+    home.configure(&format!("[agents.mine]\ncommand = 'bash'\nargs = ['-c', {script:?}]"));
+    let job = home.ok(&["run", "--agent", "mine"]);
+    home.ok(&["reply", &job, "early-hunter"]);
+    home.write("shop/go", "");
+    home.logged(&job, "Password: 12");
+    home.wait(&job);
+    assert_eq!(home.files_with("hunter"), "");
+}
+
+#[test]
 fn each_mistake_gets_one_line_with_its_cause_and_starts_nothing() {
     let home = Home::bare();
     home.script("shop/orphan", "#!/no/such/python\n");

@@ -1,8 +1,9 @@
-//! What `follow` refuses, with a script in the place of `claude`.
+//! `follow`, with a script in the place of `claude`.
 
 use serde_json::json;
 
 use crate::support::Home;
+use crate::support::window::{DOWN, ENTER, ctrl};
 
 fn with_chats() -> Home {
     let home = Home::bare();
@@ -42,6 +43,17 @@ fn a_chat_that_cannot_be_followed_gets_its_cause_and_changes_nothing() {
     home.write("listed", "{\"chats\": []}");
     home.refuses(&["follow", "aaaaaaaa"], "a form that roost does not know");
     assert!(home.rows().is_empty());
+}
+
+#[test]
+fn a_chat_that_is_followed_from_the_view_is_selected_and_keeps_its_own_id() {
+    let home = with_chats();
+    home.wait(&home.exec("read -p 'Go on? ' answer"));
+    let view = home.view();
+    view.sees("Go on?").press(&ctrl('b')).sees("aaaaaaaa").press(DOWN).press(ENTER);
+    view.sees_row(&["❯", "aaaaaaaa"]);
+    home.ok(&["rename", "aaaaaaaa", "other"]);
+    assert_eq!(home.row("aaaaaaaa")["name"], "other");
 }
 
 #[test]

@@ -170,3 +170,19 @@ fn unknown_and_broken_records_of_a_transcript_are_skipped() {
         ("needs_input", &20.into())
     );
 }
+
+#[test]
+fn queued_replies_join_the_conversation_as_they_arrive_and_are_found_before() {
+    let home = Home::new();
+    let job = home.finished("dialog: Go on");
+    for reply in ["say: one", "say: withdrawn", "say: two"] {
+        home.ok(&["reply", &job, reply]);
+    }
+    assert!(home.ok(&["search", "two"]).contains(&job));
+    home.ok(&["reply", &job, "--withdraw", "3"]);
+    home.ok(&["answer", &job, "yes"]);
+    home.wait(&job);
+    let shown = home.json(&["show", &job, "--json"]);
+    let said: Vec<_> = shown["messages"].as_array().unwrap().iter().map(|m| &m["text"]).collect();
+    assert_eq!(said[2..], ["say: one", "one", "say: two", "two"]);
+}
