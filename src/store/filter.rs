@@ -77,12 +77,15 @@ impl Filter {
 }
 
 /// Lower case, letter for letter, as the index has it.
-fn fold(text: &str) -> String {
-    let lower = |c: char| match c {
+fn lower(c: char) -> char {
+    match c {
         'ς' => 'σ',
         'İ' => c,
         _ => c.to_lowercase().next().unwrap_or(c),
-    };
+    }
+}
+
+fn fold(text: &str) -> String {
     text.chars().map(lower).collect()
 }
 
@@ -90,41 +93,48 @@ fn fold(text: &str) -> String {
 pub(super) struct Term {
     /// Folded, and never empty. A space between its words stands for any white space.
     pub text: String,
-    /// Where the rarest byte of its first word is.
-    anchor: usize,
-    /// Whether it has a letter whose capital is not ASCII, so that a text must be folded first.
-    needs_folding: bool,
+    /// How many letters come before the rarest one of its first word.
+    before_rarest: usize,
+    /// The last byte of each form of that letter. Only where a text has one is it looked at.
+    signs: [u8; 3],
 }
 
 impl Term {
     fn new(phrase: &str) -> Option<Self> {
-        let words: Vec<_> = phrase.split_ascii_whitespace().collect();
+        let words: Vec<_> = phrase.split_whitespace().collect();
+        let first = words.first()?;
+        let rarest = Pair::new(first.as_bytes()).map_or(0, |pair| pair.index1().into());
+        let (before, rest) = first.split_at(first.floor_char_boundary(rarest));
+        let letter = rest.chars().next()?;
+        let forms =
+            [letter, letter.to_uppercase().next()?, if letter == 'σ' { 'ς' } else { letter }];
         Some(Self {
-            anchor: Pair::new(words.first()?.as_bytes()).map_or(0, |pair| pair.index1().into()),
-            needs_folding: phrase.chars().any(|c| !c.is_ascii() && c.is_lowercase()),
             text: words.join(" "),
+            before_rarest: before.chars().count(),
+            signs: forms.map(|form| form.to_string().into_bytes().pop().unwrap_or_default()),
         })
     }
 
-    /// Where the text first has it, in either ASCII case.
+    /// Where the text first has it, in any case.
     fn find(&self, text: &str) -> Option<usize> {
-        let (term, text) = (self.text.as_bytes(), text.as_bytes());
-        let begins = |mut rest: &[u8]| {
-            term.iter().all(|byte| match rest.split_off_first() {
-                Some(found) if *byte == b' ' && found.is_ascii_whitespace() => {
-                    rest = rest.trim_ascii_start();
+        let begins = |rest: &str| {
+            let mut rest = rest.chars();
+            self.text.chars().all(|wanted| match rest.next() {
+                Some(found) if wanted == ' ' && found.is_whitespace() => {
+                    rest = rest.as_str().trim_start().chars();
                     true
                 }
-                found => found.is_some_and(|found| found.eq_ignore_ascii_case(byte)),
+                found => found.map(lower) == Some(wanted),
             })
         };
-        memchr::memchr2_iter(term[self.anchor], term[self.anchor].to_ascii_uppercase(), text)
-            .filter_map(|at| at.checked_sub(self.anchor))
+        let [a, b, c] = self.signs;
+        memchr::memchr3_iter(a, b, c, text.as_bytes())
+            .filter_map(|at| Some(text.get(..=at)?.char_indices().nth_back(self.before_rarest)?.0))
             .find(|&start| begins(&text[start..]))
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        if self.needs_folding { self.find(&fold(text)) } else { self.find(text) }.is_some()
+        self.find(text).is_some()
     }
 
     /// Whether it is in what the row itself shows.
@@ -138,10 +148,8 @@ impl Term {
 
     /// One line of a text that has it, from just before it.
     pub fn excerpt(&self, text: &str) -> String {
-        let folded = fold(text);
-        let before = self.find(&folded).map_or(0, |at| folded[..at].chars().count());
-        let start =
-            text.char_indices().nth(before.saturating_sub(LEAD_CHARS)).map_or(0, |(at, _)| at);
+        let before = &text[..self.find(text).unwrap_or(0)];
+        let start = before.char_indices().nth_back(LEAD_CHARS - 1).map_or(0, |(at, _)| at);
         [if start > 0 { "…" } else { "" }, &text::line(&text[start..])].concat()
     }
 }
@@ -153,7 +161,7 @@ mod tests {
     #[test]
     fn the_quick_way_to_a_term_finds_what_folding_the_text_would() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let letters: Vec<_> = "aAqQ \n-缓öÖΣςİ".chars().collect();
+        let letters: Vec<_> = "aAqQ \n-缓öÖЖжрРßΣςİ".chars().collect();
         let mut text = |most| -> String {
             (0..rng.usize(1..most)).filter_map(|_| rng.choice(&letters)).collect()
         };
