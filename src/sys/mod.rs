@@ -143,7 +143,11 @@ pub fn close_stdout() -> io::Result<()> {
 
 /// Runs a future on this thread. No part of roost needs more than one to drive its I/O.
 pub fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    /// tokio's blocking threads take turns, so with more patience steady work would keep every
+    /// thread of the largest burst, and the freed blocks that each holds.
+    const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_millis(2);
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_all().thread_keep_alive(KEEP_ALIVE).build()?;
     let result = runtime.block_on(future);
     runtime.shutdown_background();
     Ok(result)
