@@ -21,8 +21,6 @@ const END_OF_PIECE: char = '\x04';
 
 pub struct Typist {
     kind: Kind,
-    /// Whether it is Claude Code, roost's own or followed.
-    claude: bool,
     /// Sets a draft aside until the next message has been sent.
     pub stash: Option<&'static str>,
     /// Empties the input. The first character keeps Ctrl+C from quitting an empty one.
@@ -34,10 +32,9 @@ pub struct Typist {
 }
 
 pub fn typist(kind: Kind) -> Typist {
-    let claude = matches!(kind, Kind::Claude | Kind::Followed);
+    let claude = kind.is_claude();
     Typist {
         kind,
-        claude,
         dialog_guard: Duration::from_millis(if claude { 1100 } else { 0 }),
         stash: claude.then_some("\x13"),
         discard: if kind.has_transcript() { "x\x03" } else { "\x15" },
@@ -56,7 +53,7 @@ impl Typist {
     fn clean(&self, text: &str) -> String {
         let text = unix_lines(text).replace('\x1b', "␛");
         let kept = |&c: &char| matches!(c, '\n' | '\t') || !c.is_control();
-        text.chars().filter(kept).filter(|&c| !(self.claude && is_invisible(c))).collect()
+        text.chars().filter(kept).filter(|&c| !(self.kind.is_claude() && is_invisible(c))).collect()
     }
 
     /// What keeps the text from being one of the agent's commands.
@@ -66,7 +63,7 @@ impl Typist {
         let poses = super::claude::NOT_SAID.iter().any(|tag| text.starts_with(tag));
         match (self.kind, text.chars().next()) {
             (Kind::Command, _) => "",
-            _ if (quits || poses) && self.claude => SHIELD,
+            _ if (quits || poses) && self.kind.is_claude() => SHIELD,
             (Kind::Pi, Some('!' | '/')) => "\u{200b}",
             (Kind::Codex, Some('!' | '/')) | (Kind::Claude | Kind::Followed, Some('!')) => " ",
             (_, Some('!' | '/')) => SHIELD,
@@ -89,7 +86,8 @@ impl Typist {
         let mut keys = String::from(PASTE_START);
         let (mut lines, mut units) = (0, 0);
         for c in text.chars() {
-            if self.claude && (lines >= CLAUDE_PASTE_LINES || units >= CLAUDE_PASTE_UNITS) {
+            if self.kind.is_claude() && (lines >= CLAUDE_PASTE_LINES || units >= CLAUDE_PASTE_UNITS)
+            {
                 keys.extend([PASTE_END, PASTE_START]);
                 (lines, units) = (0, 0);
             }

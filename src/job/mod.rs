@@ -108,6 +108,11 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether it is Claude Code, roost's own or followed.
+    pub fn is_claude(self) -> bool {
+        matches!(self, Self::Claude | Self::Followed)
+    }
+
     /// Whether the agent writes a transcript that roost can read, and so gives receipts.
     pub fn has_transcript(self) -> bool {
         !matches!(self, Self::Custom | Self::Command)

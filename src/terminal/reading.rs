@@ -106,7 +106,7 @@ impl Menu {
     pub fn question(&self, message: Option<&str>) -> Option<String> {
         let command = self.body.iter().find_map(|line| line.strip_prefix("$ "));
         let at = match message {
-            Some(UNNAMED) => return self.body.first().map(|title| text::line(title)),
+            Some(UNNAMED) => return self.body.first().cloned(),
             Some(message) => self.body.iter().position(|line| line == message.trim()),
             None => self.body.iter().position(|line| line.contains('?')),
         };

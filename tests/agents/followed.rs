@@ -1,8 +1,5 @@
 //! Claude Code's own background chats, with every call to `claude` on record.
 
-use std::time::Duration;
-
-use roost::sys::process::{Process, arguments, sweep};
 use serde_json::Value;
 
 use crate::support::real::Real;
@@ -75,9 +72,7 @@ impl Drop for Chat {
     fn drop(&mut self) {
         let _ = self.home().output(&["daemon", "stop"]);
         let _ = self.home().command(&self.claude).args(["daemon", "stop", "--any"]).output();
-        // Its daemon can leave a spare terminal host running.
-        let spare = |left: &Process| arguments(left.pid).concat().contains("bg-pty-host");
-        sweep(|| self.home().processes().into_iter().filter(spare).collect(), Duration::ZERO);
+        self.home().end_claude_hosts();
     }
 }
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use roost::sys::process::{self, Signal};
+use roost::sys::process::Signal;
 use serde_json::Value;
 
 use crate::measure::{self, Probe, alternate, breathe, figure, heading, median, millis, row};
@@ -132,10 +132,7 @@ impl Manager {
 impl Drop for Manager {
     fn drop(&mut self) {
         let _ = self.call(&["list"], &["daemon", "stop", "--any"]).output();
-        // The peer's daemon can stop in the middle of a restart, and leave that worker's host.
-        if !self.is_roost {
-            process::sweep(|| self.real.home.processes(), Duration::from_secs(1));
-        }
+        self.real.home.end_claude_hosts();
     }
 }
 

@@ -376,6 +376,12 @@ impl Home {
         Window::open(self, &self.program, args, (110, 32))
     }
 
+    /// Claude Code's daemon can stop and leave one of its terminal hosts running.
+    pub fn end_claude_hosts(&self) {
+        let host = |left: &Process| process::arguments(left.pid).concat().contains("bg-pty-host");
+        process::sweep(|| self.processes().into_iter().filter(host).collect(), Duration::ZERO);
+    }
+
     /// The view, once it has its rows.
     pub fn view(&self) -> Window {
         let view = self.window(&[]);
