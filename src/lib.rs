@@ -18,9 +18,9 @@ pub mod worktree;
 
 pub mod protocol;
 
-pub mod agents;
-
 pub mod lifecycle;
+
+pub mod agents;
 
 pub mod terminal;
 

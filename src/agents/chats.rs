@@ -9,10 +9,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::claude::{NO_AGENT_VIEW, Session};
-use super::{check_directory, data_dir, find_program};
+use super::claude::{Claude, NO_AGENT_VIEW, Session};
+use super::{Adapter, Chat, Identity, Place, check_directory, find_program};
 use crate::job::{Env, Job, Snag, Spec, text};
-use crate::lifecycle::{Chat, Identity};
+
+/// The agent whose daemon owns the chats.
+pub const OWNER: &dyn Adapter = &Claude;
 
 /// Far longer than any `claude` call takes, even one that starts its daemon.
 const CALL_LIMIT: Duration = Duration::from_secs(30);
@@ -42,7 +44,7 @@ struct Record {
 }
 
 fn record_dir(spec: &Spec) -> PathBuf {
-    data_dir(spec).join("jobs").join(spec.chat.as_deref().unwrap_or_default())
+    Place::of(spec).data_dir.join("jobs").join(spec.chat.as_deref().unwrap_or_default())
 }
 
 fn record(spec: &Spec) -> Option<Record> {
@@ -55,7 +57,7 @@ pub(super) fn look(job: &Job) -> (Identity, Option<Chat>) {
         let removed = record_dir(&job.spec).try_exists().is_ok_and(|exists| !exists);
         return (Identity::Unknown, removed.then_some(Chat::Removed));
     };
-    let chat = match Session::of(&job.spec, &record.session_id) {
+    let chat = match Session::of(Place::of(&job.spec), &record.session_id) {
         Some(session) => match session.status.as_deref() {
             Some("busy") => Chat::Busy,
             Some("waiting") => {
@@ -71,6 +73,11 @@ pub(super) fn look(job: &Job) -> (Identity, Option<Chat>) {
         }
     };
     (Identity::Is(record.session_id), Some(chat))
+}
+
+/// What the user would type to open a chat without roost.
+pub fn attach_hint(chat: &str) -> String {
+    format!("claude attach {chat}")
 }
 
 /// The `claude` command line tool.

@@ -1,16 +1,119 @@
 //! Claude Code. It keeps a record for each of its processes, which names the conversation.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Adapter, Command, data_dir, doing, entries, sum, text_of};
-use crate::job::{Env, Job, Outcome, Spec, Status};
-use crate::lifecycle::{Entry, Identity};
+use super::bindings::first_safe_key;
+use super::editor::{rows_between_rules, typed_text};
+use super::flags::{Flags, Syntax};
+use super::jsonl::{self, Format, doing, setting, sum, text_of};
+use super::transcript::MODE;
+use super::{
+    About, Adapter, Command, Editor, Entry, Identity, InputBox, Origin, Place, Reading, entries,
+};
+use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys::{self, process};
+use crate::terminal::Screen;
 
 pub struct Claude;
+
+const ABOUT: About = About {
+    name: "claude",
+    package: "@anthropic-ai/claude-code",
+    tested_version: "2.1.358",
+    reserved_flags: &[
+        "--session-id",
+        "--resume",
+        "-r",
+        "--continue",
+        "-c",
+        "--fork-session",
+        "--bg",
+        "--background",
+    ],
+    remote_flags: &["--remote-control", "--rc"],
+    takes_id: true,
+    resumes_elsewhere: true,
+    prunes_transcripts: true,
+    reports_resume: false,
+    tool_variable: "CLAUDE_CODE_CHILD_SESSION",
+    enclosing_variables: &[
+        "AI_AGENT",
+        "CLAUDECODE",
+        "CLAUDE_PID",
+        "CLAUDE_JOB_DIR",
+        "CLAUDE_BG_*",
+        "CLAUDE_CODE_SESSION_*",
+        "CLAUDE_CODE_CHILD_*",
+        "CLAUDE_CODE_MESSAGING_*",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_EXECPATH",
+        "CLAUDE_CODE_SSE_PORT",
+    ],
+    tool_settings: &["CLAUDE_EFFORT", "GIT_EDITOR"],
+    editor: Editor {
+        stash_key: Some("\x13"),
+        // Its dialogs leave the keyboard to a box that holds text.
+        wipe_key: Some("\x03"),
+        paste_label: "[Pasted text #",
+        image_label: Some("[Image #"),
+        keeps_image_path: true,
+        strips: is_invisible,
+        // Measured at 0.6 to 0.8 s.
+        dialog_guard: Duration::from_millis(1100),
+        yes_options: &[
+            "Yes",
+            "Yes, manually approve edits",
+            "Yes, and switch to default (ask each time) for this session",
+            "Yes, I trust this folder",
+        ],
+    },
+};
+
+#[rustfmt::skip]
+const SYNTAX: Syntax = Syntax {
+    switches: &[
+        "--allow-account-switch", ALLOW_BYPASS, BYPASS, "--ax-screen-reader", "--bare", "--brief",
+        "--chrome", "--no-chrome", "--disable-slash-commands", "--ide", "--restricted",
+        "--exclude-dynamic-system-prompt-sections", "--safe-mode", "--strict-mcp-config", "--tmux",
+        "--verbose",
+    ],
+    lists: &[
+        "--add-dir", "--allowedTools", "--allowed-tools", "--betas", "--disallowedTools",
+        "--disallowed-tools", "--file", "--mcp-config", "--tools",
+    ],
+};
+
+const FIRST_START_FLAGS: &[&str] =
+    &["--worktree", "-w", "--tmux", "--name", "-n", "--file", "--from-pr", "--teleport"];
+
+const BYPASS: &str = "--dangerously-skip-permissions";
+const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
+
+/// What the footer calls each permission mode, and what the flag does.
+const MODES: [(&str, &str); 6] = [
+    ("manual mode on", "default"),
+    ("accept edits on", "acceptEdits"),
+    ("plan mode on", "plan"),
+    ("auto mode on", "auto"),
+    ("bypass permissions on", "bypassPermissions"),
+    ("don't ask on", "dontAsk"),
+];
+
+/// How the output of a command begins that changes what a flag has set, and that flag.
+const CHOICES: [(&str, &str); 2] = [
+    ("<local-command-stdout>Set model to", "--model"),
+    ("<local-command-stdout>Set effort level to", "--effort"),
+];
+
+/// The settings for where `/cd` has taken it, and for the worktree that it is in, if any.
+const CWD: &str = "cwd";
+const WORKTREE: &str = "worktree";
 
 /// Left on an empty prompt would move the conversation to Claude Code's daemon, under a new id.
 pub const NO_AGENT_VIEW: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
@@ -18,8 +121,47 @@ pub const NO_AGENT_VIEW: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
 /// Without it, two early kills count as renderer crashes, and change the user's own settings.
 const NO_FLICKER: &str = "CLAUDE_CODE_NO_FLICKER";
 
+/// It turns off status reports too.
+const NO_TITLE: &str = "CLAUDE_CODE_DISABLE_TERMINAL_TITLE";
+
 /// User records that no person wrote as a message start with one of these.
-pub const NOT_SAID: [&str; 3] = ["<command-", "<local-command-", "<bash-"];
+const NOT_SAID: [&str; 5] =
+    ["<command-", "<local-command-", "<bash-", "<task-notification", INTERRUPTED];
+const INTERRUPTED: &str = "[Request interrupted by user";
+
+/// A paste is marked as quoted material from 4 lines or about 800 characters, so a message goes in
+/// as smaller ones.
+const PASTE_LINES: usize = 2;
+const PASTE_UNITS: usize = 700;
+
+/// Each paste costs time in step with the text before it. These keep that near a second, and a
+/// larger message goes in as one paste.
+const MAX_PASTES: usize = 1500;
+const MAX_SPLIT_BYTES: usize = 256 << 10;
+
+/// A scheduled task can start this much later than it is due.
+const TASK_LATENESS: Duration = Duration::from_secs(30 * 60);
+
+/// The id for a `/loop` that sets its own pace, of which there is one at most.
+const WAKEUP: &str = "wakeup";
+
+const FORMAT: Format = Format {
+    types: &[
+        "user",
+        "assistant",
+        "attachment",
+        "system",
+        "permission-mode",
+        "worktree-state",
+        "relocated",
+    ],
+    interpret,
+};
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+}
 
 /// A file in `sessions/`. A killed process leaves its own behind.
 #[derive(Deserialize)]
@@ -40,42 +182,147 @@ impl Session {
     }
 
     /// The live process that has this conversation open.
-    pub fn of(spec: &Spec, id: &str) -> Option<Self> {
-        let files = entries(&data_dir(spec).join("sessions"));
+    pub fn of(place: Place<'_>, id: &str) -> Option<Self> {
+        let files = entries(&place.data_dir.join("sessions"));
         let mut sessions = files.filter_map(|path| sys::read_json::<Self>(&path));
         sessions.find(|session| session.session_id == id && session.is_alive())
     }
 }
 
+/// Flags would undo a mode, a model or an effort that was chosen in the session.
+fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
+    for (_, flag) in CHOICES.iter().filter(|(_, flag)| conversation.settings.contains_key(*flag)) {
+        flags.remove(&[flag]);
+    }
+    let Some(mode) = conversation.settings.get(MODE) else { return };
+    let may_bypass = flags.has(&[BYPASS]) && !flags.has(&[ALLOW_BYPASS]);
+    flags.remove(&["--permission-mode", BYPASS]);
+    flags.add(["--permission-mode", mode]);
+    if may_bypass {
+        flags.add([ALLOW_BYPASS]);
+    }
+}
+
+/// Turns the title back on if the user has turned it off. Their own `--settings` are merged in, as
+/// only the last one counts.
+fn keep_reports_on(command: &mut Command, data_dir: &Path, flags: &mut Flags) {
+    command.env.remove(NO_TITLE);
+    let given = flags.value(&["--settings"]).map(|value| {
+        serde_json::from_str::<Value>(value).ok().or_else(|| sys::read_json(&command.path(value)))
+    });
+    let in_projects = command.cwd.ancestors().map(|dir| dir.join(".claude"));
+    let dirs = in_projects.chain([data_dir.into()]);
+    let files = dirs.flat_map(|dir| ["settings.json", "settings.local.json"].map(|f| dir.join(f)));
+    let mut all = files.filter_map(|file| sys::read_json(&file)).chain(given.clone().flatten());
+    if all.any(|settings: Value| !settings["env"][NO_TITLE].is_null())
+        && let Some(mut settings) = given.unwrap_or(Some(json!({})))
+        && settings.is_object()
+        && (settings["env"].is_object() || settings["env"].is_null())
+    {
+        settings["env"][NO_TITLE] = "0".into();
+        flags.remove(&["--settings"]);
+        flags.add(["--settings", &settings.to_string()]);
+    }
+}
+
 impl Adapter for Claude {
-    fn package(&self) -> (&'static str, &'static str) {
-        ("@anthropic-ai/claude-code", "2.1.358")
+    fn about(&self) -> &'static About {
+        &ABOUT
     }
 
-    fn reserved_flags(&self) -> &'static [&'static str] {
-        &["--session-id", "--resume", "-r", "--continue", "-c", "--fork-session", "--bg"]
-    }
-
-    fn data_dir(&self, spec: &Spec, env: &Env) -> PathBuf {
-        super::dir_from(spec, env, "CLAUDE_CONFIG_DIR", ".claude")
+    fn data_dir(&self, command: &Command) -> PathBuf {
+        command.dir_from("CLAUDE_CONFIG_DIR", ".claude")
     }
 
     fn prepare(&self, job: &Job, command: &mut Command) {
+        let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
+        let written = conversation.cursor.is_written();
+        if job.is_waking() {
+            flags.remove(FIRST_START_FLAGS);
+            keep_choices(conversation, &mut flags);
+            let dir = |name| conversation.settings.get(name).filter(|dir| !dir.is_empty());
+            // A conversation that is resumed goes back into its worktree by itself.
+            if let Some(dir) = dir(WORKTREE).filter(|_| !written).or(dir(CWD)) {
+                command.cwd = dir.into();
+            }
+        }
         command.env.insert(NO_AGENT_VIEW.into(), "1".into());
         command.env.entry(NO_FLICKER.into()).or_insert("1".into());
-        if let Some(id) = &job.conversation.id {
-            let written = job.conversation.transcript.is_some();
-            command.args([if written { "--resume" } else { "--session-id" }, id]);
+        keep_reports_on(command, Place::of(&job.spec).data_dir, &mut flags);
+        if let Some(id) = &conversation.id {
+            flags.add([if written { "--resume" } else { "--session-id" }, id]);
         }
+        command.argv = flags.into_argv();
     }
 
     fn resume_hint(&self, id: &str) -> String {
         format!("claude --resume {id}")
     }
 
-    fn identify(&self, job: &Job, status: &Status) -> Identity {
+    /// Its pointer is `!` in shell mode, which counts as text.
+    fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
+        let all = screen.rows();
+        let rows = rows_between_rules(screen, &all)?;
+        let is_scrolled = all[rows.start - 1].contains('↑');
+        if !all[rows.start].starts_with(['❯', '!']) && !is_scrolled {
+            return None;
+        }
+        let text = typed_text(screen, rows.clone()).trim_start_matches('❯').trim().to_owned();
+        let above = rows.start.checked_sub(2).map_or("", |row| &all[row]);
+        // A status line of the user's own comes first, so the last row that names a mode decides.
+        let mut footer = all[rows.end..].iter().rev();
+        let mode = footer.find_map(|row| MODES.iter().find(|(label, _)| row.contains(label)));
+        let has_stash = above.contains("draft stashed");
+        Some(InputBox { text, rows, has_stash, mode: mode.map(|(_, mode)| *mode) })
+    }
+
+    fn submit_key(&self, command: &Command) -> Result<String, String> {
+        let file = self.data_dir(command).join("keybindings.json");
+        let saved: Value = sys::read_json(&file).unwrap_or_default();
+        let mut bound =
+            serde_json::Map::from_iter([("ctrl+x enter".into(), "chat:queueSubmit".into())]);
+        let blocks = saved["bindings"].as_array().into_iter().flatten();
+        for block in blocks.filter(|block| block["context"] == "Chat") {
+            bound.extend(block["bindings"].as_object().cloned().unwrap_or_default());
+        }
+        let keys_for = |action: &'static str| {
+            bound.iter().filter(move |(_, does)| *does == action).map(|(key, _)| key.as_str())
+        };
+        first_safe_key(keys_for("chat:queueSubmit").chain(keys_for("chat:submit"))).ok_or_else(
+            || format!("give chat:queueSubmit a key other than Enter in {}", file.display()),
+        )
+    }
+
+    fn shield(&self, text: &str) -> &'static str {
+        let quits = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&text);
+        // Its record would not be taken for a person's, and so would be no receipt.
+        let poses = NOT_SAID.iter().any(|tag| text.starts_with(tag));
+        if quits || poses || text.starts_with('/') {
+            "» "
+        } else if text.starts_with('!') {
+            " "
+        } else {
+            ""
+        }
+    }
+
+    fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        let (mut pastes, mut start, mut lines, mut units) = (Vec::new(), 0, 0, 0);
+        for (at, c) in text.char_indices() {
+            if lines >= PASTE_LINES || units >= PASTE_UNITS {
+                pastes.push(&text[start..at]);
+                (start, lines, units) = (at, 0, 0);
+            }
+            lines += usize::from(c == '\n');
+            units += if c == '\t' { 4 } else { c.len_utf16() };
+        }
+        pastes.push(&text[start..]);
+        if pastes.len() > MAX_PASTES || text.len() > MAX_SPLIT_BYTES { vec![text] } else { pastes }
+    }
+
+    fn identify(&self, place: Place<'_>, _: &Conversation, status: &Status) -> Identity {
         let record = |pid: u32| {
-            sys::read_json::<Session>(&data_dir(&job.spec).join(format!("sessions/{pid}.json")))
+            sys::read_json::<Session>(&place.data_dir.join(format!("sessions/{pid}.json")))
         };
         // Under a wrapper script it is the nearest descendant; one that it started is further down.
         let below = || process::descendants(status.pid).iter().find_map(|i| record(i.process.pid));
@@ -85,72 +332,136 @@ impl Adapter for Claude {
         session.filter(|s| !stale(s)).map_or(Identity::Unknown, |s| Identity::Is(s.session_id))
     }
 
-    fn locate(&self, spec: &Spec, id: &str) -> Option<PathBuf> {
-        let root = data_dir(spec).join("projects");
-        let project = spec.cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor> {
+        let root = place.data_dir.join("projects");
+        let project =
+            place.cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let file =
             |project: PathBuf| Some(project.join(format!("{id}.jsonl"))).filter(|f| f.is_file());
-        file(root.join(project)).or_else(|| entries(&root).find_map(file))
+        let path = file(root.join(project)).or_else(|| entries(&root).find_map(file))?;
+        Some(Cursor { is_blank: !has_message(&path), ..jsonl::start_of(path) })
     }
 
-    fn wants(&self, record_type: &str) -> bool {
-        matches!(record_type, "user" | "assistant" | "attachment" | "system")
+    /// Entering a worktree or another directory moves the transcript.
+    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()> {
+        jsonl::follow_move(&mut reading.cursor, || self.locate(place, id));
+        FORMAT.read_on(reading)?;
+        let cursor = &mut reading.cursor;
+        cursor.is_blank = cursor.is_blank && !has_message(jsonl::path_of(cursor));
+        Ok(())
     }
 
-    fn interpret(&self, record: &Value, entries: &mut Vec<Entry>) {
-        let message = &record["message"];
-        if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
-            return;
-        }
-        match record["type"].as_str() {
-            Some("user")
-                if record["origin"]["kind"] != "human" && is_notice(&message["content"]) =>
-            {
-                entries.push(Entry::Prompted);
-            }
-            Some("user")
-                if record["origin"]["kind"].as_str().is_none_or(|kind| kind == "human") =>
-            {
-                entries.extend(said(&message["content"]));
-            }
-            Some("attachment")
-                if record["attachment"]["type"] == "queued_command"
-                    && !is_notice(&record["attachment"]["prompt"]) =>
-            {
-                entries.extend(said(&record["attachment"]["prompt"]));
-            }
-            Some("system") if record["subtype"] == "turn_duration" => {
-                entries.push(Entry::Ended(Outcome::Answered));
-            }
-            Some("assistant") if record["isApiErrorMessage"] == true => {
-                entries.push(Entry::Ended(Outcome::Failed(text_of(&message["content"]))));
-            }
-            Some("assistant") if message["model"] != "<synthetic>" => answered(record, entries),
-            _ => {}
-        }
+    fn origin(&self, start: &Cursor) -> io::Result<Origin> {
+        FORMAT.origin(start, "/cwd")
     }
 
-    fn is_open(&self, spec: &Spec, id: &str) -> bool {
-        Session::of(spec, id).is_some()
+    fn is_open(&self, place: Place<'_>, id: &str) -> bool {
+        Session::of(place, id).is_some()
     }
 }
 
-fn is_notice(content: &Value) -> bool {
-    text_of(content).starts_with("<task-notification")
+/// The file appears before its first message does, and cannot be resumed until then.
+fn has_message(transcript: &Path) -> bool {
+    let is_message = |record: &Value, entries: Vec<Entry>| {
+        let is_said = entries.iter().any(|entry| matches!(entry, Entry::Said(_)));
+        (is_said || record["type"] == "assistant" || record["isCompactSummary"] == true)
+            .then_some(())
+    };
+    FORMAT.find(transcript, is_message).is_ok_and(|found| found.is_some())
 }
 
-fn said(content: &Value) -> Option<Entry> {
+fn interpret(record: &Value, entries: &mut Vec<Entry>) {
+    if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
+        return;
+    }
+    let (message, attachment) = (&record["message"], &record["attachment"]);
+    match record["type"].as_str().unwrap_or_default() {
+        "user" => {
+            entries.extend(scheduled(&record["toolUseResult"]));
+            entries.extend(user_entry(&message["content"], &record["origin"]));
+        }
+        "attachment" if attachment["type"] == "queued_command" => {
+            let entry = user_entry(&attachment["prompt"], &attachment["origin"]);
+            entries.extend(entry.filter(|entry| *entry != Entry::Prompted));
+        }
+        "system" if record["subtype"] == "turn_duration" => {
+            entries.push(Entry::Ended(Outcome::Answered));
+        }
+        "system" if record["subtype"] == "scheduled_task_fire" => {
+            entries.extend(record["taskId"].as_str().map(|id| Entry::Unscheduled { id: once(id) }));
+            entries.push(Entry::Prompted);
+        }
+        "system" => {
+            entries.extend(refusal(record).or_else(|| choice(&text_of(&record["content"]))))
+        }
+        "assistant" if record["isApiErrorMessage"] == true => {
+            entries.push(Entry::Ended(Outcome::Failed(text_of(&message["content"]))));
+        }
+        "assistant" if message["model"] != "<synthetic>" => answered(record, entries),
+        "permission-mode" => entries.extend(setting(MODE, &record["permissionMode"])),
+        "relocated" => {
+            let is_worktree = |dir: &str| dir.contains("/.claude/worktrees/");
+            if !record["relocatedCwd"].as_str().is_some_and(is_worktree) {
+                entries.extend(setting(CWD, &record["relocatedCwd"]));
+            }
+        }
+        "worktree-state" => {
+            let path = record["worktreeSession"]["worktreePath"].as_str().unwrap_or_default();
+            entries.push(Entry::Setting { name: WORKTREE, value: path.into() });
+        }
+        _ => {}
+    }
+}
+
+fn user_entry(content: &Value, origin: &Value) -> Option<Entry> {
     let text = text_of(content);
-    if text.starts_with("[Request interrupted by user") {
+    let is_human = origin["kind"].as_str().is_none_or(|kind| kind == "human");
+    if text.starts_with(INTERRUPTED) {
         return Some(Entry::Ended(Outcome::Cancelled));
     }
-    if text.is_empty() || NOT_SAID.iter().any(|tag| text.starts_with(tag)) {
-        return None;
+    if text.starts_with("<task-notification") || !is_human && !text.is_empty() {
+        return Some(Entry::Prompted);
     }
-    let wrapper = |line: &&str| {
+    if text.is_empty() || NOT_SAID.iter().any(|tag| text.starts_with(tag)) {
+        return choice(&text);
+    }
+    let is_wrapper = |line: &&str| {
         ["<pasted_content id=", "</pasted_content"].iter().any(|tag| line.starts_with(tag))
     };
-    Some(Entry::Said(text.lines().filter(|line| !wrapper(line)).collect::<Vec<_>>().join("\n")))
+    Some(Entry::Said(text.lines().filter(|line| !is_wrapper(line)).collect::<Vec<_>>().join("\n")))
+}
+
+fn choice(output: &str) -> Option<Entry> {
+    let (_, flag) = CHOICES.iter().find(|(start, _)| output.starts_with(start))?;
+    Some(Entry::Setting { name: flag, value: "changed".into() })
+}
+
+/// A hook can turn a message away before it reaches the conversation.
+fn refusal(record: &Value) -> Option<Entry> {
+    let ending = record["promptSubmitEnding"]["ending"].as_object()?;
+    let reason = ending.get("reason").and_then(Value::as_str).filter(|reason| !reason.is_empty());
+    Some(Entry::Refused(format!("a hook blocked it: {}", reason.unwrap_or("it gave no reason"))))
+}
+
+/// The id for a task that is over once it has fired.
+fn once(id: &str) -> String {
+    format!("{id} once")
+}
+
+/// What the result of `CronCreate` or `ScheduleWakeup` says.
+fn scheduled(result: &Value) -> Option<Entry> {
+    let millis = |field: &str| result[field].as_f64().map(|millis| millis as i64);
+    let (id, due, lasts) = if let Some(due) = millis("scheduledFor") {
+        (WAKEUP.into(), due, TASK_LATENESS)
+    } else {
+        let (id, due) = (result["id"].as_str()?, millis("nextFireAt")?);
+        match result["maxAgeMs"].as_u64() {
+            _ if result["recurring"] != true => (once(id), due, TASK_LATENESS),
+            millis => (id.into(), due, millis.map_or(Duration::MAX, Duration::from_millis)),
+        }
+    };
+    let until = Timestamp::from_millisecond(due).ok()?.checked_add(lasts).unwrap_or(Timestamp::MAX);
+    Some(Entry::Scheduled { id, until })
 }
 
 fn answered(record: &Value, entries: &mut Vec<Entry>) {
@@ -165,7 +476,16 @@ fn answered(record: &Value, entries: &mut Vec<Entry>) {
     let last = message["stop_reason"] == "end_turn" && !text.is_empty();
     entries.push(Entry::Text(text));
     let blocks = message["content"].as_array().into_iter().flatten();
-    let calls = blocks.filter(|block| block["type"] == "tool_use");
-    entries.extend(calls.map(|call| doing(&call["name"], &call["input"])));
+    for call in blocks.filter(|block| block["type"] == "tool_use") {
+        let input = &call["input"];
+        entries.push(doing(&call["name"], input));
+        let cancelled = match call["name"].as_str() {
+            Some("CronDelete") => input["id"].as_str(),
+            Some("ScheduleWakeup") => (input["stop"] == true).then_some(WAKEUP),
+            _ => None,
+        };
+        let ids = cancelled.into_iter().flat_map(|id| [id.into(), once(id)]);
+        entries.extend(ids.map(|id| Entry::Unscheduled { id }));
+    }
     entries.extend(last.then_some(Entry::Ended(Outcome::Answered)));
 }

@@ -1,29 +1,268 @@
 //! Codex. It chooses its own ids, and is asked to put the current one in its window title.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Adapter, Command, data_dir, doing, entries, error_text, file_ending, sum, text_of};
-use crate::job::{Env, Job, Outcome, Spec, Status};
-use crate::lifecycle::{Entry, Identity};
+use super::bindings::{first_safe_key, keys_of};
+use super::editor::typed_text;
+use super::flags::{Flags, Syntax};
+use super::jsonl::{self, Format, doing, error_text, setting, sum, text_of};
+use super::{
+    About, Adapter, Command, Editor, Entry, Identity, InputBox, Origin, Place, Reading, entries,
+};
+use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys;
+use crate::terminal::{CURSOR, Screen};
 
 pub struct Codex;
+
+const ABOUT: About = About {
+    name: "codex",
+    package: "@openai/codex",
+    tested_version: "0.177.4",
+    reserved_flags: &["resume", "fork", "--cd", "-C"],
+    remote_flags: &[],
+    takes_id: false,
+    resumes_elsewhere: true,
+    prunes_transcripts: false,
+    reports_resume: false,
+    tool_variable: "CODEX_THREAD_ID",
+    enclosing_variables: &[
+        "CODEX_THREAD_ID",
+        "CODEX_SESSION_ID",
+        "CODEX_TOOL_CALL_ID",
+        "CODEX_CI",
+        "CODEX_PERMISSION_PROFILE",
+        "CODEX_SANDBOX*",
+    ],
+    tool_settings: &["NO_COLOR", "COLORTERM", "PAGER", "GIT_PAGER"],
+    editor: Editor {
+        stash_key: None,
+        wipe_key: None,
+        paste_label: "[Pasted Content ",
+        image_label: Some("[Image #"),
+        keeps_image_path: false,
+        strips: |_| false,
+        dialog_guard: Duration::ZERO,
+        yes_options: &[
+            "Yes, proceed",
+            "Yes, just this once",
+            "Yes, implement this plan Switch to Default and start coding",
+            "Trust and continue",
+        ],
+    },
+};
+
+#[rustfmt::skip]
+const SYNTAX: Syntax = Syntax {
+    switches: &[
+        "--strict-config", "--cloud", "--oss", "--approve-for-me", "--full-auto", "--yolo",
+        "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust",
+        "--worktree", "--search", "--no-alt-screen", "--no-daemon",
+    ],
+    lists: &["--image", "-i"],
+};
+
+/// Flags that would undo what a thread remembers of its permissions and its model.
+#[rustfmt::skip]
+const CHOICE_FLAGS: &[&str] = &[
+    "--sandbox", "-s", "--ask-for-approval", "-a", "--approve-for-me", "--full-auto", "--yolo",
+    "--dangerously-bypass-approvals-and-sandbox", "--model", "-m",
+];
+
+/// The same, as keys of `--config`.
+const CHOICE_KEYS: &[&str] =
+    &["sandbox_mode", "approval_policy", "default_permissions", "model", "model_reasoning_effort"];
+
+const CONFIG: &[&str] = &["--config", "-c"];
+
+const FORMAT: Format = Format {
+    types: &["session_meta", "event_msg", "response_item", "token_usage_record"],
+    interpret,
+};
+
+const CWD: &str = "cwd";
+const MODEL: &str = "model";
+const SANDBOX: &str = "sandbox";
+const APPROVAL: &str = "approval";
 
 /// The title has only this much of the id.
 const TITLE_ID_CHARS: usize = 29;
 const ID_CHARS: usize = 36;
 
 /// The folders of transcripts, one a day, newest first.
-fn days(spec: &Spec) -> impl Iterator<Item = PathBuf> {
+fn days(place: Place<'_>) -> impl Iterator<Item = PathBuf> + use<> {
     let newest_first = |dir: PathBuf| entries(&dir).collect::<BTreeSet<_>>().into_iter().rev();
-    newest_first(data_dir(spec).join("sessions")).flat_map(newest_first).flat_map(newest_first)
+    newest_first(place.data_dir.join("sessions")).flat_map(newest_first).flat_map(newest_first)
 }
 
-fn locks(spec: &Spec) -> PathBuf {
-    data_dir(spec).join("thread-writer-locks")
+fn locks(place: Place<'_>) -> PathBuf {
+    place.data_dir.join("thread-writer-locks")
+}
+
+/// A thread starts in `rollout-TIME-ID.jsonl`, and after each rewind goes on in
+/// `rollout-TIME-ID_PART.jsonl`. This is its `_PART`, which sorts by age.
+fn part_of(path: &Path, id: &str) -> Option<String> {
+    let name = path.file_name()?.to_str()?.strip_suffix(".jsonl")?;
+    let (before, part) = name.split_once(id)?;
+    (before.ends_with('-') && (part.is_empty() || part.starts_with('_'))).then(|| part.into())
+}
+
+fn parts_in(day: &Path, id: &str) -> Vec<(String, PathBuf)> {
+    entries(day).filter_map(|path| Some((part_of(&path, id)?, path))).collect()
+}
+
+/// The file in which the thread went on after this one.
+fn next_part(place: Place<'_>, id: &str, current: &Path) -> Option<PathBuf> {
+    let part = part_of(current, id)?;
+    let later_days = days(place).take_while(|day| Some(day.as_path()) >= current.parent());
+    let parts = later_days.flat_map(|day| parts_in(&day, id));
+    parts.filter(|(other, _)| *other > part).min().map(|(_, path)| path)
+}
+
+/// Leaves permissions and the model to the thread. A new thread with no message yet remembers
+/// nothing, and is given those of the last.
+fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
+    if !conversation.settings.contains_key(APPROVAL) {
+        return;
+    }
+    flags.remove(CHOICE_FLAGS);
+    flags.remove_if(CONFIG, |pair| CHOICE_KEYS.contains(&Flags::name_of(pair).trim()));
+    for (flag, name) in
+        [("--sandbox", SANDBOX), ("--ask-for-approval", APPROVAL), ("--model", MODEL)]
+    {
+        let value = conversation.settings.get(name).filter(|value| !value.is_empty());
+        if let Some(value) = value.filter(|_| !conversation.cursor.is_written()) {
+            flags.add([flag, value]);
+        }
+    }
+}
+
+impl Adapter for Codex {
+    fn about(&self) -> &'static About {
+        &ABOUT
+    }
+
+    fn data_dir(&self, command: &Command) -> PathBuf {
+        command.dir_from("CODEX_HOME", ".codex")
+    }
+
+    fn prepare(&self, job: &Job, command: &mut Command) {
+        let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
+        if job.is_waking() {
+            flags.remove(&["--worktree", "--image", "-i"]);
+            keep_choices(conversation, &mut flags);
+            if let Some(cwd) = conversation.settings.get(CWD) {
+                command.cwd = cwd.into();
+            }
+        }
+        // With its shared daemon, a turn would go on after the worker had been ended.
+        if !flags.has(&["--no-daemon"]) {
+            flags.add(["--no-daemon"]);
+        }
+        flags.add(["-c", "tui.terminal_title=[\"thread-id\"]"]);
+        if let Some(id) = conversation.id.as_ref().filter(|_| conversation.cursor.is_written()) {
+            // Without the directory, a picker can open that sends no report.
+            flags.add(["resume", "-C", &command.cwd.to_string_lossy(), id]);
+        }
+        command.argv = flags.into_argv();
+    }
+
+    fn resume_hint(&self, id: &str) -> String {
+        format!("codex resume {id}")
+    }
+
+    fn id_in_title<'a>(&self, title: &'a str) -> Option<&'a str> {
+        let mut words = title.split(|c: char| !c.is_ascii_hexdigit() && c != '-');
+        words.find(|word| word.len() >= TITLE_ID_CHARS)
+    }
+
+    /// It has no rules: only a pointer, rows that are indented under it, and a visible cursor.
+    fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
+        let (all, cursor) = (screen.rows(), usize::from(screen.cursor().0));
+        let is_indented = |row: &String| row.starts_with("  ") || row.trim().is_empty();
+        let first = all[..=cursor].iter().rposition(|row| !is_indented(row))?;
+        if !screen.modes.is_set(CURSOR) || !all[first].starts_with(['›', '!']) {
+            return None;
+        }
+        let rows = first..cursor + 1;
+        let typed = typed_text(screen, rows.clone());
+        let text = typed.trim_start_matches('›').trim_end_matches(['↑', '↓']).trim();
+        // An empty box shows a dim placeholder. Without one, there may be text below the cursor.
+        let has_placeholder = !all[first].trim_start_matches('›').trim().is_empty();
+        let text = if text.is_empty() && !has_placeholder { "\n" } else { text };
+        Some(InputBox { text: text.into(), rows, ..InputBox::default() })
+    }
+
+    fn submit_key(&self, command: &Command) -> Result<String, String> {
+        let file = self.data_dir(command).join("config.toml");
+        let saved = std::fs::read_to_string(&file).unwrap_or_default();
+        let layers = Flags::values(&command.argv, CONFIG).into_iter().rev().chain([&*saved]);
+        let layers: Vec<Value> = layers.filter_map(|text| toml::from_str(text).ok()).collect();
+        let bound = |action: &str| {
+            layers.iter().find_map(|layer| {
+                let keymap = &layer["tui"]["keymap"];
+                keys_of(&keymap["composer"][action]).or_else(|| keys_of(&keymap["global"][action]))
+            })
+        };
+        let keys = [bound("queue").unwrap_or(vec!["tab"]), bound("submit").unwrap_or_default()];
+        first_safe_key(keys.concat()).ok_or_else(|| {
+            format!("give tui.keymap.composer.queue a key other than Enter in {}", file.display())
+        })
+    }
+
+    fn refusal_on_screen(&self, rows: &[String]) -> Option<String> {
+        let last_item = rows.iter().rposition(|row| row.starts_with(['•', '■']))?;
+        let reason = rows[last_item + 1..].iter().take_while(|row| !row.trim().is_empty());
+        let reason =
+            reason.map(|row| row.trim_start_matches([' ', '└'])).collect::<Vec<_>>().join(" ");
+        rows[last_item].contains("Blocked by hook").then(|| format!("a hook blocked it: {reason}"))
+    }
+
+    fn shield(&self, text: &str) -> &'static str {
+        if text.starts_with(['!', '/']) { " " } else { "" }
+    }
+
+    fn identify(&self, place: Place<'_>, known: &Conversation, status: &Status) -> Identity {
+        let Some(start) = status.title.as_deref().and_then(|title| self.id_in_title(title)) else {
+            return Identity::Unknown;
+        };
+        let whole = |path: PathBuf| {
+            let name = path.file_name()?.to_str()?;
+            name[name.find(start)?..].get(..ID_CHARS).map(String::from)
+        };
+        (known.id.clone().filter(|id| id.starts_with(start)))
+            .or_else(|| entries(&locks(place)).find_map(whole))
+            .or_else(|| days(place).flat_map(|day| entries(&day)).find_map(whole))
+            .map_or(Identity::Blank, Identity::Is)
+    }
+
+    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor> {
+        let first_part =
+            |day: PathBuf| parts_in(&day, id).into_iter().find(|part| part.0.is_empty());
+        days(place).find_map(first_part).map(|(_, path)| jsonl::start_of(path))
+    }
+
+    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()> {
+        FORMAT.read_on(reading)?;
+        while let Some(next) = next_part(place, id, jsonl::path_of(&reading.cursor)) {
+            reading.cursor = jsonl::start_of(next);
+            FORMAT.read_on(reading)?;
+        }
+        Ok(())
+    }
+
+    fn origin(&self, start: &Cursor) -> io::Result<Origin> {
+        FORMAT.origin(start, "/payload/cwd")
+    }
+
+    fn is_open(&self, place: Place<'_>, id: &str) -> bool {
+        sys::is_flocked(&locks(place).join(format!("{id}.lock")))
+    }
 }
 
 /// Codex also adds context of its own in the user's role.
@@ -32,120 +271,52 @@ fn is_typed(message: &Value) -> bool {
     kinds.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "user.text"))
 }
 
-impl Adapter for Codex {
-    fn package(&self) -> (&'static str, &'static str) {
-        ("@openai/codex", "0.177.4")
+fn interpret(record: &Value, entries: &mut Vec<Entry>) {
+    let (payload, item) = (&record["payload"], &record["payload"]["item"]);
+    if record["type"] == "session_meta" {
+        return entries.extend(setting(CWD, &payload["cwd"]));
     }
-
-    fn reserved_flags(&self) -> &'static [&'static str] {
-        &["resume", "fork", "--cd", "-C"]
+    if record["type"] == "token_usage_record" {
+        entries.extend(payload["model"].as_str().map(|model| Entry::Model(model.into())));
+        let used = sum(&payload["usage"], &["input_tokens", "output_tokens"]);
+        let cached = sum(&payload["usage"], &["cached_input_tokens"]);
+        return entries.push(Entry::Tokens(used.saturating_sub(cached)));
     }
-
-    fn data_dir(&self, spec: &Spec, env: &Env) -> PathBuf {
-        super::dir_from(spec, env, "CODEX_HOME", ".codex")
-    }
-
-    fn prepare(&self, job: &Job, command: &mut Command) {
-        // With its shared daemon, a turn would go on after the worker had been ended.
-        if !command.argv.iter().any(|arg| arg == "--no-daemon") {
-            command.args(["--no-daemon"]);
+    entries.push(match (payload["type"].as_str(), item["type"].as_str()) {
+        // The model's own history. Its event is written later, and a crash can come between.
+        (Some("message"), _) if is_typed(payload) => Entry::Said(text_of(&payload["content"])),
+        (Some("item_completed"), Some("AgentMessage")) => Entry::Text(text_of(&item["content"])),
+        (Some("item_completed"), Some("Plan")) => Entry::Text(text_of(&item["text"])),
+        (Some("function_call" | "custom_tool_call"), _) => {
+            let arguments = payload["arguments"].as_str().unwrap_or_default();
+            doing(&payload["name"], &serde_json::from_str(arguments).unwrap_or_default())
         }
-        command.args(["-c", "tui.terminal_title=[\"thread-id\"]"]);
-        if let Some(id) =
-            job.conversation.id.as_ref().filter(|_| job.conversation.transcript.is_some())
-        {
-            // Without the directory, a picker can open that sends no report.
-            command.args(["resume", "-C", &job.spec.cwd.to_string_lossy(), id]);
+        (Some("thread_settings_applied"), _) => {
+            return settings(&payload["thread_settings"], entries);
         }
-    }
-
-    fn resume_hint(&self, id: &str) -> String {
-        format!("codex resume {id}")
-    }
-
-    fn identify(&self, job: &Job, status: &Status) -> Identity {
-        let title = status.title.as_deref().unwrap_or_default();
-        let mut words = title.split(|c: char| !c.is_ascii_hexdigit() && c != '-');
-        let Some(start) = words.find(|word| word.len() >= TITLE_ID_CHARS) else {
-            return Identity::Unknown;
-        };
-        let whole = |path: PathBuf| {
-            let name = path.file_name()?.to_str()?;
-            name[name.find(start)?..].get(..ID_CHARS).map(String::from)
-        };
-        (job.conversation.id.clone().filter(|id| id.starts_with(start)))
-            .or_else(|| entries(&locks(&job.spec)).find_map(whole))
-            .or_else(|| days(&job.spec).flat_map(|day| entries(&day)).find_map(whole))
-            .map_or(Identity::Blank, Identity::Is)
-    }
-
-    fn locate(&self, spec: &Spec, id: &str) -> Option<PathBuf> {
-        days(spec).find_map(|day| file_ending(&day, &format!("-{id}.jsonl")))
-    }
-
-    fn wants(&self, record_type: &str) -> bool {
-        matches!(record_type, "event_msg" | "response_item" | "token_usage_record")
-    }
-
-    fn interpret(&self, record: &Value, entries: &mut Vec<Entry>) {
-        let (payload, item) = (&record["payload"], &record["payload"]["item"]);
-        if record["type"] == "token_usage_record" {
-            entries.extend(payload["model"].as_str().map(|model| Entry::Model(model.into())));
-            let used = sum(&payload["usage"], &["input_tokens", "output_tokens"]);
-            let cached = sum(&payload["usage"], &["cached_input_tokens"]);
-            return entries.push(Entry::Tokens(used.saturating_sub(cached)));
-        }
-        entries.push(match (payload["type"].as_str(), item["type"].as_str()) {
-            // The model's own history. Its event is written later, and a crash can come between.
-            (Some("message"), _) if is_typed(payload) => Entry::Said(text_of(&payload["content"])),
-            (Some("item_completed"), Some("AgentMessage")) => {
-                Entry::Text(text_of(&item["content"]))
-            }
-            (Some("function_call" | "custom_tool_call"), _) => {
-                let arguments = payload["arguments"].as_str().unwrap_or_default();
-                doing(&payload["name"], &serde_json::from_str(arguments).unwrap_or_default())
-            }
-            (Some("turn_aborted"), _) => Entry::Ended(Outcome::Cancelled),
-            (Some("task_complete"), _) => {
-                Entry::Ended(match payload["error"]["message"].as_str() {
-                    Some(error) => Outcome::Failed(error_text(error)),
-                    None => Outcome::Answered,
-                })
-            }
-            _ => return,
-        });
-    }
-
-    fn is_open(&self, spec: &Spec, id: &str) -> bool {
-        sys::is_flocked(&locks(spec).join(format!("{id}.lock")))
-    }
+        (Some("turn_aborted"), _) => Entry::Ended(Outcome::Cancelled),
+        (Some("task_complete"), _) => Entry::Ended(match payload["error"]["message"].as_str() {
+            Some(error) => Outcome::Failed(error_text(error)),
+            None => Outcome::Answered,
+        }),
+        _ => return,
+    });
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_message_counts_once_from_when_the_model_would_see_it() {
-        let message = |kind: &str, text: &str| {
-            json!({"type": "response_item", "payload": {
-                "type": "message", "role": "user", "content": [{"text": text}],
-                "internal_chat_message_metadata_passthrough": {"content_item_kinds": [kind]},
-            }})
-        };
-        let item = json!({"type": "UserMessage", "content": [{"text": "hello"}]});
-        let event =
-            json!({"type": "event_msg", "payload": {"type": "item_completed", "item": item}});
-        let mut entries = Vec::new();
-        for record in
-            [message("generic.turn_aborted", "<turn_aborted>"), message("user.text", "hello")]
-        {
-            Codex.interpret(&record, &mut entries);
-        }
-        assert!(matches!(&entries[..], [Entry::Said(text)] if text == "hello"));
-        Codex.interpret(&event, &mut entries);
-        assert_eq!(entries.len(), 1);
-    }
+/// A choice that has no flag is kept as empty.
+fn settings(thread: &Value, entries: &mut Vec<Entry>) {
+    let profile = &thread["permission_profile"];
+    let mut access = profile["file_system"]["entries"].as_array().into_iter().flatten();
+    let sandbox = match profile["type"].as_str() {
+        Some("disabled") => "danger-full-access",
+        Some("managed") if access.any(|entry| entry["access"] == "write") => "workspace-write",
+        Some("managed") => "read-only",
+        _ => "",
+    };
+    let approval = thread["approval_policy"].as_str();
+    let approval = approval.filter(|policy| ["never", "on-request"].contains(policy));
+    entries.push(Entry::Setting { name: SANDBOX, value: sandbox.into() });
+    entries.push(Entry::Setting { name: APPROVAL, value: approval.unwrap_or_default().into() });
+    entries.extend(setting(MODEL, &thread["model"]));
+    entries.extend(setting(CWD, &thread["cwd"]));
 }

@@ -1,166 +1,176 @@
-//! One adapter per agent. Each holds only what differs: how to start and resume the agent, how to
-//! tell which conversation it is in, what its transcript's records mean, and how to type at it.
+//! All that roost knows of each agent, one file for each.
+//!
+//! Nothing outside this module names an agent. It asks an [`Adapter`] what the agent can do. To add
+//! an agent, write its file and list it in [`ADAPTERS`].
 
+mod backup;
+mod bindings;
 pub mod chats;
 mod claude;
 mod codex;
+mod editor;
+mod flags;
+mod jsonl;
+mod launch;
 mod pi;
 mod program;
 mod transcript;
-mod typing;
+mod variables;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
+pub use backup::{back_up, needs_backup};
+pub use editor::{Editor, InputBox, clean, yes_option};
+pub use launch::{Command, command, open_elsewhere};
 pub use program::{check_directory, find_program};
-pub use transcript::{origin, read};
-pub use typing::{Typist, typist};
+pub use transcript::{Chat, Entry, Identity, Origin, Reading, read};
+pub use variables::{is_tool_environment, without_enclosing_agent, worker_environments};
 
-use crate::job::{Env, Job, Kind, Snag, Spec, Status};
-use crate::lifecycle::{Entry, Identity};
+use self::flags::Flags;
+use crate::job::{Conversation, Cursor, Job, Kind, Spec, Status};
+use crate::terminal::{Reported, Screen};
+
+/// In the order in which roost looks for an installed one.
+pub const ADAPTERS: &[&dyn Adapter] = &[&pi::Pi, &claude::Claude, &codex::Codex];
+
+/// The fixed facts about an agent.
+pub struct About {
+    /// Its program, and its name in the settings and in stored jobs.
+    pub name: &'static str,
+    pub package: &'static str,
+    /// The version that the tests run against.
+    pub tested_version: &'static str,
+    /// Flags that choose or drop the conversation, which is roost's part.
+    pub reserved_flags: &'static [&'static str],
+    /// Flags that let a person reach it from elsewhere, where roost cannot wake it for them.
+    pub remote_flags: &'static [&'static str],
+    /// Whether roost can choose the id of a new conversation.
+    pub takes_id: bool,
+    /// Whether a conversation can go on in another directory than the one it began in.
+    pub resumes_elsewhere: bool,
+    /// Whether it deletes old transcripts by itself.
+    pub prunes_transcripts: bool,
+    /// Whether its OSC 7577 reports are used. It must then pass the token on to nothing.
+    pub reports_resume: bool,
+    /// A variable that it sets for its tools, and not for its helpers.
+    pub tool_variable: &'static str,
+    /// Variables that only say that a process runs inside it. A `*` ends a prefix.
+    pub enclosing_variables: &'static [&'static str],
+    /// Variables that it sets for its tools, and that are the user's own settings elsewhere.
+    pub tool_settings: &'static [&'static str],
+    pub editor: Editor,
+}
+
+/// What an agent's terminal output says of its state.
+pub struct Signs<'a> {
+    /// The state in its newest OSC 7501 report.
+    pub reported: Option<Reported>,
+    pub title: Option<&'a str>,
+}
+
+/// Where to look for an agent's conversations.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub data_dir: &'a Path,
+    pub cwd: &'a Path,
+}
+
+impl<'a> Place<'a> {
+    pub fn of(spec: &'a Spec) -> Self {
+        Self { data_dir: spec.data_dir.as_deref().unwrap_or(Path::new("/")), cwd: &spec.cwd }
+    }
+}
 
 pub trait Adapter: Sync {
-    /// The npm package, and the version of it that the tests run against.
-    fn package(&self) -> (&'static str, &'static str);
+    fn about(&self) -> &'static About;
 
-    /// Flags that choose or drop the conversation, which is roost's part.
-    fn reserved_flags(&self) -> &'static [&'static str];
+    /// Where the agent keeps its conversations when it is run like this.
+    fn data_dir(&self, command: &Command) -> PathBuf;
 
-    /// Where the agent keeps its conversations, given its environment and arguments.
-    fn data_dir(&self, spec: &Spec, env: &Env) -> PathBuf;
-
-    /// Adds what the agent needs in order to start or resume the job's conversation.
+    /// Adds what the agent needs to start the job's conversation, or to bring it back as it was left.
     fn prepare(&self, job: &Job, command: &mut Command);
 
     /// What the user would type to resume it without roost.
     fn resume_hint(&self, id: &str) -> String;
 
+    /// Whether it works, rests or waits in a dialog. `None` while it cannot take a message yet.
+    fn state(&self, signs: &Signs<'_>) -> Option<Reported> {
+        signs.reported
+    }
+
+    /// The part of its window title that [`Self::identify`] needs.
+    fn id_in_title<'a>(&self, _title: &'a str) -> Option<&'a str> {
+        None
+    }
+
+    /// Its input box, if the screen shows that keys would go there.
+    fn input_box(&self, screen: &mut Screen) -> Option<InputBox>;
+
+    /// The bytes of a key that submits a message and that its dialogs ignore, by the user's own
+    /// bindings. The error says what to bind.
+    fn submit_key(&self, command: &Command) -> Result<String, String>;
+
+    /// Why it turned the last message away, for an agent that says so only on its screen.
+    fn refusal_on_screen(&self, _rows: &[String]) -> Option<String> {
+        None
+    }
+
+    /// What goes before a message so that it is not taken for one of the agent's commands.
+    fn shield(&self, text: &str) -> &'static str;
+
+    /// The pastes that put this text in its input box.
+    fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        vec![text]
+    }
+
     /// Which conversation a worker is in.
-    fn identify(&self, job: &Job, status: &Status) -> Identity;
+    fn identify(&self, place: Place<'_>, known: &Conversation, status: &Status) -> Identity;
 
-    /// The conversation's transcript, if it has been written.
-    fn locate(&self, spec: &Spec, id: &str) -> Option<PathBuf>;
+    /// The start of a conversation's transcript, once there is one.
+    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor>;
 
-    /// Whether records of this type are of interest.
-    fn wants(&self, record_type: &str) -> bool;
+    /// Adds the entries after `reading.cursor` and moves it on, wherever the transcript is now.
+    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()>;
 
-    fn interpret(&self, record: &Value, entries: &mut Vec<Entry>);
+    /// Where and how a conversation began.
+    fn origin(&self, start: &Cursor) -> io::Result<Origin>;
 
     /// Whether some process can be seen to have the conversation open.
-    fn is_open(&self, spec: &Spec, id: &str) -> bool;
+    fn is_open(&self, place: Place<'_>, id: &str) -> bool;
 }
 
-pub fn adapter(kind: Kind) -> Option<&'static dyn Adapter> {
+/// The built-in agent of that name.
+pub fn named(name: &str) -> Option<&'static dyn Adapter> {
+    ADAPTERS.iter().copied().find(|adapter| adapter.about().name == name)
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    ADAPTERS.iter().map(|adapter| adapter.about().name)
+}
+
+/// Such as "pi, claude or codex".
+pub fn names_in_words() -> String {
+    let mut names: Vec<_> = names().collect();
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
+}
+
+pub fn adapter(kind: &Kind) -> Option<&'static dyn Adapter> {
     match kind {
-        Kind::Pi => Some(&pi::Pi),
-        Kind::Claude | Kind::Followed => Some(&claude::Claude),
-        Kind::Codex => Some(&codex::Codex),
+        Kind::BuiltIn(name) => named(name),
+        Kind::Followed => Some(chats::OWNER),
         Kind::Custom | Kind::Command => None,
     }
 }
 
-/// A worker's command line, directory and environment.
-#[derive(Clone, Debug)]
-pub struct Command {
-    pub argv: Vec<String>,
-    pub cwd: PathBuf,
-    pub env: Env,
-}
-
-impl Command {
-    fn args<const N: usize>(&mut self, args: [&str; N]) {
-        self.argv.extend(args.map(String::from));
-    }
-}
-
-/// The command for a job's next worker, once it is sure to bring back the same conversation.
-pub fn command(job: &Job, env: Env) -> Result<Command, (Snag, String)> {
-    let (spec, conversation) = (&job.spec, &job.conversation);
-    let mut command = Command { argv: spec.argv.clone(), cwd: spec.cwd.clone(), env };
-    let id = conversation.id.as_deref().unwrap_or_default();
-    check_directory(&command.cwd).map_err(|cause| (Snag::Other, cause))?;
-    if let Some(path) = conversation.transcript.as_ref().filter(|path| !path.exists()) {
-        return Err((Snag::LostTranscript, format!("its transcript is gone: {}", path.display())));
-    }
-    if let Some(chat) = &spec.chat {
-        command.args(["attach", chat]);
-    } else if let Some(adapter) = adapter(spec.kind) {
-        if conversation.transcript.is_some() && adapter.is_open(spec, id) {
-            return Err((Snag::Other, open_elsewhere(id)));
-        }
-        if let Some(model) = &spec.model {
-            command.args(["--model", model]);
-        }
-        adapter.prepare(job, &mut command);
-    } else if let Some(resume) = &conversation.resume {
-        command.argv.clone_from(&resume.argv);
-        command.cwd = resume.cwd.clone().unwrap_or(command.cwd);
-        check_directory(&command.cwd).map_err(|cause| (Snag::Other, cause))?;
-    } else if spec.kind == Kind::Custom {
-        let argv = spec.resume.as_ref().filter(|_| conversation.begun).unwrap_or(&spec.argv);
-        let model = spec.model.as_deref().unwrap_or_default();
-        let fill = |arg: &String| arg.replace("{id}", id).replace("{model}", model);
-        command.argv = argv.iter().map(fill).collect();
-    }
-    find_program(&command.argv[0], &command.env, &command.cwd).map_err(|why| (Snag::Other, why))?;
-    Ok(command)
-}
-
-pub fn open_elsewhere(id: &str) -> String {
-    format!("conversation {id} is open in another process; close it there first")
-}
-
-/// A directory from a variable, or else under the home directory.
-fn dir_from(spec: &Spec, env: &Env, variable: &str, under_home: &str) -> PathBuf {
-    let home = env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
-    match env.get(variable).filter(|value| !value.is_empty()) {
-        Some(dir) => spec.cwd.join(crate::config::untilde(dir, Some(&home))),
-        None => home.join(under_home),
-    }
-}
-
-fn data_dir(spec: &Spec) -> &Path {
-    spec.data_dir.as_deref().unwrap_or(Path::new("/"))
+/// Whether a person may reach the job from elsewhere.
+pub fn is_remote_controlled(spec: &Spec) -> bool {
+    let flags = adapter(&spec.kind).map_or(&[][..], |adapter| adapter.about().remote_flags);
+    spec.argv.iter().any(|word| flags.contains(&Flags::name_of(word)))
 }
 
 /// A directory's entries, one at a time: it can hold every conversation that there ever was.
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-fn file_ending(dir: &Path, ending: &str) -> Option<PathBuf> {
-    entries(dir).find(|path| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
-}
-
-/// The text of a message's content, which is a string or a list of blocks.
-fn text_of(content: &Value) -> String {
-    let blocks = content.as_array().into_iter().flatten();
-    let texts: Vec<_> = blocks.filter_map(|block| block["text"].as_str()).collect();
-    content.as_str().map_or_else(|| texts.join("\n"), String::from)
-}
-
-/// A tool call in a few words, such as "Running cargo test".
-fn doing(tool: &Value, arguments: &Value) -> Entry {
-    let field = |names: &[&str]| names.iter().find_map(|name| arguments[name].as_str());
-    let tool = tool.as_str().unwrap_or("a tool");
-    Entry::Doing(match (field(&["command", "cmd"]), field(&["path", "file_path", "pattern"])) {
-        (Some(command), _) => format!("Running {command}"),
-        (None, Some(target)) => format!("{tool} {target}"),
-        (None, None) => format!("Using {tool}"),
-    })
-}
-
-fn sum(usage: &Value, fields: &[&str]) -> u64 {
-    fields.iter().filter_map(|field| usage[field].as_u64()).fold(0, u64::saturating_add)
-}
-
-/// An API error without the JSON around its message.
-fn error_text(error: &str) -> String {
-    let inner = error.find('{').and_then(|at| {
-        let body: Value = serde_json::from_str(&error[at..]).ok()?;
-        let message = body["message"].as_str().or(body["error"]["message"].as_str())?;
-        Some(format!("{}{message}", &error[..at]))
-    });
-    inner.unwrap_or_else(|| error.to_owned())
 }

@@ -1,128 +1,260 @@
 //! pi. roost chooses the first conversation's id, and pi reports each later one with OSC 7577.
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Adapter, Command, data_dir, doing, entries, error_text, file_ending, sum, text_of};
-use crate::job::{Env, Job, Outcome, Spec, Status};
-use crate::lifecycle::{Entry, Identity};
+use super::bindings::{first_safe_key, keys_of};
+use super::editor::{rows_between_rules, typed_text};
+use super::flags::{Flags, Syntax};
+use super::jsonl::{self, Format, doing, error_text, setting, sum, text_of};
+use super::{
+    About, Adapter, Command, Editor, Entry, Identity, InputBox, Origin, Place, Reading, Signs,
+    entries,
+};
+use crate::job::{Activity, Conversation, Cursor, Job, Outcome, Status};
 use crate::sys;
+use crate::terminal::{Reported, Screen};
 
 pub struct Pi;
 
+const ABOUT: About = About {
+    name: "pi",
+    package: "@earendil-works/pi-coding-agent",
+    tested_version: "1.11.0",
+    reserved_flags: &[
+        "--session",
+        "--session-id",
+        "--no-session",
+        "--continue",
+        "-c",
+        "--resume",
+        "-r",
+        "--fork",
+    ],
+    remote_flags: &[],
+    takes_id: true,
+    resumes_elsewhere: false,
+    prunes_transcripts: false,
+    reports_resume: true,
+    tool_variable: "PI_SESSION_ID",
+    enclosing_variables: &["AI_AGENT", "PI_CODING_AGENT", "PI_SESSION_ID", "PI_SESSION_FILE"],
+    tool_settings: &["PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL"],
+    editor: Editor {
+        stash_key: None,
+        wipe_key: None,
+        paste_label: "[paste #",
+        image_label: None,
+        keeps_image_path: true,
+        strips: |_| false,
+        dialog_guard: Duration::ZERO,
+        yes_options: &["Trust (this session only)"],
+    },
+};
+
+#[rustfmt::skip]
+const SYNTAX: Syntax = Syntax {
+    switches: &[
+        "--no-tools", "-nt", "--no-builtin-tools", "-nbt", "--no-extensions", "-ne", "--no-mcp",
+        "--no-skills", "-ns", "--no-prompt-templates", "-np", "--no-themes", "--no-context-files",
+        "-nc", "--verbose", "--approve", "-a", "--no-approve", "-na", "--offline",
+    ],
+    lists: &[],
+};
+
+const FORMAT: Format =
+    Format { types: &["session", "message", "model_change", "thinking_level_change"], interpret };
+
+const PROVIDER: &str = "provider";
+const MODEL: &str = "model";
+const THINKING: &str = "thinking";
+
 fn flag<'a>(argv: &'a [String], name: &str) -> Option<&'a str> {
-    argv.iter().skip_while(|arg| *arg != name).nth(1).map(String::as_str)
+    Flags::values(argv, &[name]).pop()
+}
+
+fn agent_dir(command: &Command) -> PathBuf {
+    let named = flag(&command.argv, "--agent-dir").map(|dir| command.path(dir));
+    named.unwrap_or_else(|| command.dir_from("PI_CODING_AGENT_DIR", ".pi/agent"))
+}
+
+/// Flags would undo a model or a level of thinking that was chosen in the session.
+fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
+    let recorded = |name| conversation.settings.get(name);
+    if let (Some(provider), Some(model)) = (recorded(PROVIDER), recorded(MODEL))
+        && flags.has(&["--model", "--provider", "--models"])
+    {
+        let chosen = format!("{provider}/{model}");
+        let pattern = flags.value(&["--model", "--models"]).unwrap_or_default();
+        let same_provider = flags.value(&["--provider"]) == Some(provider)
+            || pattern.starts_with(&format!("{provider}/"))
+            || pattern.split([':', ',']).next().is_some_and(|name| chosen.contains(name));
+        // pi would send the key to whichever provider the model has.
+        if !same_provider {
+            flags.remove(&["--api-key"]);
+        }
+        flags.remove(&["--model", "--provider"]);
+        flags.add(["--model", &chosen]);
+    }
+    if let Some(level) = recorded(THINKING).filter(|_| flags.has(&["--thinking", "--model"])) {
+        flags.remove(&["--thinking"]);
+        flags.add(["--thinking", level]);
+    }
 }
 
 impl Adapter for Pi {
-    fn package(&self) -> (&'static str, &'static str) {
-        ("@earendil-works/pi-coding-agent", "1.11.0")
-    }
-
-    fn reserved_flags(&self) -> &'static [&'static str] {
-        &[
-            "--session",
-            "--session-id",
-            "--no-session",
-            "--continue",
-            "-c",
-            "--resume",
-            "-r",
-            "--fork",
-        ]
+    fn about(&self) -> &'static About {
+        &ABOUT
     }
 
     /// The directory of transcripts, or of one folder of them for each project.
-    fn data_dir(&self, spec: &Spec, env: &Env) -> PathBuf {
-        let home = env.get("HOME").map(Path::new);
-        let place = |dir: &str| spec.cwd.join(crate::config::untilde(dir, home));
-        let agent_dir = flag(&spec.argv, "--agent-dir").map(place);
-        let agent_dir = agent_dir
-            .unwrap_or_else(|| super::dir_from(spec, env, "PI_CODING_AGENT_DIR", ".pi/agent"));
-        let setting = |dir: &Path| {
-            sys::read_json::<Value>(&dir.join("settings.json"))?["sessionDir"].as_str().map(place)
+    fn data_dir(&self, command: &Command) -> PathBuf {
+        let agent_dir = agent_dir(command);
+        let from_settings = |dir: &Path| {
+            let settings = sys::read_json::<Value>(&dir.join("settings.json"))?;
+            settings["sessionDir"].as_str().map(|dir| command.path(dir))
         };
-        (flag(&spec.argv, "--session-dir").map(place))
-            .or_else(|| env.get("PI_CODING_AGENT_SESSION_DIR").map(|dir| place(dir)))
-            .or_else(|| setting(&spec.cwd.join(".pi")))
-            .or_else(|| setting(&agent_dir))
+        let from_variable = command.env.get("PI_CODING_AGENT_SESSION_DIR").map(String::as_str);
+        (flag(&command.argv, "--session-dir").or(from_variable).map(|dir| command.path(dir)))
+            .or_else(|| from_settings(&command.cwd.join(".pi")))
+            .or_else(|| from_settings(&agent_dir))
             .unwrap_or_else(|| agent_dir.join("sessions"))
     }
 
     fn prepare(&self, job: &Job, command: &mut Command) {
+        let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
+        if job.is_waking() {
+            flags.remove(&["--name", "-n"]);
+            keep_choices(conversation, &mut flags);
+        }
         // By id, a conversation from another directory would be forked.
-        match (&job.conversation.transcript, &job.conversation.id) {
-            (Some(path), _) => command.args(["--session", &path.to_string_lossy()]),
-            (None, Some(id)) => command.args(["--session-id", id]),
+        match (&conversation.cursor.transcript, &conversation.id) {
+            (Some(path), _) => flags.add(["--session", &path.to_string_lossy()]),
+            (None, Some(id)) => flags.add(["--session-id", id]),
             (None, None) => {}
         }
+        command.argv = flags.into_argv();
     }
 
     fn resume_hint(&self, id: &str) -> String {
         format!("pi --session {id}")
     }
 
-    fn identify(&self, job: &Job, status: &Status) -> Identity {
+    /// It reports that it is idle before it takes a message, and sets its title once it does.
+    fn state(&self, signs: &Signs<'_>) -> Option<Reported> {
+        signs.reported.filter(|&state| state != Reported::Idle || signs.title.is_some())
+    }
+
+    fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
+        let all = screen.rows();
+        let rows = rows_between_rules(screen, &all)?;
+        // Its pickers are ruled too, and those with a search field hold the cursor. Each of them
+        // starts with an empty row.
+        let is_scrolled = all[rows.start - 1].contains('↑');
+        if rows.len() > 1 && all[rows.start].trim().is_empty() && !is_scrolled {
+            return None;
+        }
+        let text = typed_text(screen, rows.clone()).trim().to_owned();
+        Some(InputBox { text, rows, ..InputBox::default() })
+    }
+
+    fn submit_key(&self, command: &Command) -> Result<String, String> {
+        let file = agent_dir(command).join("keybindings.json");
+        let bindings: Value = sys::read_json(&file).unwrap_or_default();
+        let bound = |names: [&str; 2]| names.iter().find_map(|name| keys_of(&bindings[name]));
+        let on_wsl =
+            ["WSL_DISTRO_NAME", "WSL_INTEROP"].iter().any(|v| command.env.contains_key(*v));
+        let default = if on_wsl { "ctrl+q" } else { "alt+enter" };
+        let follow_up = bound(["app.message.followUp", "followUp"]).unwrap_or(vec![default]);
+        let submit = bound(["tui.input.submit", "submit"]).unwrap_or_default();
+        let confirm = bound(["tui.select.confirm", "selectConfirm"]).unwrap_or_default();
+        let keys = follow_up.into_iter().chain(submit).filter(|key| !confirm.contains(key));
+        first_safe_key(keys).ok_or_else(|| {
+            format!("give app.message.followUp a key other than Enter in {}", file.display())
+        })
+    }
+
+    fn shield(&self, text: &str) -> &'static str {
+        if text.starts_with(['!', '/']) { "\u{200b}" } else { "" }
+    }
+
+    fn identify(&self, _: Place<'_>, known: &Conversation, status: &Status) -> Identity {
         match status.resume.as_ref().and_then(|resume| flag(&resume.argv, "--session")) {
             // A file outside the session directory is named by its path.
-            Some(path) if job.conversation.transcript.as_deref() == Some(Path::new(path)) => {
-                job.conversation.id.clone().map_or(Identity::Unknown, Identity::Is)
+            Some(path) if known.cursor.transcript.as_deref() == Some(Path::new(path)) => {
+                known.id.clone().map_or(Identity::Unknown, Identity::Is)
             }
             Some(id) => Identity::Is(id.into()),
-            None if status.resume_cleared => Identity::Blank,
+            None if status.resume_cleared && status.activity != Activity::Silent => Identity::Blank,
             None => Identity::Unknown,
         }
     }
 
-    fn locate(&self, spec: &Spec, id: &str) -> Option<PathBuf> {
+    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor> {
         if id.starts_with('/') {
-            return Some(PathBuf::from(id)).filter(|path| path.is_file());
+            return Some(PathBuf::from(id)).filter(|path| path.is_file()).map(jsonl::start_of);
         }
-        let (root, ending) = (data_dir(spec), format!("_{id}.jsonl"));
+        let (root, ending) = (place.data_dir, format!("_{id}.jsonl"));
+        let within = |dir: &Path| {
+            entries(dir)
+                .find(|path| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
+        };
         let project =
-            spec.cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
-        file_ending(&root.join(format!("--{project}--")), &ending)
-            .or_else(|| file_ending(root, &ending))
-            .or_else(|| entries(root).find_map(|project| file_ending(&project, &ending)))
+            place.cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
+        (within(&root.join(format!("--{project}--"))))
+            .or_else(|| within(root))
+            .or_else(|| entries(root).find_map(|project| within(&project)))
+            .map(jsonl::start_of)
     }
 
-    fn wants(&self, record_type: &str) -> bool {
-        record_type == "message"
+    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()> {
+        jsonl::follow_move(&mut reading.cursor, || self.locate(place, id));
+        FORMAT.read_on(reading)
     }
 
-    fn interpret(&self, record: &Value, entries: &mut Vec<Entry>) {
-        let message = &record["message"];
-        match message["role"].as_str() {
-            Some("user") => entries.push(Entry::Said(text_of(&message["content"]))),
-            Some("assistant") => {
-                entries.extend(message["model"].as_str().map(|model| Entry::Model(model.into())));
-                entries.push(Entry::Tokens(sum(
-                    &message["usage"],
-                    &["input", "output", "cacheWrite"],
-                )));
-                entries.push(Entry::Text(text_of(&message["content"])));
-                let blocks = message["content"].as_array().into_iter().flatten();
-                let calls = blocks.filter(|block| block["type"] == "toolCall");
-                entries.extend(calls.map(|call| doing(&call["name"], &call["arguments"])));
-                let error = message["errorMessage"].as_str().unwrap_or("the turn failed");
-                entries.extend(match message["stopReason"].as_str() {
-                    Some("stop" | "length") => Some(Entry::Ended(Outcome::Answered)),
-                    Some("aborted") => Some(Entry::Ended(Outcome::Cancelled)),
-                    // Esc while a tool runs is recorded as an error.
-                    Some("error") if error.contains("was aborted") => {
-                        Some(Entry::Ended(Outcome::Cancelled))
-                    }
-                    Some("error") => Some(Entry::Ended(Outcome::Failed(error_text(error)))),
-                    _ => None,
-                });
-            }
-            _ => {}
-        }
+    fn origin(&self, start: &Cursor) -> io::Result<Origin> {
+        FORMAT.origin(start, "/cwd")
     }
 
     /// pi takes no lock and overwrites its command line, so there is nothing to see.
-    fn is_open(&self, _: &Spec, _: &str) -> bool {
+    fn is_open(&self, _: Place<'_>, _: &str) -> bool {
         false
     }
+}
+
+fn interpret(record: &Value, entries: &mut Vec<Entry>) {
+    let message = &record["message"];
+    match (record["type"].as_str(), message["role"].as_str()) {
+        (Some("model_change"), _) => {
+            entries.extend(setting(PROVIDER, &record["provider"]));
+            entries.extend(setting(MODEL, &record["modelId"]));
+        }
+        (Some("thinking_level_change"), _) => {
+            entries.extend(setting(THINKING, &record["thinkingLevel"]));
+        }
+        (_, Some("user")) => entries.push(Entry::Said(text_of(&message["content"]))),
+        (_, Some("assistant")) => answered(message, entries),
+        _ => {}
+    }
+}
+
+fn answered(message: &Value, entries: &mut Vec<Entry>) {
+    entries.extend(message["model"].as_str().map(|model| Entry::Model(model.into())));
+    entries.push(Entry::Tokens(sum(&message["usage"], &["input", "output", "cacheWrite"])));
+    entries.push(Entry::Text(text_of(&message["content"])));
+    let blocks = message["content"].as_array().into_iter().flatten();
+    let calls = blocks.filter(|block| block["type"] == "toolCall");
+    entries.extend(calls.map(|call| doing(&call["name"], &call["arguments"])));
+    let error = message["errorMessage"].as_str().unwrap_or("the turn failed");
+    let outcome = match message["stopReason"].as_str() {
+        Some("stop" | "length") => Outcome::Answered,
+        Some("aborted") => Outcome::Cancelled,
+        // Esc while a tool runs is recorded as an error.
+        Some("error") if error.contains("was aborted") => Outcome::Cancelled,
+        Some("error") => Outcome::Failed(error_text(error)),
+        _ => return,
+    };
+    entries.push(Entry::Ended(outcome));
 }

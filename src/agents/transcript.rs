@@ -1,98 +1,114 @@
-//! Reads on in a job's transcript, one JSON record a line. Unknown records are skipped.
+//! Finds a worker's conversation and what has been added to it, in terms that are the same for
+//! every agent.
 
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::Value;
+use jiff::Timestamp;
 
-use super::{Adapter, adapter, chats};
-use crate::job::{Job, Kind, MAX_TEXT_BYTES, Status};
-use crate::lifecycle::{Entry, Identity, Reading};
+use super::{Adapter, Command, Place, adapter, chats, worker_environments};
+use crate::job::{Cursor, Env, Job, Kind, MAX_TEXT_BYTES, Outcome, Status};
 
-/// How much is read of a conversation that began elsewhere: its last turns, and in a few ms.
-const PAST_BYTES: u64 = 2 << 20;
+/// The setting that holds the permission mode which a worker's screen showed last.
+pub(super) const MODE: &str = "mode";
 
-/// A longer record is an image or a dump, never a message.
-const MAX_RECORD: u64 = 32 << 20;
+/// A record of a transcript.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// A person's message.
+    Said(String),
+    /// A person's message was turned away, for this reason.
+    Refused(String),
+    /// Something other than a person has started a turn, such as the end of a background task.
+    Prompted,
+    Text(String),
+    Doing(String),
+    Ended(Outcome),
+    Model(String),
+    Tokens(u64),
+    /// Something that the adapter must know in order to bring the conversation back as it is now.
+    Setting {
+        name: &'static str,
+        value: String,
+    },
+    /// The agent has given itself a task, which it will be done with by that time.
+    Scheduled {
+        id: String,
+        until: Timestamp,
+    },
+    Unscheduled {
+        id: String,
+    },
+}
 
-/// Finds the worker's conversation, and what has been added to it.
+/// Which conversation a worker says that it is in.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Identity {
+    #[default]
+    Unknown,
+    /// A new one, with no id yet.
+    Blank,
+    Is(String),
+}
+
+/// How a followed chat is doing, by its own daemon's records.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Chat {
+    Idle,
+    Busy,
+    Waiting(String),
+    /// It has had no process for at least this long.
+    Gone(Duration),
+    Removed,
+}
+
+/// What one look at a job's conversation found.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub identity: Identity,
+    /// Where the worker keeps its conversations, if that is not where the job says.
+    pub data_dir: Option<PathBuf>,
+    /// The place after the last entry.
+    pub cursor: Cursor,
+    /// Whether the start of a long transcript that has never been read may be left out.
+    pub may_skip_past: bool,
+    pub entries: Vec<Entry>,
+    /// Whether something may be missing from the entries, as the transcript is gone, was rewritten
+    /// or cannot be read.
+    pub has_gap: bool,
+    pub chat: Option<Chat>,
+}
+
+/// Where a conversation began, and its first message.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub cwd: Option<PathBuf>,
+    pub first_message: Option<String>,
+}
+
 pub fn read(job: &Job, status: Option<&Status>) -> Reading {
-    let mut reading = Reading::default();
-    let Some(adapter) = adapter(job.spec.kind) else { return reading };
+    let expects_receipt = job.outbox.iter().any(|reply| reply.delivery.is_in_flight());
+    let mut reading = Reading { may_skip_past: !expects_receipt, ..Reading::default() };
+    let Some(adapter) = adapter(&job.spec.kind) else { return reading };
     if job.spec.kind == Kind::Followed {
-        let (identity, chat) = chats::look(job);
-        (reading.identity, reading.chat) = (identity, chat);
+        (reading.identity, reading.chat) = chats::look(job);
     } else if let Some(status) = status {
-        reading.identity = adapter.identify(job, status);
+        (reading.identity, reading.data_dir) = identify(adapter, job, status);
     }
     let known = &job.conversation;
-    let (id, same) = match &reading.identity {
-        Identity::Unknown => (known.id.as_ref(), true),
-        Identity::Blank => (None, false),
-        Identity::Is(id) => (Some(id), known.id.as_ref() == Some(id)),
+    let id = match &reading.identity {
+        Identity::Unknown => known.id.clone(),
+        Identity::Blank => None,
+        Identity::Is(id) => Some(id.clone()),
     };
-    let path = known.transcript.clone().filter(|_| same);
-    reading.offset = if path.is_some() { known.offset } else { 0 };
-    let Some(path) = path.or_else(|| adapter.locate(&job.spec, id?)) else { return reading };
-    let expects_receipt = job.outbox.iter().any(|reply| reply.delivery.is_in_flight());
-    if let Err(error) = read_on(adapter, &path, expects_receipt, &mut reading) {
-        reading.unreadable = error.kind() != io::ErrorKind::NotFound;
-    }
-    reading.transcript = Some(path);
-    reading
-}
-
-/// The directory that a conversation began in, and its first message.
-pub fn origin(adapter: &dyn Adapter, path: &Path) -> io::Result<(Option<PathBuf>, Option<String>)> {
-    let lines = BufReader::new(File::open(path)?.take(PAST_BYTES)).lines().map_while(Result::ok);
-    let (mut cwd, mut entries) = (None, Vec::new());
-    for record in lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok()) {
-        cwd =
-            cwd.or(record["cwd"].as_str().or(record["payload"]["cwd"].as_str()).map(PathBuf::from));
-        adapter.interpret(&record, &mut entries);
-        if let Some(Entry::Said(first)) =
-            entries.drain(..).find(|entry| matches!(entry, Entry::Said(_)))
-        {
-            return Ok((cwd, Some(first)));
-        }
-    }
-    Ok((cwd, None))
-}
-
-fn read_on(
-    adapter: &dyn Adapter,
-    path: &Path,
-    whole: bool,
-    reading: &mut Reading,
-) -> io::Result<()> {
-    #[derive(Deserialize)]
-    struct Head<'a> {
-        #[serde(borrow)]
-        r#type: Cow<'a, str>,
-    }
-
-    let mut file = File::open(path)?;
-    let length = file.metadata()?.len();
-    if reading.offset == 0 && !whole {
-        reading.offset = length.saturating_sub(PAST_BYTES);
-    }
-    // A file that was rewritten shorter holds nothing new.
-    reading.offset = file.seek(SeekFrom::Start(reading.offset.min(length)))?;
-    let (mut file, mut line) = (BufReader::new(file), Vec::new());
-    loop {
-        line.clear();
-        let count = (&mut file).take(MAX_RECORD).read_until(b'\n', &mut line)? as u64;
-        if !line.ends_with(b"\n") && count < MAX_RECORD {
-            break;
-        }
-        reading.offset += count;
-        let wanted =
-            serde_json::from_slice(&line).is_ok_and(|head: Head| adapter.wants(&head.r#type));
-        if let Some(record) = wanted.then(|| serde_json::from_slice(&line).ok()).flatten() {
-            adapter.interpret(&record, &mut reading.entries);
+    if let Some(id) = id {
+        let data_dir = reading.data_dir.clone();
+        let place = place_at(job, data_dir.as_deref());
+        let stored = Some(&known.cursor).filter(|_| known.id.as_ref() == Some(&id));
+        let stored = stored.filter(|cursor| cursor.transcript.is_some()).cloned();
+        if let Some(cursor) = stored.or_else(|| adapter.locate(place, &id)) {
+            reading.cursor = cursor;
+            reading.has_gap |= adapter.read_on(place, &id, &mut reading).is_err();
         }
     }
     reading.entries.retain_mut(|entry| match entry {
@@ -102,5 +118,41 @@ fn read_on(
         }
         _ => true,
     });
-    Ok(())
+    // The screen is ahead of the transcript, which a kill can leave without the last change.
+    let mode = status.and_then(|status| status.mode.clone());
+    reading.entries.extend(mode.map(|value| Entry::Setting { name: MODE, value }));
+    reading
+}
+
+fn place_at<'a>(job: &'a Job, data_dir: Option<&'a Path>) -> Place<'a> {
+    let stored = Place::of(&job.spec);
+    Place { data_dir: data_dir.unwrap_or(stored.data_dir), ..stored }
+}
+
+/// Asks which conversation a worker is in. If the job's own data directory knows nothing of it,
+/// the one that the worker really uses is tried, and returned.
+fn identify(adapter: &dyn Adapter, job: &Job, status: &Status) -> (Identity, Option<PathBuf>) {
+    let (known, stored) = (&job.conversation, Place::of(&job.spec));
+    let is_confirmed = |identity: &Identity, place| match identity {
+        Identity::Is(id) if known.id.as_ref() == Some(id) && known.cursor.is_written() => true,
+        Identity::Is(id) => adapter.is_open(place, id) || adapter.locate(place, id).is_some(),
+        Identity::Unknown | Identity::Blank => false,
+    };
+    let identity = adapter.identify(stored, known, status);
+    if is_confirmed(&identity, stored) {
+        return (identity, None);
+    }
+    let argv = status.resume.as_ref().map_or(&job.spec.argv, |resume| &resume.argv);
+    // A worker that has ended shows no environment, but its resume command may still say where.
+    let envs = worker_environments(adapter, status.pid).into_iter();
+    let dirs = envs.chain(status.resume.as_ref().map(|_| Env::new())).map(|env| {
+        adapter.data_dir(&Command { argv: argv.clone(), cwd: job.spec.cwd.clone(), env })
+    });
+    let dirs: Vec<_> = dirs.filter(|dir| dir != stored.data_dir).collect();
+    let elsewhere = dirs.iter().find_map(|dir| {
+        let place = place_at(job, Some(dir));
+        let identity = adapter.identify(place, known, status);
+        is_confirmed(&identity, place).then(|| (identity, Some(dir.clone())))
+    });
+    elsewhere.unwrap_or((identity, None))
 }

@@ -11,7 +11,7 @@ use crate::lifecycle::Action;
 pub struct Answer {
     #[command(flatten)]
     job: Job,
-    /// yes (the narrowest one), no, or an option's number
+    /// yes (for this once), no, or an option's number
     #[arg(value_parser = choice)]
     choice: Choice,
     /// Answer only the dialog with this `dialog.id` of the JSON [default: the one open now]
@@ -39,9 +39,7 @@ impl Answer {
         };
         let action =
             Action::Answer { dialog: self.dialog.unwrap_or(open.id.clone()), choice: self.choice };
-        context.client.act(&row.id.to_string(), action)?;
-        let picked =
-            open.pick(self.choice).ok().flatten().map_or("declined", |index| &open.options[index]);
+        let (_, picked) = context.client.act(&row.id.to_string(), action)?;
         remark(&format!("{} · {picked}", open.question));
         Ok(())
     }

@@ -10,7 +10,7 @@ use color_eyre::eyre::Result;
 use super::Context;
 use super::daemon::Status;
 use crate::client::dispatch::{default_agent, no_agent, program_of};
-use crate::config::{Action, Config, built_in};
+use crate::config::{Action, Config};
 use crate::job::{current_env, text};
 use crate::protocol::client::VERSION;
 use crate::{agents, sys};
@@ -29,18 +29,17 @@ fn version_of(program: &Path) -> Option<String> {
 
 fn describe_agent(config: &Config, name: &str) -> String {
     let base = config.agents.get(name).and_then(|agent| agent.extends.as_deref()).unwrap_or(name);
-    let package = built_in(base).and_then(agents::adapter).map(|adapter| adapter.package());
+    let about = agents::named(base).map(|adapter| adapter.about());
     let program = crate::config::untilde(program_of(config, name), std::env::home_dir().as_deref());
-    match (
-        agents::find_program(&program.to_string_lossy(), &current_env(), Path::new(".")),
-        package,
-    ) {
-        (Ok(path), Some((_, tested))) => {
+    match (agents::find_program(&program.to_string_lossy(), &current_env(), Path::new(".")), about)
+    {
+        (Ok(path), Some(about)) => {
+            let tested = about.tested_version;
             let version = version_of(&path).unwrap_or_else(|| "version unknown".into());
             format!("{version} (tested: {tested}) · {}", path.display())
         }
         (Ok(path), None) => format!("your own · {}", path.display()),
-        (Err(why), Some((package, _))) => format!("{why} · npm install -g {package}"),
+        (Err(why), Some(about)) => format!("{why} · npm install -g {}", about.package),
         (Err(why), None) => why,
     }
 }

@@ -18,7 +18,7 @@ pub struct Reply {
     /// Type it as it is, so that it can be one of the agent's own commands
     #[arg(long, requires = "text")]
     raw: bool,
-    /// Send the job's held and uncertain replies
+    /// Send the job's held, uncertain and refused replies
     #[arg(long)]
     resend: bool,
     /// Cancel the unsent reply of that number, as `show` lists it

@@ -49,6 +49,7 @@ fn describe(
             "summary",
             Some(row.summary.clone()).filter(|summary| !summary.is_empty() && !repeats_answer),
         ),
+        ("problem", row.problem.clone().filter(|_| row.problem != row.question)),
         ("agent", Some(row.agent.clone() + if row.followed { " (followed)" } else { "" })),
         ("model", row.model.clone()),
         ("tokens", (row.tokens > 0).then(|| row.tokens.to_string())),

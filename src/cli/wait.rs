@@ -68,6 +68,11 @@ impl Wait {
             let id = if self.any || ids.len() > 1 { format!("{} ", row.id) } else { String::new() };
             writeln!(context.out, "{id}{}", row.state.name())?;
         }
-        Ok(u8::from(ready.iter().any(|row| row.state == State::Failed)).into())
+        let problem = ready.iter().find_map(|row| Some((&row.name, row.problem.as_ref()?)));
+        if let Some((name, problem)) = problem {
+            remark(&format!("roost: {name}: {problem}"));
+        }
+        let failed = ready.iter().any(|row| row.state == State::Failed);
+        Ok(u8::from(failed || problem.is_some()).into())
     }
 }

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{OptionExt, Report, Result, bail, eyre};
 
 use super::Client;
-use crate::agents::{self, chats};
-use crate::config::{AgentConfig, BUILT_IN, Config, built_in};
-use crate::job::{Conversation, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text};
+use crate::agents::{self, Place, chats};
+use crate::config::{AgentConfig, Config};
+use crate::job::{
+    Conversation, Cursor, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text,
+};
 use crate::lifecycle::Life;
 use crate::protocol::client::{NewJob, Request, RequestKey};
 use crate::{sys, worktree};
@@ -52,8 +54,8 @@ impl Origin {
 }
 
 pub fn no_agent() -> String {
-    let (package, _) = agents::adapter(Kind::Pi).map(|pi| pi.package()).unwrap_or_default();
-    format!("no agent is installed; get pi, claude or codex (`npm install -g {package}`)")
+    let (names, package) = (agents::names_in_words(), agents::ADAPTERS[0].about().package);
+    format!("no agent is installed; get {names} (`npm install -g {package}`)")
 }
 
 /// The program that an agent's name stands for.
@@ -81,11 +83,13 @@ fn directory(asked: Option<&Path>) -> Result<PathBuf> {
 }
 
 fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, origin: &Origin) -> NewJob {
-    let (resume, model, keep, data_dir, chat) = Default::default();
-    let (agent, umask, seed) = (agent.into(), origin.umask, sys::random());
     NewJob {
         name: None,
-        spec: Spec { kind, agent, argv, resume, model, cwd, umask, keep, data_dir, chat, seed },
+        spec: Spec {
+            umask: origin.umask,
+            seed: sys::random(),
+            ..Spec::new(kind, agent, argv, cwd)
+        },
         env: origin.env.clone(),
         conversation: Conversation::default(),
         worktree: None,
@@ -105,7 +109,8 @@ fn agent_job(
     config.check_name(agent).map_err(Report::msg)?;
     let AgentConfig { extends, args, env, resume, .. } =
         config.agents.get(agent).cloned().unwrap_or_default();
-    let kind = built_in(extends.as_deref().unwrap_or(agent)).unwrap_or(Kind::Custom);
+    let adapter = agents::named(extends.as_deref().unwrap_or(agent));
+    let kind = adapter.map_or(Kind::Custom, |adapter| Kind::BuiltIn(adapter.about().name.into()));
     let home = std::env::home_dir();
     let expand = |word: &String| {
         crate::config::untilde(word, home.as_deref()).to_string_lossy().into_owned()
@@ -113,19 +118,21 @@ fn agent_job(
     let words = [program_of(config, agent).to_owned()].into_iter().chain(args);
     let argv = words.map(|word| expand(&word)).chain(flags.iter().cloned()).collect();
     let mut job = bare_job(kind, agent, argv, cwd, origin);
+    job.spec.dispatch_flags = flags.len();
     job.env.extend(env.iter().map(|(name, value)| (name.clone(), expand(value))));
     job.spec.resume =
         resume.map(|resume| resume.iter().map(expand).chain(flags.iter().cloned()).collect());
-    if let Some(adapter) = agents::adapter(kind) {
+    if let Some(adapter) = adapter {
         let reserved = |flag: &&String| {
-            adapter.reserved_flags().contains(&flag.split('=').next().unwrap_or(flag))
+            adapter.about().reserved_flags.contains(&flag.split('=').next().unwrap_or(flag))
         };
         if let Some(flag) = flags.iter().find(reserved) {
             bail!(
                 "roost chooses the conversation, so `{flag}` cannot be passed; see `roost run --resume`"
             );
         }
-        job.spec.data_dir = Some(adapter.data_dir(&job.spec, &job.env));
+        let (argv, cwd, env) = (job.spec.argv.clone(), job.spec.cwd.clone(), job.env.clone());
+        job.spec.data_dir = Some(adapter.data_dir(&agents::Command { argv, cwd, env }));
     }
     Ok(job)
 }
@@ -141,27 +148,29 @@ fn bring_in(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
     }
     job.conversation =
         Conversation { id: Some(id.into()), begun: true, reports: true, ..Default::default() };
-    let Some(adapter) = agents::adapter(spec.kind) else {
+    let Some(adapter) = agents::adapter(&spec.kind) else {
         let takes_id = spec.resume.iter().flatten().any(|word| word.contains("{id}"));
         return takes_id
             .then_some(())
             .ok_or_else(|| eyre!("{} has no `resume` command with {{id}}", spec.agent));
     };
-    let path =
-        adapter.locate(spec, id).ok_or_else(|| eyre!("{} has no conversation {id}", spec.agent))?;
-    if adapter.is_open(spec, id) {
+    let start = adapter
+        .locate(Place::of(spec), id)
+        .filter(Cursor::is_written)
+        .ok_or_else(|| eyre!("{} has no conversation {id}", spec.agent))?;
+    if adapter.is_open(Place::of(spec), id) {
         bail!(agents::open_elsewhere(id));
     }
-    let (began_in, first) = agents::origin(adapter, &path)?;
-    match began_in.filter(|dir| *dir != spec.cwd) {
+    let began = adapter.origin(&start)?;
+    match began.cwd.filter(|dir| *dir != spec.cwd) {
         Some(dir) if !cwd_was_asked => spec.cwd = directory(Some(&dir))?,
-        Some(dir) if spec.kind == Kind::Pi => {
-            bail!("pi resumes that conversation only in {}", dir.display())
+        Some(dir) if !adapter.about().resumes_elsewhere => {
+            bail!("{} resumes that conversation only in {}", spec.agent, dir.display())
         }
         _ => {}
     }
-    job.name = job.name.take().or_else(|| text::name_from(&first?));
-    job.conversation.transcript = Some(path);
+    job.name = job.name.take().or_else(|| text::name_from(&began.first_message?));
+    job.conversation.cursor = start;
     Ok(())
 }
 
@@ -243,7 +252,7 @@ impl Client {
         config: &Config,
         origin: &Origin,
     ) -> Result<Row> {
-        let mut job = claude_job(config, chat.cwd.clone(), origin)?;
+        let mut job = chat_owner_job(config, chat.cwd.clone(), origin)?;
         (job.spec.kind, job.spec.chat) = (Kind::Followed, chat.id.clone());
         chats::check(&job.spec, chat).map_err(Report::msg)?;
         job.name = chat.name.as_deref().and_then(text::name_from).or(chat.id.clone());
@@ -252,16 +261,16 @@ impl Client {
     }
 }
 
-/// Claude Code with no flag of the user's: any would turn a wake into a copy.
-fn claude_job(config: &Config, cwd: PathBuf, origin: &Origin) -> Result<NewJob> {
-    let mut job = agent_job(config, BUILT_IN[1].0, &[], cwd, origin)?;
+/// The chats' own agent, with no flag of the user's: any would turn a wake into a copy.
+fn chat_owner_job(config: &Config, cwd: PathBuf, origin: &Origin) -> Result<NewJob> {
+    let mut job = agent_job(config, chats::OWNER.about().name, &[], cwd, origin)?;
     job.spec.argv.truncate(1);
     Ok(job)
 }
 
 /// Every chat that Claude Code lists.
 pub fn list_chats(config: &Config, origin: &Origin) -> Result<Vec<chats::Listed>> {
-    let NewJob { spec, env, .. } = claude_job(config, directory(None)?, origin)?;
+    let NewJob { spec, env, .. } = chat_owner_job(config, directory(None)?, origin)?;
     let cli = chats::Cli { argv: &spec.argv, env: &env, cwd: &spec.cwd };
     sys::block_on(cli.list())?.map_err(Report::msg)
 }

@@ -13,21 +13,14 @@ use toml::Spanned;
 pub use keys::{ACTIONS, Action, Key, Keys};
 pub use paths::{JobPaths, Paths, tilde, untilde};
 
-use crate::job::{Env, Kind};
+use crate::agents;
+use crate::job::Env;
 
 /// Far more than any settings file.
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Ten years, which is never, and keeps deadlines clear of overflow.
 pub const MAX_MINUTES: f64 = 5_256_000.0;
-
-/// The agents that roost has an adapter for, in the order in which it looks for them.
-pub const BUILT_IN: [(&str, Kind); 3] =
-    [("pi", Kind::Pi), ("claude", Kind::Claude), ("codex", Kind::Codex)];
-
-pub fn built_in(name: &str) -> Option<Kind> {
-    BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind)
-}
 
 /// How the view gets the user's attention.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -171,8 +164,9 @@ impl Config {
 
     /// The built-in agents, then the user's own.
     pub fn agent_names(&self) -> Vec<&str> {
-        let own = self.agents.keys().map(String::as_str).filter(|name| built_in(name).is_none());
-        BUILT_IN.iter().map(|(name, _)| *name).chain(own).collect()
+        let own =
+            self.agents.keys().map(String::as_str).filter(|name| agents::named(name).is_none());
+        agents::names().map(|name| name as &str).chain(own).collect()
     }
 
     pub fn check_name(&self, agent: &str) -> Result<(), String> {
@@ -188,10 +182,11 @@ impl Config {
 
 fn check_agent(name: &str, agent: &AgentConfig) -> Result<(), String> {
     let base = agent.extends.as_deref().unwrap_or(name);
-    match (built_in(base), agent) {
-        (None, AgentConfig { extends: Some(_), .. }) => {
-            Err(format!("agents.{name} extends `{base}`, which is not pi, claude or codex"))
-        }
+    match (agents::named(base), agent) {
+        (None, AgentConfig { extends: Some(_), .. }) => Err(format!(
+            "agents.{name} extends `{base}`, which is not {}",
+            agents::names_in_words()
+        )),
         (None, AgentConfig { command: None, .. }) => {
             Err(format!("agents.{name} needs a `command`, or `extends`"))
         }

@@ -111,6 +111,11 @@ impl JobPaths {
         self.dir.join("screen.txt")
     }
 
+    /// Where a transcript is kept safe from an agent that deletes old ones.
+    pub fn transcripts(&self) -> PathBuf {
+        self.dir.join("transcripts")
+    }
+
     pub fn history(&self, segment: u64) -> PathBuf {
         self.dir.join(format!("history.{segment}"))
     }

@@ -1,12 +1,14 @@
-//! Tells work that a turn left running from helpers that the agent always has, such as MCP servers.
+//! Tells work that a turn left running from the agent's own helpers, such as MCP servers.
 
 use std::collections::HashSet;
 use std::task::{Context, Poll};
 
+use crate::agents::{self, Adapter};
 use crate::sys::process::{self, ExitWatch, Process};
 
-#[derive(Default)]
 pub struct Background {
+    adapter: Option<&'static dyn Adapter>,
+    worker: u32,
     /// The processes that were there before a turn began.
     helpers: HashSet<Process>,
     /// One process of the work, by name. Its end is the cue to look again.
@@ -17,7 +19,22 @@ fn family() -> Vec<process::Info> {
     process::descendants(std::process::id())
 }
 
+/// A helper can start at any time, so its age says nothing. It is told by its environment: neither
+/// that, nor the one of the live leader of its session, is a tool's.
+fn is_helper(adapter: &dyn Adapter, worker: u32, pid: u32) -> bool {
+    let is_no_tool = |pid| {
+        let env = process::environment(pid);
+        !env.is_empty() && !agents::is_tool_environment(adapter, &env)
+    };
+    let is_helpers_session = |leader| leader == worker || is_no_tool(leader);
+    is_no_tool(pid) && process::session(pid).is_some_and(is_helpers_session)
+}
+
 impl Background {
+    pub fn new(adapter: Option<&'static dyn Adapter>, worker: u32) -> Self {
+        Self { adapter, worker, helpers: HashSet::new(), work: None }
+    }
+
     /// Call it at rest, before a turn may begin.
     pub fn note_helpers(&mut self) {
         if self.work.is_none() {
@@ -27,8 +44,14 @@ impl Background {
 
     /// Call it when a turn has ended, or the work that was being watched.
     pub fn look(&mut self) {
-        let mut new = family().into_iter().filter(|info| !self.helpers.contains(&info.process));
-        self.work = new.find_map(|info| Some((info.name, ExitWatch::new(info.process.pid).ok()?)));
+        let is_work = |info: &process::Info| {
+            !self.helpers.contains(&info.process)
+                && !self
+                    .adapter
+                    .is_some_and(|adapter| is_helper(adapter, self.worker, info.process.pid))
+        };
+        let mut work = family().into_iter().filter(is_work);
+        self.work = work.find_map(|info| Some((info.name, ExitWatch::new(info.process.pid).ok()?)));
     }
 
     pub fn name(&self) -> Option<&str> {

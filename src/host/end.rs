@@ -22,29 +22,29 @@ const FAREWELL: Duration = Duration::from_secs(1);
 impl Host {
     /// Keeps the last screen that the user would have seen.
     pub(super) fn save_screen(&mut self) {
-        let is_agent = self.kind != Kind::Command || self.status.resume.is_some();
+        let is_agent = self.kind != Kind::Command || self.core.status().resume.is_some();
         // What an agent prints as it leaves, or as a wake fails, is not worth its conversation.
-        let failed_wake = !self.senses.rested && !self.senses.is_unreported();
-        if is_agent && (self.status.ending || failed_wake && self.paths.screen().exists()) {
+        let failed_wake = !self.core.has_rested() && !self.core.is_command();
+        if is_agent && (self.core.status().ending || failed_wake && self.paths.screen().exists()) {
             return;
         }
         self.settle();
-        let screen = &mut self.terminal.screen;
-        let left =
-            screen.left_behind().filter(|_| is_agent && self.senses.rested).map(String::from);
+        let had_frame = is_agent && self.core.has_rested();
+        let screen = &mut self.core.terminal.screen;
+        let left = screen.left_behind().filter(|_| had_frame).map(String::from);
         let picture = left.unwrap_or_else(|| screen.picture());
         let _ = sys::replace_file(&self.paths.screen(), picture.as_bytes());
     }
 
     pub(super) fn end_worker(&mut self) {
-        if self.status.ending {
+        if self.core.status().ending {
             return;
         }
         self.save_screen();
-        self.status.ending = true;
+        self.core.note_ending();
         self.timers.within(Timer::Kill, GRACE);
         // A script acts on a signal only once the command that it waits for has ended.
-        let groups = [Some(self.worker.pid), self.pty.foreground()];
+        let groups = [Some(self.worker.process.pid), self.worker.pty.foreground()];
         let family = process::descendants(std::process::id());
         for info in family.iter().filter(|info| groups.contains(&Some(info.group))) {
             info.process.signal(Signal::TERM);
@@ -56,27 +56,28 @@ impl Host {
         self.drain();
         self.settle();
         self.save_screen();
-        self.update_status();
+        self.note_surroundings();
+        self.core.note_exit();
         let exit = Exit {
             run: self.run,
             boot: sys::boot_id(),
             code,
             signal,
-            by_user: self.hands.keys.last.is_some_and(|at| at.elapsed() < BY_USER),
+            by_user: self.core.last_key().is_some_and(|at| at.elapsed() < BY_USER),
             hung_up: self.hung_up,
             last_line: self.last_words(code != Some(0)),
-            status: self.status.clone(),
+            status: self.core.status().clone(),
         };
         self.guests.clear();
         let _ = tokio::time::timeout(FAREWELL, self.dismiss_viewers()).await;
         // What a command leaves running when it exits by itself, it meant to.
-        let finished = self.kind == Kind::Command && code.is_some() && !self.status.ending;
-        if self.kind != Kind::Followed && !(finished && self.status.resume.is_none()) {
+        let finished = self.kind == Kind::Command && code.is_some() && !self.core.status().ending;
+        if self.kind != Kind::Followed && !(finished && self.core.status().resume.is_none()) {
             for survivor in process::sweep(|| process::family(&mark(self.job, self.run)), GRACE) {
                 tracing::warn!("job {}: process {} cannot be ended", self.job, survivor.pid);
             }
         }
-        process::reap_children(self.worker.pid);
+        process::reap_children(self.worker.process.pid);
         let _ = sys::write_json(&self.paths.exit(), &exit);
         if let Some(link) = &mut self.link {
             link.send(&FromHost::Exit(Box::new(exit)));
@@ -86,7 +87,7 @@ impl Host {
 
     /// An agent's own frame says nothing of why it ended.
     fn last_words(&mut self, failed: bool) -> Option<String> {
-        let screen = &mut self.terminal.screen;
+        let screen = &mut self.core.terminal.screen;
         let in_frame = screen.modes.alternate && self.kind != Kind::Command;
         reading::last_line(&screen.rows(), failed).filter(|_| !in_frame)
     }

@@ -48,8 +48,8 @@ impl Host {
             Some(ToHost::Supervise) => {
                 let (pid, secrets) = (std::process::id(), self.secrets.clone());
                 wire.send(&FromHost::Hello { version: VERSION, pid, secrets });
-                self.dialog_closed();
-                (self.link, self.told, self.status.handled) = (Some(wire), None, 0);
+                self.core.note_new_supervisor();
+                (self.link, self.told) = (Some(wire), None);
             }
             Some(ToHost::AwaitPicture) => {
                 self.guests.push(Guest { wire, role: Role::Waiting });
@@ -78,10 +78,10 @@ impl Host {
     }
 
     pub(super) fn has_picture(&mut self) -> bool {
-        let (screen, senses) = (&mut self.terminal.screen, &self.senses);
+        let is_running = self.core.has_reported() || self.core.is_command();
+        let screen = &mut self.core.terminal.screen;
         // What an agent prints before it has begun is more likely an error than a picture.
-        let begun =
-            screen.modes.alternate || senses.report.state.is_some() || senses.is_unreported();
+        let begun = screen.modes.alternate || is_running;
         begun && !screen.modes.is_set(SYNC) && !screen.picture().is_empty()
     }
 
@@ -101,7 +101,7 @@ impl Host {
             return;
         }
         self.settle();
-        let screen = &mut self.terminal.screen;
+        let screen = &mut self.core.terminal.screen;
         let finished = if screen.modes.alternate { 0 } else { screen.finished_lines() };
         let picture = Picture { text: screen.picture(), finished, history: self.history.end };
         let picture = FromHost::Picture(picture);

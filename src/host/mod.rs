@@ -1,20 +1,18 @@
 //! A host: one small process that holds one worker's PTY, and outlives the supervisor.
 //!
-//! It is one task. It alone sees the worker's newest report and the user's keys, so the check "is
-//! typing safe now?" and the typing cannot be separated by either. Its lock on the job's folder,
-//! never a pid, says that the job is alive.
+//! It is one task, which drives the [`core`]. It alone sees the worker's newest output and the
+//! user's keys, so neither can come between "is typing safe now?" and the typing. Its lock on the
+//! job's folder, never a pid, says that the job is alive.
 
-mod answering;
 mod background;
-mod drafts;
+pub mod core;
 mod end;
 mod guests;
 mod history;
 pub mod nursery;
-mod orders;
-mod sense;
 mod timers;
 mod viewer;
+mod worker;
 
 use std::future::poll_fn;
 use std::os::fd::AsFd;
@@ -27,18 +25,21 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::Sleep;
 
 use self::background::Background;
+use self::core::{Core, Effect, PULSE, Setup};
 pub use self::end::GRACE;
 use self::guests::Guest;
 use self::history::History;
 use self::timers::{Timer, Timers};
 use self::viewer::Viewer;
+use self::worker::Worker;
+use crate::agents::{self, Command};
 use crate::config::JobPaths;
 use crate::job::{Env, JobId, Kind, Run, Status};
 use crate::protocol::host::{FromHost, Launch, ToHost, VERSION};
 use crate::protocol::{Listener, Wire};
 use crate::sys::process::{self, Process, WORKER_MARK};
 use crate::sys::{self, Lock, Pty, Spawn};
-use crate::terminal::{CLEARED, Terminal};
+use crate::terminal::CLEARED;
 
 /// The most that one read of a PTY gives.
 const READ_BYTES: usize = 4096;
@@ -90,8 +91,12 @@ async fn serve(paths: &JobPaths) -> Result<()> {
     host.link = Some(link);
     let mut sleep = pin!(tokio::time::sleep(Duration::ZERO));
     let (code, signal) = loop {
+        host.carry_out();
         host.publish();
-        if host.viewers.is_empty() && host.guests.is_empty() && !host.terminal.screen.is_resting() {
+        if host.viewers.is_empty()
+            && host.guests.is_empty()
+            && !host.core.terminal.screen.is_resting()
+        {
             host.timers.within(Timer::Rest, REST);
         }
         poll_fn(|cx| host.poll_step(cx, &mut signals, sleep.as_mut())).await;
@@ -127,17 +132,13 @@ struct Host {
     secrets: Env,
     paths: JobPaths,
     listener: Listener,
-    pty: Pty,
+    worker: Worker,
     /// False once the PTY reports its end, which can be before the worker's.
     pty_open: bool,
-    worker: Process,
-    terminal: Terminal,
+    core: Core,
     history: History,
     timers: Timers,
     background: Background,
-    senses: sense::Senses,
-    hands: orders::Hands,
-    status: Status,
     /// The supervisor, and the status that it last got.
     link: Option<Wire>,
     told: Option<Status>,
@@ -166,8 +167,8 @@ impl Host {
         let _ = std::fs::remove_file(paths.exit());
         let spawn = Spawn { argv: &argv, env: &env, cwd: &cwd, umask };
         let (pty, pid) = Pty::spawn(spawn, (size.cols, size.rows))?;
-        let worker = Process::find(pid).unwrap_or(Process { pid, started: 0 });
-        let _ = sys::write_json(&paths.worker(), &(sys::boot_id(), worker));
+        let process = Process::find(pid).unwrap_or(Process { pid, started: 0 });
+        let _ = sys::write_json(&paths.worker(), &(sys::boot_id(), process));
 
         let mut history = History::open(paths.clone());
         if kind == Kind::Command
@@ -176,8 +177,9 @@ impl Host {
             history.append(&(last_run + CLEARED));
             let _ = std::fs::remove_file(paths.screen());
         }
-        let mut timers = Timers::default();
-        let senses = sense::Senses::new(token, kind, launch.reports, &mut timers);
+        let adapter = agents::adapter(&kind);
+        let (profile, expects_reports) = (launch.profile, launch.reports);
+        let setup = Setup { kind: kind.clone(), pid, size, profile, token, expects_reports };
         Ok(Self {
             job,
             run,
@@ -185,16 +187,12 @@ impl Host {
             secrets,
             paths,
             listener,
-            pty,
+            worker: Worker { pty, process, adapter, command: Command { argv, cwd, env } },
             pty_open: true,
-            worker,
-            terminal: Terminal::new(size, launch.profile),
+            core: Core::new(setup, Instant::now()),
             history,
-            timers,
-            background: Background::default(),
-            senses,
-            hands: orders::Hands::default(),
-            status: Status { pid, ..Status::default() },
+            timers: Timers::default(),
+            background: Background::new(adapter, pid),
             link: None,
             told: None,
             guests: Vec::new(),
@@ -228,13 +226,17 @@ impl Host {
         } else if self.poll_viewers(cx).is_ready() || self.poll_guests(cx).is_ready() {
         } else if let Some(Poll::Ready(message)) = self.link.as_mut().map(|l| l.poll_receive(cx)) {
             match message {
-                Some(ToHost::Order(order)) => self.obey(order),
+                Some(ToHost::Order(order)) => {
+                    self.drain();
+                    self.note_surroundings();
+                    self.core.obey(order, self.worker.moment());
+                }
                 _ => self.link = None,
             }
         } else if signals.child.poll_recv(cx).is_ready() {
-            self.ended = process::reap_children(self.worker.pid);
+            self.ended = process::reap_children(self.worker.process.pid);
         } else if signals.endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
-            self.hung_up |= !self.status.ending;
+            self.hung_up |= !self.core.status().ending;
             self.end_worker();
         } else if signals.summons.poll_recv(cx).is_ready() {
             if Wire::dial(&self.paths.socket).is_err()
@@ -244,8 +246,9 @@ impl Host {
             }
         } else if self.background.poll_ended(cx).is_ready() {
             self.background.look();
-        } else if self.pty.port.poll_flush(cx).is_ready() {
-            self.plan_enter();
+        } else if self.worker.pty.port.poll_flush(cx).is_ready() {
+        } else if self.core.has_more_to_type() && self.worker.pty.port.queued() == 0 {
+            self.fire(Timer::Core);
         } else {
             return self.poll_output(cx);
         }
@@ -257,7 +260,7 @@ impl Host {
             return Poll::Pending;
         }
         let mut buffer = [0; READ_BYTES];
-        self.pty.port.poll_read(cx, &mut buffer).map(|count| {
+        self.worker.pty.port.poll_read(cx, &mut buffer).map(|count| {
             self.pty_open = count > 0;
             self.output(&buffer[..count]);
         })
@@ -269,70 +272,89 @@ impl Host {
         const MAX_READS: usize = 32;
         let mut buffer = [0; READ_BYTES];
         for _ in 0..MAX_READS {
-            let Some(count) = self.pty.port.try_read(&mut buffer) else { break };
+            let Some(count) = self.worker.pty.port.try_read(&mut buffer) else { break };
             self.output(&buffer[..count]);
         }
     }
 
     fn output(&mut self, bytes: &[u8]) {
-        /// A worker that asks and never reads gets no more answers than this.
-        const MAX_UNREAD: usize = 8 << 20;
-        let output = self.terminal.feed(bytes);
+        let output = self.core.output(bytes, self.worker.moment());
         self.show(&output);
-        if self.pty.port.queued() < MAX_UNREAD {
-            self.pty.port.write(&output.answers);
+        self.send_keys();
+        self.history.append(&self.core.terminal.screen.take_history());
+        self.picture_changed();
+    }
+
+    fn send_keys(&mut self) {
+        /// A worker that asks and never reads gets no more than this.
+        const MAX_UNREAD: usize = 8 << 20;
+        let keys = self.core.take_keys();
+        if self.worker.pty.port.queued() < MAX_UNREAD {
+            self.worker.pty.port.write(&keys);
         }
-        self.history.append(&self.terminal.screen.take_history());
-        output.signals.into_iter().for_each(|signal| self.take_signal(signal));
-        self.note_output();
+    }
+
+    /// Does what the core has asked for since the last step.
+    fn carry_out(&mut self) {
+        self.note_surroundings();
+        self.send_keys();
+        for effect in self.core.take_effects() {
+            match effect {
+                Effect::SaveScreen => self.save_screen(),
+                Effect::NoteHelpers => self.background.note_helpers(),
+                Effect::FindWork => self.background.look(),
+                Effect::AskForRepaint => {
+                    let family = process::descendants(std::process::id());
+                    family.iter().for_each(|info| info.process.signal(process::Signal::WINCH));
+                }
+                Effect::EndWorker => self.end_worker(),
+            }
+        }
+        self.note_surroundings();
+        self.timers.set(Timer::Core, self.core.deadline());
     }
 
     /// Brings the model and the history file up to date with all the output so far.
     fn settle(&mut self) {
-        self.terminal.screen.settle();
-        self.history.append(&self.terminal.screen.take_history());
+        self.core.terminal.screen.settle();
+        self.history.append(&self.core.terminal.screen.take_history());
     }
 
     fn fire(&mut self, timer: Timer) {
         match timer {
-            Timer::Inspect => self.inspect(),
-            Timer::Pulse => self.pulse(),
+            Timer::Core => {
+                self.drain();
+                self.core.tick(self.worker.moment());
+                self.history.append(&self.core.terminal.screen.take_history());
+            }
+            Timer::Publish => {}
             Timer::Frame => self.send_frames(),
             Timer::Viewers => self.tend_viewers(),
-            Timer::Enter => self.press_enter(),
-            Timer::Answer => self.answer_timed_out(),
-            Timer::Silence => self.notice_silence(),
-            Timer::Title => self.give_up_on_title(),
             Timer::FirstPicture => self.admit_waiting(),
             Timer::Rest => {
                 self.settle();
-                self.terminal.rest();
+                self.core.terminal.rest();
                 sys::release_memory();
             }
-            Timer::Kill => self.worker.signal(process::Signal::KILL),
+            Timer::Kill => self.worker.process.signal(process::Signal::KILL),
         }
     }
 
-    fn update_status(&mut self) {
-        self.status.attached = self.viewers.iter().any(Viewer::is_present);
-        self.status.size = Some(self.terminal.screen.size());
-        let work = self.senses.report.child.as_deref().or(self.background.name());
-        if self.status.background.as_deref() != work {
-            self.status.background = work.map(String::from);
-        }
+    fn note_surroundings(&mut self) {
+        let attached = self.viewers.iter().any(Viewer::is_present);
+        self.core.note_surroundings(attached, self.background.name(), Instant::now());
     }
 
     /// Tells the supervisor of any change. One that is slow to read gets only the latest.
     fn publish(&mut self) {
-        self.update_status();
-        let Some(link) = self.link.as_mut().filter(|_| self.told.as_ref() != Some(&self.status))
-        else {
+        let status = self.core.status();
+        let Some(link) = self.link.as_mut().filter(|_| self.told.as_ref() != Some(status)) else {
             return;
         };
         if link.queued() > 0 {
-            return self.timers.within(Timer::Pulse, sense::PULSE);
+            return self.timers.within(Timer::Publish, PULSE);
         }
-        link.send(&FromHost::Status(Box::new(self.status.clone())));
-        self.told = Some(self.status.clone());
+        link.send(&FromHost::Status(Box::new(status.clone())));
+        self.told = Some(status.clone());
     }
 }

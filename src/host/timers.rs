@@ -4,22 +4,14 @@ use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
-    /// Read the screen, now that output has paused.
-    Inspect,
-    /// Tell the supervisor that output goes on.
-    Pulse,
+    /// The core's own deadline.
+    Core,
+    /// Try again to tell a supervisor that was slow to read.
+    Publish,
     /// Send a picture to those that get no raw output.
     Frame,
     /// Look after attached terminals that have gone quiet.
     Viewers,
-    /// Press Enter after a paste.
-    Enter,
-    /// Give up on an answer to a dialog, or show one that it did not close.
-    Answer,
-    /// An agent has sent no report since its start.
-    Silence,
-    /// Stop waiting for the title that says an agent is ready.
-    Title,
     /// Let those that wait attach, picture or not.
     FirstPicture,
     /// Give memory back.
@@ -41,12 +33,13 @@ impl Timers {
         }
     }
 
-    pub fn cancel(&mut self, timer: Timer) {
-        self.0.retain(|(_, set)| *set != timer);
+    pub fn set(&mut self, timer: Timer, at: Option<Instant>) {
+        self.cancel(timer);
+        self.0.extend(at.map(|at| (at, timer)));
     }
 
-    pub fn is_set(&self, timer: Timer) -> bool {
-        self.0.iter().any(|(_, set)| *set == timer)
+    pub fn cancel(&mut self, timer: Timer) {
+        self.0.retain(|(_, set)| *set != timer);
     }
 
     pub fn next(&self) -> Option<(Instant, Timer)> {

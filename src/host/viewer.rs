@@ -96,25 +96,24 @@ impl Viewer {
 impl Host {
     pub(super) fn attach(&mut self, mut wire: Wire, handover: Handover) {
         let Handover { size, detach, prologue, typed, profile } = handover;
-        let begun = self.admitted
-            || self.senses.rested
-            || self.senses.is_unreported()
-            || self.has_picture();
-        let ready = begun && !self.status.ending;
+        let begun =
+            self.admitted || self.core.has_rested() || self.core.is_command() || self.has_picture();
+        let ready = begun && !self.core.status().ending;
         let tty = wire.descriptor.take().and_then(|fd| Port::new(fd).ok());
-        let is_own = |tty: &Port| crate::sys::device_of(tty.as_fd()) == Some(self.pty.device);
+        let is_own =
+            |tty: &Port| crate::sys::device_of(tty.as_fd()) == Some(self.worker.pty.device);
         let Some(tty) = tty.filter(|tty| ready && !is_own(tty)) else {
             let why = if ready { Parting::Inside } else { Parting::NotNow };
             return wire.send(&FromHost::Parted { why, restored: false, unread: Vec::new() });
         };
         let size = Size::new(size.cols, size.rows);
-        self.terminal.profile = profile;
+        self.core.terminal.profile = profile;
         self.resize(size);
         self.settle();
         let (introduction, shows_main) =
-            self.terminal.screen.introduce(self.history.end != Position::default());
-        let feed = match self.terminal.is_mid_string() {
-            true => Feed::Pictures { modes: self.terminal.screen.modes.clone(), stale: true },
+            self.core.terminal.screen.introduce(self.history.end != Position::default());
+        let feed = match self.core.terminal.is_mid_string() {
+            true => Feed::Pictures { modes: self.core.terminal.screen.modes.clone(), stale: true },
             false => Feed::Live,
         };
         let (now, (decoder, unread, undo)) = (Instant::now(), Default::default());
@@ -131,29 +130,29 @@ impl Host {
             heard: now,
             progressed: now,
         };
-        let undo = self.terminal.screen.modes.undo();
+        let undo = self.core.terminal.screen.modes.undo();
         viewer.write((prologue + &introduction).as_bytes(), &undo);
         viewer.write(
-            self.terminal.screen.complete(&self.history.tail(), shows_main).as_bytes(),
+            self.core.terminal.screen.complete(&self.history.tail(), shows_main).as_bytes(),
             &undo,
         );
         self.viewers.push(viewer);
-        self.terminal.answerer = Answerer::Shared;
-        self.type_early(&typed);
+        self.core.terminal.answerer = Answerer::Shared;
+        self.core.type_early(&typed, self.worker.moment());
     }
 
     fn resize(&mut self, size: Size) {
-        if size == self.terminal.screen.size() {
+        if size == self.core.terminal.screen.size() {
             return;
         }
         // What is on its way was drawn for the old size.
         self.drain();
-        let modes = self.terminal.screen.modes.clone();
+        let modes = self.core.terminal.screen.modes.clone();
         for viewer in self.viewers.iter_mut().filter(|v| v.is_live() && v.size != size) {
             viewer.feed = Feed::Pictures { modes: modes.clone(), stale: true };
         }
-        self.terminal.screen.resize(size);
-        self.pty.resize(size.cols, size.rows);
+        self.core.terminal.screen.resize(size);
+        self.worker.pty.resize(size.cols, size.rows);
         self.timers.within(Timer::Frame, Duration::ZERO);
         self.picture_changed();
     }
@@ -163,7 +162,7 @@ impl Host {
         if self.viewers.is_empty() {
             return;
         }
-        let modes = &self.terminal.screen.modes;
+        let modes = &self.core.terminal.screen.modes;
         let undo = modes.undo();
         for viewer in &mut self.viewers {
             match &mut viewer.feed {
@@ -197,8 +196,8 @@ impl Host {
 
     /// Sends a picture to each terminal that needs one and can take it.
     pub(super) fn catch_viewers_up(&mut self) {
-        let joinable = !self.terminal.is_mid_string();
-        let screen = &mut self.terminal.screen;
+        let joinable = !self.core.terminal.is_mid_string();
+        let screen = &mut self.core.terminal.screen;
         for viewer in self.viewers.iter_mut().filter(|viewer| viewer.tty.queued() == 0) {
             let fits = viewer.size == screen.size() && joinable;
             let Feed::Pictures { modes, stale } = &viewer.feed else { continue };
@@ -221,7 +220,7 @@ impl Host {
 
     /// Deals with terminals that have stopped: in a key, in taking output, or in leaving.
     pub(super) fn tend_viewers(&mut self) {
-        let modes = self.terminal.screen.modes.clone();
+        let modes = self.core.terminal.screen.modes.clone();
         for viewer in &mut self.viewers {
             let waited = viewer.progressed.elapsed();
             if viewer.is_live() && viewer.tty.queued() > FULL {
@@ -246,7 +245,7 @@ impl Host {
     }
 
     pub(super) fn poll_viewers(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let accepts_input = self.pty.port.queued() < MAX_UNREAD_INPUT;
+        let accepts_input = self.worker.pty.port.queued() < MAX_UNREAD_INPUT;
         for index in 0..self.viewers.len() {
             let viewer = &mut self.viewers[index];
             let flushed = viewer.tty.poll_flush(cx).is_ready();
@@ -285,7 +284,7 @@ impl Host {
                 // The terminal has rewrapped or cut its own copy, and not as the model will.
                 let modes = match std::mem::replace(&mut viewer.feed, Feed::Live) {
                     Feed::Pictures { modes, .. } => modes,
-                    _ => self.terminal.screen.modes.clone(),
+                    _ => self.core.terminal.screen.modes.clone(),
                 };
                 viewer.feed = Feed::Pictures { modes, stale: true };
                 if leads {
@@ -293,7 +292,7 @@ impl Host {
                 }
                 self.catch_viewers_up();
             }
-            Some(ToHost::Notice(bytes)) if !self.terminal.is_mid_string() => {
+            Some(ToHost::Notice(bytes)) if !self.core.terminal.is_mid_string() => {
                 self.viewers[index].tty.write(bytes.as_bytes());
             }
             Some(ToHost::Notice(_)) => {}
@@ -305,7 +304,7 @@ impl Host {
     fn keys(&mut self, index: usize, bytes: Option<&[u8]>) {
         let mut decoder = std::mem::take(&mut self.viewers[index].decoder);
         let (detach, leads) = (self.viewers[index].detach, index + 1 == self.viewers.len());
-        let (mut forward, mut unread, mut acted) = (Vec::new(), None::<Vec<u8>>, false);
+        let (mut unread, mut acted) = (None::<Vec<u8>>, false);
         let take = |input: Input, raw: &[u8]| match (input, &mut unread) {
             (Input::Release(key), _) if key == detach => {}
             (_, Some(unread)) => unread.extend_from_slice(raw),
@@ -317,13 +316,13 @@ impl Host {
                 );
                 // The theme has changed, so the colours that the worker asks for next have too.
                 if raw.starts_with(b"\x1b[?997;") {
-                    self.terminal.answerer = Answerer::Terminal;
+                    self.core.terminal.answerer = Answerer::Terminal;
                 }
                 if leads
                     || acted
                     || matches!(input, Input::Pasted | Input::PasteEnd | Input::Release(_))
                 {
-                    self.user_input(input, raw, &mut forward);
+                    self.core.user_input(input, raw, Instant::now());
                 }
             }
         };
@@ -335,12 +334,13 @@ impl Host {
             self.timers.within(Timer::Viewers, patience);
         }
         (self.viewers[index].decoder, self.viewers[index].heard) = (decoder, Instant::now());
+        let keys = self.core.take_keys();
         // The new size comes first, so that the worker acts on the key at that size.
         if acted && !leads && unread.is_none() {
             self.viewers[index..].rotate_left(1);
             self.follow_leader();
         }
-        self.pty.port.write(&forward);
+        self.worker.pty.port.write(&keys);
         if let Some(unread) = unread {
             self.viewers[index].unread = unread;
             self.leave(index, Parting::Detached);
@@ -349,7 +349,8 @@ impl Host {
 
     fn follow_leader(&mut self) {
         let leader = self.viewers.last().filter(|viewer| viewer.is_present());
-        self.terminal.answerer = if leader.is_some() { Answerer::Shared } else { Answerer::Alone };
+        self.core.terminal.answerer =
+            if leader.is_some() { Answerer::Shared } else { Answerer::Alone };
         if let Some(size) = leader.map(|viewer| viewer.size) {
             self.resize(size);
             self.catch_viewers_up();
@@ -357,7 +358,7 @@ impl Host {
     }
 
     fn leave(&mut self, index: usize, why: Parting) {
-        let (screen, viewer) = (&mut self.terminal.screen, &mut self.viewers[index]);
+        let (screen, viewer) = (&mut self.core.terminal.screen, &mut self.viewers[index]);
         let alternate = match std::mem::replace(&mut viewer.feed, Feed::Leaving(why)) {
             Feed::Pictures { modes, .. } => modes.alternate,
             _ => screen.modes.alternate,
@@ -370,7 +371,6 @@ impl Host {
         self.viewers[..=index].rotate_right(1);
         if self.ended.is_none() {
             self.follow_leader();
-            self.note_input();
         }
     }
 

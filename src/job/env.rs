@@ -15,22 +15,10 @@ pub fn current_env() -> Env {
     std::env::vars_os().filter_map(text).collect()
 }
 
-/// These name a terminal pane or an enclosing agent, which a job is not in. A `*` ends a prefix.
+/// These name a terminal pane or an enclosing job, which a job is not in. A `*` ends a prefix.
 const ENCLOSING: &str = "TMUX TMUX_PANE STY WINDOW WINDOWID ZELLIJ* HERDR_* SHPOOL_SESSION_NAME \
     WEZTERM_PANE KITTY_WINDOW_ID KITTY_PID ITERM_SESSION_ID TERM_SESSION_ID WT_SESSION SSH_TTY \
-    GPG_TTY NVIM COLUMNS LINES _ OSC7577_TOKEN ROOST_JOB ROOST_WORKER AI_AGENT PI_CODING_AGENT \
-    PI_SESSION_ID PI_SESSION_FILE CLAUDECODE CLAUDE_PID CLAUDE_JOB_DIR CLAUDE_BG_* \
-    CLAUDE_CODE_SESSION_* CLAUDE_CODE_CHILD_* CLAUDE_CODE_MESSAGING_* CLAUDE_CODE_ENTRYPOINT \
-    CLAUDE_CODE_EXECPATH CLAUDE_CODE_SSE_PORT CODEX_THREAD_ID CODEX_SESSION_ID CODEX_TOOL_CALL_ID \
-    CODEX_CI CODEX_PERMISSION_PROFILE CODEX_SANDBOX*";
-
-/// What each agent sets for its tools, by the variable that shows that we are such a tool.
-/// Outside that agent, the same names are the user's own settings.
-const SET_FOR_TOOLS: &[(&str, &str)] = &[
-    ("PI_SESSION_ID", "PI_MODEL PI_PROVIDER PI_REASONING_LEVEL"),
-    ("CLAUDECODE", "CLAUDE_EFFORT GIT_EDITOR"),
-    ("CODEX_THREAD_ID", "NO_COLOR COLORTERM PAGER GIT_PAGER"),
-];
+    GPG_TTY NVIM COLUMNS LINES _ OSC7577_TOKEN ROOST_JOB ROOST_WORKER";
 
 /// A name with one of these in it looks secret.
 const SECRET_PARTS: &str = "SECRET PASSWORD PASSWD PASSPHRASE CREDENTIAL APIKEY COOKIE WEBHOOK";
@@ -48,9 +36,14 @@ const MODEL_CREDENTIALS: &str = "ANTHROPIC_* CLAUDE_* OPENAI_* CODEX_* AZURE_OPE
     FIREWORKS_* COPILOT_* HF_TOKEN *_API_KEY";
 
 fn listed(list: &str, name: &str) -> bool {
-    list.split(' ').any(|entry| match entry.split_once('*') {
+    list.split(' ').any(|entry| is_listed(&[entry], name))
+}
+
+/// Whether a variable's name matches an entry, in which a `*` stands for any text.
+pub fn is_listed(list: &[&str], name: &str) -> bool {
+    list.iter().any(|entry| match entry.split_once('*') {
         Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-        None => entry == name,
+        None => *entry == name,
     })
 }
 
@@ -87,11 +80,8 @@ pub struct Unsealed {
 impl SealedEnv {
     /// Splits a dispatching shell's environment into what is stored and the secrets.
     pub fn seal(shell: &Env, salt: u64) -> (Self, Env) {
-        let for_tools = |name: &str| {
-            SET_FOR_TOOLS.iter().any(|(sign, list)| shell.contains_key(*sign) && listed(list, name))
-        };
         let (secrets, plain): (Env, Env) = (shell.clone().into_iter())
-            .filter(|(name, _)| !listed(ENCLOSING, name) && !for_tools(name))
+            .filter(|(name, _)| !listed(ENCLOSING, name))
             .partition(|(name, value)| is_secret(name, value));
         let names = secrets.iter().map(|(name, value)| {
             (name.clone(), listed(MODEL_CREDENTIALS, name).then(|| fingerprint(salt, value)))
@@ -153,20 +143,6 @@ mod tests {
         for name in ["PATH", "PWD", "SSH_AUTH_SOCK", "GIT_AUTHOR_NAME", "XDG_SESSION_TYPE"] {
             assert!(!is_secret(name, "http://db:5432/shop"), "{name}");
         }
-    }
-
-    #[test]
-    fn an_enclosing_agent_is_left_out_and_the_users_settings_stay() {
-        let shell = env(&[
-            ("CLAUDECODE", "1"),
-            ("CLAUDE_CODE_CHILD_SESSION", "1"),
-            ("GIT_EDITOR", "true"),
-            ("TMUX_PANE", "%1"),
-            ("CLAUDE_CONFIG_DIR", "/c"),
-            ("NO_COLOR", "1"),
-        ]);
-        let kept = env(&[("CLAUDE_CONFIG_DIR", "/c"), ("NO_COLOR", "1")]);
-        assert_eq!(SealedEnv::seal(&shell, 1).0.unseal(&Env::new(), 1).env, kept);
     }
 
     #[test]

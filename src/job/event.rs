@@ -23,6 +23,7 @@ pub enum EventKind {
     ReplyCancelled,
     ReplyHeld,
     ReplyUncertain,
+    ReplyRefused,
 }
 
 impl EventKind {
@@ -43,6 +44,7 @@ impl EventKind {
             Self::ReplyCancelled => "reply cancelled",
             Self::ReplyHeld => "reply held",
             Self::ReplyUncertain => "reply uncertain",
+            Self::ReplyRefused => "reply refused",
         }
     }
 

@@ -7,6 +7,7 @@ mod row;
 mod status;
 pub mod text;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -15,12 +16,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use env::{Env, SealedEnv, Unsealed, current_env};
+pub use env::{Env, SealedEnv, Unsealed, current_env, is_listed};
 pub use event::{Event, EventKind, Message, Role};
 pub use reply::{Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyView, Ticket, check_text};
 pub use row::{Row, State};
 pub use status::{
-    Activity, Choice, Dialog, DialogKind, Draft, Exit, Order, Resume, Status, Typing,
+    Activity, Choice, Dialog, DialogKind, Draft, Exit, Order, Resume, Returned, Status, Typing,
 };
 
 /// Names a job for good: eight hex digits.
@@ -93,28 +94,23 @@ impl Default for Size {
     }
 }
 
-/// Which adapter drives a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What drives a job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
-    Pi,
-    Claude,
-    Codex,
     /// An agent from the settings that extends no built-in one.
     Custom,
     Command,
-    /// A chat that Claude Code's own daemon owns.
+    /// A chat that an agent's own daemon owns.
     Followed,
+    /// The adapter of that name.
+    #[serde(untagged)]
+    BuiltIn(String),
 }
 
 impl Kind {
-    /// Whether it is Claude Code, roost's own or followed.
-    pub fn is_claude(self) -> bool {
-        matches!(self, Self::Claude | Self::Followed)
-    }
-
     /// Whether the agent writes a transcript that roost can read, and so gives receipts.
-    pub fn has_transcript(self) -> bool {
+    pub fn has_transcript(&self) -> bool {
         !matches!(self, Self::Custom | Self::Command)
     }
 }
@@ -147,6 +143,9 @@ pub struct Spec {
     pub agent: String,
     /// The program and the user's arguments; the adapter adds its own.
     pub argv: Vec<String>,
+    /// How many of the last words of `argv` were given at the dispatch, and not in the settings.
+    #[serde(default)]
+    pub dispatch_flags: usize,
     /// A custom agent's command for coming back to its conversation.
     pub resume: Option<Vec<String>>,
     pub model: Option<String>,
@@ -162,6 +161,23 @@ pub struct Spec {
 }
 
 impl Spec {
+    pub fn new(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf) -> Self {
+        Self {
+            kind,
+            agent: agent.into(),
+            argv,
+            dispatch_flags: 0,
+            resume: None,
+            model: None,
+            cwd,
+            umask: 0,
+            keep: None,
+            data_dir: None,
+            chat: None,
+            seed: 0,
+        }
+    }
+
     /// A UUID for the conversation that a given run may start.
     pub fn conversation_id(&self, run: Run) -> String {
         let hash = Sha256::new().chain_update(self.seed.to_be_bytes());
@@ -186,15 +202,42 @@ pub enum Outcome {
     Failed(String),
 }
 
+/// A place in a transcript. Only the adapter that made it knows what its fields mean.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cursor {
+    /// The file or database that holds the conversation.
+    pub transcript: Option<PathBuf>,
+    pub offset: u64,
+    /// Whether it holds no message yet, and so cannot be resumed.
+    pub is_blank: bool,
+}
+
+impl Cursor {
+    /// Whether the agent has written something that it can resume.
+    pub fn is_written(&self) -> bool {
+        self.transcript.is_some() && !self.is_blank
+    }
+
+    pub fn is_at_start(&self) -> bool {
+        self.offset == 0
+    }
+}
+
 /// What is known of the agent's own conversation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conversation {
     pub id: Option<String>,
-    /// Set once the agent has written the file.
-    pub transcript: Option<PathBuf>,
-    /// Everything before this byte of the transcript has been taken in.
-    pub offset: u64,
+    /// Everything before this place has been taken in.
+    #[serde(flatten)]
+    pub cursor: Cursor,
+    /// Whether a turn has run and no transcript of it has been found.
+    pub unrecorded: bool,
+    /// What its adapter must know to bring it back as it was left.
+    pub settings: BTreeMap<String, String>,
+    /// The tasks that the agent has scheduled, each with the time by which it will be over.
+    pub tasks: BTreeMap<String, Timestamp>,
     /// Whether a worker has ever sent a status report.
     pub reports: bool,
     /// Whether the agent has ever been given something to do.
@@ -307,6 +350,9 @@ pub struct Job {
     pub outbox: Vec<Reply>,
     pub last_reply: ReplyId,
     pub last_ticket: Ticket,
+    /// The last delivered reply and its ticket, until the agent begins to answer it.
+    #[serde(default)]
+    pub unanswered: Option<(Ticket, ReplyId)>,
 }
 
 impl Job {
@@ -339,7 +385,13 @@ impl Job {
             outbox: Vec::new(),
             last_reply: ReplyId(0),
             last_ticket: Ticket(0),
+            unanswered: None,
         }
+    }
+
+    /// Whether the current worker carries on from an earlier one, and so is not the first start.
+    pub fn is_waking(&self) -> bool {
+        self.run.0 > 1 && self.conversation.begun
     }
 
     /// Whether a new worker would carry on where the last one left off. If not, the job is judged

@@ -37,6 +37,8 @@ pub enum Delivery {
     Held,
     /// It may or may not have arrived, so it is never typed again unasked.
     Uncertain,
+    /// The agent did not take it. It too is never typed again unasked.
+    Refused,
     Delivered,
     Cancelled,
 }
@@ -51,12 +53,18 @@ impl Delivery {
         matches!(self, Self::Offered | Self::Typed)
     }
 
+    /// Whether the user must say what becomes of the reply.
+    pub fn needs_decision(self) -> bool {
+        matches!(self, Self::Uncertain | Self::Refused)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Waiting => "waiting",
             Self::Offered | Self::Typed => "sending",
             Self::Held => "held",
             Self::Uncertain => "uncertain",
+            Self::Refused => "refused",
             Self::Delivered => "delivered",
             Self::Cancelled => "cancelled",
         }
@@ -77,6 +85,12 @@ pub struct Reply {
     pub delivery: Delivery,
     /// Whether it may have arrived in a form that gave no receipt.
     pub suspected: bool,
+    /// Whether its text has been in the agent's input box, from where the user could send it.
+    #[serde(default)]
+    pub exposed: bool,
+    /// Why it is refused or uncertain.
+    #[serde(default)]
+    pub cause: Option<String>,
 }
 
 /// A reply as it is shown.

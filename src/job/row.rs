@@ -71,6 +71,11 @@ pub struct Row {
     pub replies_waiting: usize,
     pub replies_held: usize,
     pub replies_uncertain: usize,
+    #[serde(default)]
+    pub replies_refused: usize,
+    /// Why a reply has not arrived, or none can, until the user acts.
+    #[serde(default)]
+    pub problem: Option<String>,
     pub waiting_for: Option<String>,
     pub awake_because: Option<String>,
     pub decided_by: String,
@@ -114,9 +119,15 @@ impl Row {
         (self.archived, !self.pinned, rank, std::cmp::Reverse(self.changed_at), self.id)
     }
 
+    /// Whether it has replies that are sent only if the user asks.
+    pub fn can_resend(&self) -> bool {
+        self.replies_held + self.replies_uncertain + self.replies_refused > 0
+    }
+
     /// What the user should know about its undelivered replies.
     pub fn outbox_note(&self) -> Option<String> {
         let counts = [
+            (self.replies_refused, "refused"),
             (self.replies_uncertain, "uncertain"),
             (self.replies_held, "held"),
             (self.replies_waiting * usize::from(self.waiting_for.is_some()), "waiting"),

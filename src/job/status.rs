@@ -69,8 +69,9 @@ pub enum Choice {
 }
 
 impl Dialog {
-    /// The index of the option that `choice` means, or `None` to decline.
-    pub fn pick(&self, choice: Choice) -> Result<Option<usize>, String> {
+    /// The index of the option that `choice` means, or `None` to decline. `yes` is the option that
+    /// is known to be a yes for this once.
+    pub fn pick(&self, choice: Choice, yes: Option<usize>) -> Result<Option<usize>, String> {
         let count = self.options.len();
         match choice {
             Choice::No => Ok(None),
@@ -79,28 +80,9 @@ impl Dialog {
             }
             Choice::Number(n) if (1..=count).contains(&n) => Ok(Some(n - 1)),
             Choice::Number(n) => Err(format!("there is no option {n}; pick 1 to {count}")),
-            Choice::Yes => (self.narrowest_yes().map(Some))
+            Choice::Yes => (yes.map(Some))
                 .ok_or_else(|| format!("no option is a plain yes; pick 1 to {count}")),
         }
-    }
-
-    fn narrowest_yes(&self) -> Option<usize> {
-        const YES: &[&str] = &["yes", "allow", "approve", "trust", "accept", "ok"];
-        const WIDE: &[&str] =
-            &["always", "again", "all", "auto", "parent", "remember", "bypass", "during"];
-        const NARROW: &[&str] = &["once", "only"];
-        let ranked = self.options.iter().enumerate().filter_map(|(index, option)| {
-            let option = option.to_lowercase();
-            let words: Vec<_> = option.split(|c: char| !c.is_alphanumeric()).collect();
-            let has = |list: &[&str]| words.iter().any(|word| list.contains(word));
-            let rank = match (has(NARROW), has(&["session"])) {
-                (true, _) => 0,
-                (false, false) => 1,
-                (false, true) => return None,
-            };
-            (YES.contains(&words[0]) && !has(WIDE)).then_some((rank, index))
-        });
-        ranked.min().map(|(_, index)| index)
     }
 }
 
@@ -123,15 +105,28 @@ pub struct Resume {
 }
 
 /// What became of a ticket that the host took.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Typing {
+    /// It is being typed, and no key has submitted it.
     Begun,
     Submitted,
     /// Submitted at a password prompt, so the text must not be kept.
     Concealed,
-    /// A dialog opened before Enter, which was withheld.
+    /// A dialog or a turn came before it was submitted. The host clears what it had typed.
+    Withdrawn,
+    /// The same, in an input that the host cannot see, where the text may still be.
     Abandoned,
+    /// It cannot be put in, or submitted from, this input box, for this reason.
+    Failed(String),
+}
+
+/// A reply that was submitted, and is in the agent's input box again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Returned {
+    pub ticket: Ticket,
+    /// Whether a dialog or an interrupt came between. If not, the agent turned it away.
+    pub disturbed: bool,
 }
 
 /// All that a host knows of its worker. Each one replaces the last.
@@ -144,19 +139,30 @@ pub struct Status {
     pub message: Option<String>,
     /// How many turns have ended, so that none is missed between two statuses.
     pub ends: u32,
+    /// Whether its dialog is one that it opened at rest, with no turn under way.
+    pub between_turns: bool,
+    /// Whether its dialog stands for a set-up that roost cannot work with.
+    pub unsupported: bool,
+    /// The permission mode that its screen showed last.
+    pub mode: Option<String>,
     /// Whether a child status record is open.
     pub child_open: bool,
     /// Work that goes on beside the conversation.
     pub background: Option<String>,
     pub resume: Option<Resume>,
-    /// Whether the worker has withdrawn its resume command, as at a new conversation.
+    /// Whether the worker has withdrawn its resume command and gone on, as at a new conversation.
     pub resume_cleared: bool,
-    /// The window title, for an agent that names its conversation there.
+    /// The part of the window title that names the conversation.
     pub title: Option<String>,
     pub attached: bool,
     pub draft: Draft,
     pub size: Option<Size>,
     pub typed: Option<(Ticket, Typing)>,
+    /// Whether nobody else has pressed a key since that ticket was taken.
+    pub typed_alone: bool,
+    pub returned: Option<Returned>,
+    /// Why the agent turned the last message away, if its screen says so.
+    pub shown_refusal: Option<String>,
     /// How many orders of this connection have been dealt with.
     pub handled: u64,
     /// Why the last answer, password or discarding of a draft was not carried out.
@@ -207,34 +213,4 @@ pub enum Order {
     /// Ends the worker, if nothing keeps it awake.
     Reap,
     End,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn yes(options: &[&str]) -> Result<Option<usize>, String> {
-        let options = options.iter().map(ToString::to_string).collect();
-        let (id, question) = Default::default();
-        Dialog { id, kind: DialogKind::Permission, question, body: vec![], options }
-            .pick(Choice::Yes)
-    }
-
-    #[test]
-    fn yes_is_the_narrowest_yes() {
-        assert_eq!(yes(&["Yes, and always allow", "Yes", "No"]), Ok(Some(1)));
-        assert_eq!(yes(&["No, exit", "Yes, I trust this folder"]), Ok(Some(1)));
-        assert_eq!(
-            yes(&["Trust", "Trust parent folder", "Trust (this session only)"]),
-            Ok(Some(2))
-        );
-        assert_eq!(yes(&["Allow for this session", "Allow"]), Ok(Some(1)));
-    }
-
-    #[test]
-    fn yes_never_picks_a_standing_permission_or_an_unrelated_option() {
-        assert!(yes(&["Yes, and don't ask again", "Yes, and switch to auto mode", "No"]).is_err());
-        assert!(yes(&["Red", "Blue"]).is_err());
-        assert!(yes(&[]).is_err());
-    }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::turn::Interruption;
-use super::{Chat, Leave, Life, Now, Write};
+use super::{Leave, Life, Now, Write};
+use crate::agents::{self, Chat};
 use crate::job::{
     Activity, Choice, Delivery, Draft, Ending, EventKind, Order, Phase, ReplyId, Snag, Standing,
     State, check_text, text,
@@ -43,7 +44,7 @@ pub enum Action {
     Interrupt,
     DiscardDraft,
     Withdraw(ReplyId),
-    /// Make held and uncertain replies owed again.
+    /// Make held, uncertain and refused replies owed again.
     Resend,
     MarkDone,
     Stop,
@@ -94,7 +95,7 @@ impl Life {
             Action::Prepare if self.job.reaped => self.start(Leave::default()),
             Action::Prepare => {}
             Action::Respawn => self.respawn()?,
-            Action::Answer { dialog, choice } => self.answer(dialog, choice)?,
+            Action::Answer { dialog, choice } => return self.answer(dialog, choice),
             Action::Interrupt if self.job.state == State::Working || self.dialog().is_some() => {
                 // A followed chat can be busy with no way of ours into it.
                 self.act(Action::Prepare)?;
@@ -108,8 +109,11 @@ impl Life {
             Action::Withdraw(id) => self.withdraw(id)?,
             Action::Resend => {
                 self.check_receives()?;
-                self.mark_all(|delivery| delivery == Delivery::Uncertain, Delivery::Waiting);
+                self.mark_all(Delivery::needs_decision, Delivery::Waiting);
                 self.renew();
+            }
+            Action::MarkDone if self.undecided_reply().is_some() => {
+                self.close_all(Delivery::needs_decision, Delivery::Cancelled);
             }
             Action::MarkDone if self.job.standing == Standing::Asked => {
                 self.job.conversation.question = None;
@@ -244,12 +248,15 @@ impl Life {
         Ok(())
     }
 
-    fn answer(&mut self, id: String, choice: Choice) -> Result<(), String> {
+    /// Returns the wording of what it picks.
+    fn answer(&mut self, id: String, choice: Choice) -> Result<String, String> {
         let dialog = self.dialog().filter(|dialog| dialog.id == id);
         let dialog = dialog.ok_or("that dialog has gone or changed; nothing was typed")?;
-        let option = dialog.pick(choice)?;
+        let yes = agents::yes_option(agents::adapter(&self.job.spec.kind), &dialog.options);
+        let option = dialog.pick(choice, yes)?;
+        let picked = option.map_or("declined".into(), |index| dialog.options[index].clone());
         self.order(Order::Answer { dialog: id, option });
-        Ok(())
+        Ok(picked)
     }
 
     fn stop(&mut self, ending: Ending) -> String {

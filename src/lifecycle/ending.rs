@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{End, Leave, Life};
 use crate::job::{
-    Delivery, Ending, EventKind, Exit, Kind, Order, Outcome, Phase, Snag, Standing, text,
+    Activity, Delivery, Ending, EventKind, Exit, Kind, Order, Outcome, Phase, Snag, Standing, text,
 };
 
 /// A job that was working this long before it vanished is old news, not a failure.
@@ -12,6 +12,9 @@ const STALE: Duration = Duration::from_secs(48 * 3600);
 
 /// A reply that has met this many crashes may be their cause.
 const MAX_STUMBLES: u8 = 4;
+
+/// Far longer than an agent takes to write the first record of a turn, with slow hooks too.
+const RECORD_PATIENCE: Duration = Duration::from_secs(30);
 
 const SIGHUP: i32 = 1;
 const SIGINT: i32 = 2;
@@ -69,10 +72,13 @@ impl Life {
     }
 
     pub(super) fn ended(&mut self, end: End) {
+        let last_status = if let End::Exited(exit) = &end { Some(&exit.status) } else { None };
+        self.judge_last_order(last_status);
         if let End::Exited(exit) = &end {
             self.job.exit_code = code(exit);
             self.take_status(Box::new(exit.status.clone()));
         }
+        self.check_turn_was_recorded();
         let starting = self.job.phase == Phase::Starting;
         self.close_turn();
         let ending = self.job.ending.take();
@@ -96,6 +102,17 @@ impl Life {
         }
     }
 
+    /// A long turn with no transcript to be found has written it somewhere else.
+    fn check_turn_was_recorded(&mut self) {
+        let is_typed = self.in_flight().is_some_and(|reply| reply.delivery == Delivery::Typed);
+        let is_long =
+            self.activity() == Some(&Activity::Working) && self.quiet() >= RECORD_PATIENCE;
+        if is_typed && is_long && self.job.conversation.cursor.transcript.is_none() {
+            self.job.conversation.unrecorded = true;
+            self.suspect_arrival();
+        }
+    }
+
     /// Leaves a turn open only if the conversation really stops in the middle of it.
     fn close_turn(&mut self) {
         let Some(turn) = self.turn().cloned().filter(|_| self.job.is_resumable()) else { return };
@@ -114,8 +131,7 @@ impl Life {
     /// Decides the reply that was in flight. Had it reached the transcript, it would be gone.
     fn land_reply(&mut self, end: &End, ending: Option<&Ending>) {
         let Some(reply) = self.in_flight().cloned() else { return };
-        let untouched = matches!(end, End::Exited(exit)
-            if exit.status.typed.is_none_or(|(ticket, _)| ticket != self.job.last_ticket));
+        let untouched = matches!(end, End::Exited(exit) if self.was_never_submitted(&exit.status));
         let fate = match ending {
             _ if untouched => Delivery::Waiting,
             _ if reply.suspected || !self.gives_receipt(&reply) => Delivery::Uncertain,
@@ -128,7 +144,12 @@ impl Life {
             return self.close_all(Delivery::is_in_flight, Delivery::Cancelled);
         }
         self.stirred = self.now.steady;
-        self.mark_all(Delivery::is_in_flight, fate);
+        match fate {
+            Delivery::Uncertain => {
+                self.set_aside(fate, "the session ended before its receipt came")
+            }
+            _ => self.mark_all(Delivery::is_in_flight, fate),
+        }
     }
 
     pub(super) fn ended_as_asked(&mut self, ending: Ending) {
@@ -195,7 +216,7 @@ impl Life {
         if self.job.spec.kind == Kind::Custom && !self.job.conversation.begun {
             self.hold_replies();
         } else {
-            self.close_all(|delivery| delivery != Delivery::Uncertain, Delivery::Cancelled);
+            self.close_all(|delivery| !delivery.needs_decision(), Delivery::Cancelled);
         }
     }
 

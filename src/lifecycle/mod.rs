@@ -9,24 +9,24 @@ mod actions;
 mod ending;
 mod outbox;
 mod reap;
+mod receipt;
 mod row;
 mod turn;
 mod wake;
 mod watch;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 pub use actions::Action;
-pub use outbox::{NUDGE, fingerprint};
+pub use outbox::NUDGE;
 pub use wake::{GRACE, RETRY};
 
+use crate::agents::{Chat, Reading};
 use crate::job::{
-    Delivery, EventKind, Exit, Job, Kind, Message, Order, Outcome, Phase, ReplyId, Run, Snag,
-    Status, text,
+    Delivery, EventKind, Exit, Job, Kind, Message, Order, Phase, ReplyId, Run, Snag, Status, text,
 };
 
 /// The time on two clocks. Deadlines use the one that neither jumps nor runs during a suspend.
@@ -70,52 +70,6 @@ pub enum End {
     Vanished,
 }
 
-/// A record of a transcript, in terms that are the same for every agent.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
-    Said(String),
-    /// Something other than a person has started a turn, such as the end of a background task.
-    Prompted,
-    Text(String),
-    Doing(String),
-    Ended(Outcome),
-    Model(String),
-    Tokens(u64),
-}
-
-/// Which conversation a worker says that it is in.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Identity {
-    #[default]
-    Unknown,
-    /// A new one, with no id yet.
-    Blank,
-    Is(String),
-}
-
-/// How a followed chat is doing, by its own daemon's records.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Chat {
-    Idle,
-    Busy,
-    Waiting(String),
-    /// It has had no process for at least this long.
-    Gone(Duration),
-    Removed,
-}
-
-/// The answer to an [`Effect::Read`].
-#[derive(Clone, Debug, Default)]
-pub struct Reading {
-    pub identity: Identity,
-    pub transcript: Option<PathBuf>,
-    pub offset: u64,
-    pub entries: Vec<Entry>,
-    /// Whether the transcript is there and could not be read.
-    pub unreadable: bool,
-    pub chat: Option<Chat>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
     Write(Write),
@@ -145,7 +99,8 @@ pub enum Write {
     Queue(ReplyId, Arc<str>),
     /// A queued reply can be searched for from now, and not only once it is delivered.
     Index(ReplyId),
-    /// A reply leaves the outbox, cancelled, or delivered and so next in the conversation.
+    /// A reply leaves the outbox, cancelled, or delivered and so next in the conversation. A
+    /// delivered one is cancelled after all if the agent takes it back out of the conversation.
     Close(ReplyId, Delivery),
     /// A reply went to a password prompt, so its text must go. This comes before its `Close`.
     Conceal(ReplyId),
@@ -174,6 +129,10 @@ pub struct Life {
     pub idle_limit: Option<Duration>,
     now: Now,
     link: Option<Link>,
+    /// How many orders were sent on a connection that has ended, until it is known why it did.
+    sent_before_unlink: Option<u64>,
+    /// The result of the last order, if no connection is left to give it.
+    final_verdict: Option<Result<(), String>>,
     status: Option<Box<Status>>,
     reads: watch::Reads,
     /// Set while a restarted supervisor has yet to hear of the worker.
@@ -196,6 +155,12 @@ pub struct Life {
     effects: Vec<Effect>,
 }
 
+const SESSION_ENDED: &str = "the session has ended";
+
+fn verdict_in(status: &Status) -> Result<(), String> {
+    status.refusal.clone().map_or(Ok(()), Err)
+}
+
 impl Life {
     /// Takes up a new job, or a stored one.
     pub fn new(job: Job, idle_limit: Option<Duration>, now: Now) -> Self {
@@ -206,6 +171,8 @@ impl Life {
             idle_limit,
             now,
             link: None,
+            sent_before_unlink: None,
+            final_verdict: None,
             status: None,
             reads: watch::Reads::default(),
             recovering,
@@ -233,13 +200,14 @@ impl Life {
             _ if !current => {}
             News::Linked(host_pid) => {
                 self.link = Some(Link { host_pid, sent: 0, told_to_end: false, balked: false });
+                self.judge_last_order(None);
                 self.reads.forget_statuses();
                 self.status = None;
             }
-            News::Unlinked => self.link = None,
+            News::Unlinked => self.unlink(),
             News::Status(status) => self.look(Some(watch::Sight::Status(status))),
             News::Ended(end) => {
-                self.link = None;
+                self.unlink();
                 self.look(Some(watch::Sight::End(end)));
             }
             News::StartFailed(snag, cause) => self.start_failed(snag, cause),
@@ -291,10 +259,20 @@ impl Life {
 
     /// How the host took its last order: `None` until it has.
     pub fn verdict(&self) -> Option<Result<(), String>> {
-        if self.link.is_none() {
-            return Some(Err("the session has ended".into()));
+        self.final_verdict.clone().or_else(|| self.current_status().map(verdict_in))
+    }
+
+    fn unlink(&mut self) {
+        self.sent_before_unlink =
+            self.link.take().map(|link| link.sent).or(self.sent_before_unlink);
+    }
+
+    /// An answer can end the worker, and has then been carried out, as its last status shows.
+    fn judge_last_order(&mut self, last: Option<&Status>) {
+        if let Some(sent) = self.sent_before_unlink.take() {
+            let last = last.filter(|status| status.handled == sent);
+            self.final_verdict = Some(last.map_or(Err(SESSION_ENDED.into()), verdict_in));
         }
-        self.current_status().map(|status| status.refusal.clone().map_or(Ok(()), Err))
     }
 
     fn is_followed(&self) -> bool {
@@ -308,10 +286,13 @@ impl Life {
     }
 
     fn order(&mut self, order: Order) {
-        if let Some(link) = &mut self.link {
-            link.sent += 1;
-            self.effects.push(Effect::Order(order));
-        }
+        let Some(link) = &mut self.link else {
+            self.final_verdict = Some(Err(SESSION_ENDED.into()));
+            return;
+        };
+        link.sent += 1;
+        self.final_verdict = None;
+        self.effects.push(Effect::Order(order));
     }
 
     fn write(&mut self, write: Write) {

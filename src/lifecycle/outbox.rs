@@ -4,28 +4,15 @@
 //! So after any crash, whatever the transcript holds past that place decides whether it arrived.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::{Life, Write};
-use crate::job::{
-    Activity, Delivery, Draft, EventKind, Kind, Order, Phase, Reply, ReplyId, Typing, text,
-};
+use crate::job::{Activity, Delivery, Draft, EventKind, Kind, Order, Phase, Reply, ReplyId, text};
 
 /// What restarts a turn that was cut short.
 pub const NUDGE: &str = "Continue where you left off.";
 
 /// Far more than anyone queues; it bounds the record that is rewritten at every change.
 const MAX_OUTBOX: usize = 1000;
-
-/// How long an agent may rest after a reply was typed before its missing receipt counts.
-const RECEIPT_PATIENCE: Duration = Duration::from_secs(15);
-
-/// What is left of a text whatever an agent's editor does to spaces and invisible characters.
-pub fn fingerprint(text: &str) -> String {
-    let core: String =
-        text.chars().filter(|c| c.is_alphanumeric() || c.is_ascii_graphic()).collect();
-    if core.is_empty() { text.split_whitespace().collect() } else { core }
-}
 
 impl Life {
     pub(super) fn owes(&self) -> bool {
@@ -47,7 +34,7 @@ impl Life {
 
     /// Has the agent pick its turn up again, before anything else.
     pub(super) fn nudge(&mut self) {
-        let pending = |reply: &Reply| reply.nudge && reply.delivery != Delivery::Uncertain;
+        let pending = |reply: &Reply| reply.nudge && !reply.delivery.needs_decision();
         let has_turn =
             self.job.conversation.begun && self.job.is_resumable() && !self.is_followed();
         if has_turn && !self.job.outbox.iter().any(pending) {
@@ -59,7 +46,16 @@ impl Life {
     fn new_reply(&mut self, text: Arc<str>, raw: bool, nudge: bool) -> Reply {
         self.job.last_reply.0 += 1;
         let id = self.job.last_reply;
-        let reply = Reply { id, text, raw, nudge, delivery: Delivery::Waiting, suspected: false };
+        let reply = Reply {
+            id,
+            text,
+            raw,
+            nudge,
+            delivery: Delivery::Waiting,
+            suspected: false,
+            exposed: false,
+            cause: None,
+        };
         self.write(Write::Queue(id, reply.text.clone()));
         self.reply_event(EventKind::ReplyQueued, &reply);
         if !self.may_ask_for_secret() {
@@ -73,7 +69,7 @@ impl Life {
         self.job.spec.kind == Kind::Command || !self.job.is_resumable()
     }
 
-    fn reply_event(&mut self, kind: EventKind, reply: &Reply) {
+    pub(super) fn reply_event(&mut self, kind: EventKind, reply: &Reply) {
         let shown = if self.may_ask_for_secret() { "" } else { &reply.text };
         self.write(Write::Event(kind, text::line(shown), Some(reply.id)));
     }
@@ -86,6 +82,7 @@ impl Life {
                 let kind = match to {
                     Delivery::Held => EventKind::ReplyHeld,
                     Delivery::Uncertain => EventKind::ReplyUncertain,
+                    Delivery::Refused => EventKind::ReplyRefused,
                     _ => continue,
                 };
                 self.reply_event(kind, &self.job.outbox[index].clone());
@@ -104,10 +101,12 @@ impl Life {
         closing.iter().for_each(|reply| self.close(reply, end));
     }
 
-    fn close(&mut self, reply: &Reply, end: Delivery) {
+    pub(super) fn close(&mut self, reply: &Reply, end: Delivery) {
         self.write(Write::Close(reply.id, end));
         if end == Delivery::Delivered {
             (self.job.stumbles, self.job.conversation.begun) = (0, true);
+            self.job.unanswered =
+                reply.delivery.is_in_flight().then_some((self.job.last_ticket, reply.id));
             self.reply_event(EventKind::ReplyDelivered, reply);
         } else {
             self.reply_event(EventKind::ReplyCancelled, reply);
@@ -121,66 +120,24 @@ impl Life {
         Ok(())
     }
 
-    /// Takes a user record of the transcript, and says whether it was the receipt of a reply.
-    pub(super) fn receipt(&mut self, said: &str) -> bool {
-        let (outbox, core) = (&self.job.outbox, fingerprint(said));
-        let matches = |reply: &Reply| {
-            let typed = fingerprint(&reply.text);
-            core.ends_with(&typed) || said.split_whitespace().collect::<String>().ends_with(&typed)
+    /// Sets the reply in flight aside as uncertain or refused, for the user to decide on.
+    pub(super) fn set_aside(&mut self, delivery: Delivery, cause: &str) {
+        for reply in self.job.outbox.iter_mut().filter(|reply| reply.delivery.is_in_flight()) {
+            reply.cause = Some(text::line(cause));
+        }
+        self.mark_all(Delivery::is_in_flight, delivery);
+    }
+
+    /// What the user is told of the first reply that waits for their decision.
+    pub(super) fn undecided_reply(&self) -> Option<String> {
+        let reply = self.job.outbox.iter().find(|reply| reply.delivery.needs_decision())?;
+        let fate = if reply.delivery == Delivery::Refused {
+            "was not taken"
+        } else {
+            "may not have arrived"
         };
-        let in_flight = outbox.iter().position(|r| r.delivery.is_in_flight() && matches(r));
-        // A late receipt must be exact: the user may since have typed something like it.
-        let late = |r: &Reply| r.delivery == Delivery::Uncertain && fingerprint(&r.text) == core;
-        let Some(index) = in_flight.or_else(|| outbox.iter().position(late)) else { return false };
-        let reply = self.job.outbox.remove(index);
-        self.close(&reply, Delivery::Delivered);
-        true
-    }
-
-    /// The transcript can no longer show that the reply in flight did not arrive.
-    pub(super) fn suspect_arrival(&mut self) {
-        let in_flight = self.job.outbox.iter_mut().filter(|reply| reply.delivery.is_in_flight());
-        in_flight.for_each(|reply| reply.suspected = true);
-    }
-
-    /// Gives up waiting for a receipt.
-    pub(super) fn doubt_receipt(&mut self) {
-        if self.rests() && self.quiet() >= RECEIPT_PATIENCE {
-            self.mark_all(|delivery| delivery == Delivery::Typed, Delivery::Uncertain);
-        }
-    }
-
-    /// Learns from a new status what the host did with the reply that it was offered.
-    pub(super) fn check_offer(&mut self) {
-        let offered = |delivery| delivery == Delivery::Offered;
-        let waits = self.in_flight().is_some_and(|reply| offered(reply.delivery));
-        let typed = self.status.as_ref().and_then(|status| status.typed);
-        let typing =
-            typed.filter(|(ticket, _)| *ticket == self.job.last_ticket).map(|typed| typed.1);
-        let refused = waits && typing.is_none() && self.current_status().is_some();
-        if let Some(link) = &mut self.link {
-            // A new connection has refused nothing: the offer was lost with the old one.
-            link.balked = refused && link.sent > 0;
-        }
-        let Some(reply) = self.in_flight().filter(|_| waits).cloned() else { return };
-        match typing {
-            None if refused && self.job.ending.is_none() => {
-                self.mark_all(offered, Delivery::Waiting)
-            }
-            None | Some(Typing::Begun) => {}
-            Some(Typing::Abandoned) => self.mark_all(offered, Delivery::Uncertain),
-            Some(Typing::Submitted) if self.gives_receipt(&reply) => {
-                self.stirred = self.now.steady;
-                self.mark_all(offered, Delivery::Typed);
-            }
-            Some(typing) => {
-                if typing == Typing::Concealed {
-                    self.write(Write::Conceal(reply.id));
-                }
-                self.close_all(offered, Delivery::Delivered);
-                self.open_turn();
-            }
-        }
+        let cause = reply.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+        Some(format!("reply {} {fate}{cause}", reply.id.0))
     }
 
     pub(super) fn gives_receipt(&self, reply: &Reply) -> bool {
@@ -198,6 +155,7 @@ impl Life {
             || self.job.ending.is_some()
             || status.draft == Draft::Blocking
             || self.in_flight().is_some()
+            || self.reads.is_deferred
             || self.link.as_ref().is_some_and(|link| link.balked && !force)
         {
             return;
@@ -207,7 +165,9 @@ impl Life {
             self.interrupting = None;
             return;
         };
-        (reply.delivery, reply.suspected) = (Delivery::Offered, false);
+        reply.delivery = Delivery::Offered;
+        reply.suspected = self.reads.had_gap;
+        reply.cause = None;
         self.job.last_ticket.0 += 1;
         let (text, raw) = (reply.text.clone(), reply.raw);
         self.order(Order::Type { ticket: self.job.last_ticket, text, raw, force });

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Life;
-use crate::job::{Draft, Ending, Keep, Kind, Order, Phase, text};
+use crate::agents;
+use crate::job::{Draft, Ending, Keep, Order, Phase, text};
 
 /// For a job that a person may reach from elsewhere, where roost cannot wake it for them.
 const REMOTE_LIMIT: Duration = Duration::from_secs(8 * 3600);
@@ -17,24 +18,40 @@ const FOLLOWED_LIMIT: Duration = Duration::from_secs(10);
 /// The same, while the chat has a dialog open that can be answered through it.
 const FOLLOWED_DIALOG_LIMIT: Duration = Duration::from_secs(2 * 3600);
 
+/// A task with no end is looked at again after this long.
+const TASK_RECHECK: Duration = Duration::from_secs(24 * 3600);
+
 impl Life {
     fn limit(&self) -> Option<Duration> {
-        let remote = |arg: &String| arg.starts_with("--remote-control") || arg == "--rc";
         match self.job.spec.keep {
             Some(Keep::Forever) => None,
             Some(Keep::Millis(millis)) => Some(Duration::from_millis(millis)),
-            None if self.job.spec.kind == Kind::Claude && self.job.spec.argv.iter().any(remote) => {
+            None if agents::is_remote_controlled(&self.job.spec) => {
                 self.idle_limit.map(|limit| limit.max(REMOTE_LIMIT))
             }
             None => self.idle_limit,
         }
     }
 
-    /// What keeps a live worker from being reaped, however long it idles.
+    /// How long until the last task that the agent has scheduled is over.
+    fn time_for_tasks(&self) -> Option<Duration> {
+        let last = self.job.conversation.tasks.values().max().filter(|_| !self.is_followed())?;
+        let left: Duration = last.duration_since(self.now.wall).try_into().ok()?;
+        Some(left.min(TASK_RECHECK)).filter(|left| !left.is_zero())
+    }
+
+    /// What keeps a live worker from being reaped.
     pub(super) fn awake_because(&self) -> Option<String> {
+        let is_scheduled = self.link.is_some() && self.time_for_tasks().is_some();
+        self.in_use_because()
+            .or_else(|| is_scheduled.then(|| "background work: a scheduled task".into()))
+    }
+
+    /// The same, apart from what ends at a known time.
+    fn in_use_because(&self) -> Option<String> {
         let status = self.status.as_ref().filter(|_| self.link.is_some())?;
         let conversation = &self.job.conversation;
-        let unsaved = self.job.spec.kind.has_transcript() && conversation.transcript.is_none();
+        let unsaved = self.job.spec.kind.has_transcript() && !conversation.cursor.is_written();
         let reason = match () {
             () if status.attached => "it is attached",
             () if self.owes() => "a reply is owed",
@@ -66,13 +83,17 @@ impl Life {
             return Some(since + FOLLOWED_DIALOG_LIMIT);
         }
         let limit = if self.is_followed() { Some(FOLLOWED_LIMIT) } else { self.limit() };
-        let free = self.job.phase == Phase::Up && self.awake_because().is_none();
-        limit.filter(|_| free).map(|limit| self.idle_since + limit)
+        let free = self.job.phase == Phase::Up && self.in_use_because().is_none();
+        let idle_until = self.idle_since + limit.filter(|_| free)?;
+        Some(
+            self.time_for_tasks().map_or(idle_until, |left| idle_until.max(self.now.steady + left)),
+        )
     }
 
     /// Since when it has idled, if a shortage of memory could take it now or later.
     pub fn spare_since(&self) -> Option<Instant> {
-        let eligible = self.idle_limit.is_some() && !self.is_followed();
+        let eligible =
+            self.idle_limit.is_some() && !self.is_followed() && self.time_for_tasks().is_none();
         self.reap_time().filter(|_| eligible).map(|_| self.idle_since)
     }
 

@@ -6,9 +6,32 @@ use crate::job::{Activity, Delivery, Draft, EventKind, Kind, Phase, Row, Standin
 impl Life {
     /// What holds the worker up until a person acts, and the signal that says so.
     fn obstacle(&self) -> Option<(String, &'static str)> {
+        self.obstacle_on_screen()
+            .or_else(|| Some((self.blocking_reply()?, "a reply that has not arrived")))
+    }
+
+    /// A reply that waits for the user's decision, once the job has nothing else to do.
+    fn blocking_reply(&self) -> Option<String> {
+        let job = &self.job;
+        let is_at_rest = matches!(job.standing, Standing::Asked | Standing::Idle | Standing::Done);
+        let can_receive = job.is_resumable() || job.phase != Phase::Down;
+        self.undecided_reply()
+            .filter(|_| is_at_rest && can_receive && !self.owes() && job.setback.is_none())
+    }
+
+    fn problem(&self) -> Option<String> {
+        let is_unsupported = self.status.as_ref().is_some_and(|status| status.unsupported);
+        let dialog = self.dialog().filter(|_| is_unsupported);
+        dialog.map(|dialog| dialog.question.clone()).or_else(|| self.blocking_reply())
+    }
+
+    fn obstacle_on_screen(&self) -> Option<(String, &'static str)> {
         let status = self.status.as_ref().filter(|_| self.job.ending.is_none())?;
         match &status.activity {
             _ if self.interrupting.is_some() && self.link.is_some() => None,
+            Activity::Blocked(dialog) if status.between_turns => {
+                Some((dialog.question.clone(), "its screen, which shows no input box"))
+            }
             Activity::Blocked(dialog) => Some((dialog.question.clone(), "its status report")),
             Activity::Prompting { prompt, .. }
                 if !self.owes() && self.current_status().is_some() =>
@@ -96,7 +119,7 @@ impl Life {
         let count = |is: fn(Delivery) -> bool| job.outbox.iter().filter(|r| is(r.delivery)).count();
         let asked = job.conversation.question.clone().filter(|_| job.standing == Standing::Asked);
         let obstacle = self.obstacle().map(|(question, _)| question);
-        let in_motion = job.phase == Phase::Starting && obstacle.is_none()
+        let in_motion = job.phase == Phase::Starting && self.obstacle_on_screen().is_none()
             || job.phase != Phase::Down && self.link.is_none()
             || job.ending.is_some();
         let unnamed = job.spec.kind == Kind::Custom && !job.spec.argv.concat().contains("{id}");
@@ -126,6 +149,8 @@ impl Life {
             replies_waiting: count(Delivery::is_owed),
             replies_held: count(|delivery| delivery == Delivery::Held),
             replies_uncertain: count(|delivery| delivery == Delivery::Uncertain),
+            replies_refused: count(|delivery| delivery == Delivery::Refused),
+            problem: self.problem(),
             waiting_for: self.waiting_for(),
             awake_because: self.awake_because(),
             decided_by: self.decided_by().into(),

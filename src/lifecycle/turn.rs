@@ -8,7 +8,7 @@ use crate::job::{
 };
 
 /// How long one of the two may trail the other. The worst seen is 215 ms.
-const LAG: Duration = Duration::from_secs(2);
+pub(super) const LAG: Duration = Duration::from_secs(2);
 
 /// How long an agent with no transcript gets to report that it has begun.
 const REPORT_PATIENCE: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ const STABLE: Duration = Duration::from_secs(60);
 const INTERRUPT_AGAIN: Duration = Duration::from_millis(1500);
 
 /// Some dialogs, such as a login, do not close on Esc. They are then the user's again.
-const MAX_INTERRUPTS: u8 = 3;
+const MAX_INTERRUPTS: u8 = 4;
 
 /// A turn that is to be ended with Esc.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +71,11 @@ impl Life {
     /// Whether the agent is at its own prompt.
     pub(super) fn rests(&self) -> bool {
         self.activity().is_some_and(Activity::is_rest) || self.works_in_background()
+    }
+
+    /// Whether it rests, or has opened a dialog while at rest.
+    pub(super) fn is_between_turns(&self) -> bool {
+        self.rests() || self.status.as_ref().is_some_and(|status| status.between_turns)
     }
 
     pub(super) fn open_turn(&mut self) {
@@ -126,7 +131,7 @@ impl Life {
     /// Ends the turn if the signs agree, or if one has waited long enough for the other.
     pub(super) fn follow_turn(&mut self) {
         let (Some(turn), Some(status)) = (self.turn(), &self.status) else { return };
-        if !self.rests() || self.in_flight().is_some() {
+        if !self.is_between_turns() || self.in_flight().is_some() {
             return;
         }
         let has_transcript = self.job.spec.kind.has_transcript();
@@ -166,7 +171,10 @@ impl Life {
             Outcome::Failed(cause) => self.fail(&cause),
             Outcome::Answered => {
                 let gist = self.job.conversation.gist.get_or_insert_default().clone();
+                // What the job now waits for is announced in its place.
+                let is_held_up = self.dialog().is_some() || self.undecided_reply().is_some();
                 match self.job.conversation.question.clone() {
+                    _ if is_held_up => {}
                     Some(question) => self.event(EventKind::Question, &question),
                     None => self.event(EventKind::Done, &gist),
                 }
@@ -208,9 +216,9 @@ impl Life {
     pub(super) fn interrupt_time(&self) -> Option<Instant> {
         let status = self.current_status().filter(|_| self.job.ending.is_none())?;
         let busy = matches!(status.activity, Activity::Working | Activity::Blocked(_));
-        self.interrupting
-            .filter(|_| busy && !self.rests())
-            .map(|interruption| interruption.next_press)
+        let next_press = self.interrupting.filter(|_| busy && !self.rests())?.next_press;
+        // A reply that is cut off before its record is written would have no known fate.
+        Some(self.in_flight().map_or(next_press, |_| next_press.max(self.stirred + LAG)))
     }
 
     /// Presses Esc until the agent rests: declining a dialog need not end its turn.

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Chat, Effect, Leave, Life, Now};
-use crate::job::{Delivery, EventKind, Kind, Phase, Setback, Snag, Standing, Turn, text};
+use super::{Effect, Leave, Life, Now};
+use crate::agents::{self, Chat};
+use crate::job::{Cursor, Delivery, EventKind, Kind, Phase, Setback, Snag, Standing, Turn, text};
 
 /// How long a job whose wake failed is left alone, unless the user acts.
 pub const RETRY: Duration = Duration::from_secs(15 * 60);
@@ -31,13 +32,17 @@ impl Life {
             (job.conversation.gist, job.conversation.question) = (None, None);
         }
         // Chosen before the agent runs, so that a crash cannot hide where it wrote.
-        let fresh = match job.spec.kind {
-            Kind::Pi | Kind::Claude => job.conversation.transcript.is_none(),
+        let fresh = match &job.spec.kind {
+            Kind::BuiltIn(name) => {
+                let takes_id = agents::named(name).is_some_and(|adapter| adapter.about().takes_id);
+                takes_id && !job.conversation.cursor.is_written() && !job.conversation.unrecorded
+            }
             Kind::Custom => !job.conversation.begun,
             _ => false,
         };
         if fresh {
             job.conversation.id = Some(job.spec.conversation_id(job.run));
+            job.conversation.cursor = Cursor::default();
         }
         (self.started, self.status, self.reopen) = (self.now.steady, None, false);
         self.effects.push(Effect::Start(leave));

@@ -5,10 +5,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Chat, Effect, End, Entry, Identity, Life, Reading, Write};
+use super::receipt::Author;
+use super::{Effect, End, Life, Write};
+use crate::agents::{Chat, Entry, Identity, Reading};
 use crate::job::{
-    Activity, Conversation, Delivery, Dialog, DialogKind, Draft, Ending, EventKind, Message, Phase,
-    Role, Standing, Status, text,
+    Activity, Conversation, Delivery, Dialog, DialogKind, Draft, Ending, EventKind, Message,
+    Outcome, Phase, Role, Standing, Status, text,
 };
 
 /// How long a resumed agent gets to name its conversation. A version that never does must not
@@ -34,11 +36,19 @@ pub(super) struct Reads {
     running: Option<Option<Sight>>,
     queued: Option<Option<Sight>>,
     pub due: Option<Instant>,
+    /// Whether the last reading was put aside, so that the job's cursor is behind.
+    pub is_deferred: bool,
+    /// Whether the last reading may have missed something.
+    pub had_gap: bool,
 }
 
 impl Reads {
     pub fn is_running(&self) -> bool {
         self.running.is_some()
+    }
+
+    pub fn has_newer_status(&self) -> bool {
+        matches!(self.queued, Some(Some(_)))
     }
 
     /// Statuses of an earlier connection count orders that the new one knows nothing of.
@@ -88,7 +98,7 @@ impl Life {
     }
 
     pub(super) fn plan_next_look(&mut self) {
-        let rests = self.rests();
+        let rests = self.is_between_turns();
         let expecting = self.job.outbox.iter().any(|reply| reply.delivery == Delivery::Typed)
             || self.job.phase == Phase::Starting
             || self.turn().is_some();
@@ -97,7 +107,7 @@ impl Life {
             && self.quiet() < LAST_LOOK * 4;
         let delay = if self.reads.is_running() || self.job.ending.is_some() {
             None
-        } else if expecting && (rests || ending_quietly) {
+        } else if expecting && (rests || ending_quietly) || self.reads.is_deferred {
             Some((self.quiet() / 8).clamp(FIRST_LOOK, LAST_LOOK))
         } else if self.is_followed() && self.job.phase == Phase::Down && self.owes() {
             let retry = self.retry_at.map(|at| at.saturating_duration_since(self.now.steady));
@@ -111,26 +121,39 @@ impl Life {
 
     /// How long the worker has done nothing. News that waits its turn may be of something.
     pub(super) fn quiet(&self) -> Duration {
-        if matches!(self.reads.queued, Some(Some(_))) {
+        if self.reads.has_newer_status() {
             return Duration::ZERO;
         }
         self.now.steady.saturating_duration_since(self.stirred)
     }
 
     fn take_in(&mut self, sight: Option<Sight>, reading: Reading) {
-        let Reading { identity, transcript, offset, entries, unreadable, chat } = reading;
-        if unreadable {
+        let Reading { identity, data_dir, cursor, entries, has_gap, chat, .. } = reading;
+        let newest = match &sight {
+            Some(Sight::Status(status)) => Some((**status).clone()),
+            Some(Sight::End(End::Exited(exit))) => Some(exit.status.clone()),
+            _ => None,
+        };
+        newest.iter().for_each(|status| self.check_offer(status));
+        let is_last = matches!(sight, Some(Sight::End(_)));
+        let author = self.author(newest.as_ref().or(self.status.as_deref()), is_last, &entries);
+        let is_by_person = |entry: &Entry| matches!(entry, Entry::Said(_) | Entry::Refused(_));
+        self.reads.is_deferred = author == Author::Undecided && entries.iter().any(is_by_person);
+        self.reads.had_gap = has_gap;
+        if has_gap {
             self.suspect_arrival();
         }
         let named = matches!(identity, Identity::Is(_));
-        if self.identify(identity) {
+        if self.identify(identity) && !self.reads.is_deferred {
+            self.job.spec.data_dir = data_dir.or(self.job.spec.data_dir.take());
             let expected = self.turn().is_some() || self.in_flight().is_some();
-            let past = self.job.conversation.offset == 0 && !expected;
-            if transcript.is_some() {
-                let conversation = &mut self.job.conversation;
-                (conversation.transcript, conversation.offset) = (transcript, offset);
+            let conversation = &mut self.job.conversation;
+            let past = conversation.cursor.is_at_start() && !expected;
+            if cursor.transcript.is_some() {
+                conversation.cursor = cursor;
+                conversation.unrecorded = false;
             }
-            self.take_entries(entries, past);
+            self.take_entries(entries, past, author);
         }
         match sight {
             Some(Sight::Status(status)) => self.take_status(status),
@@ -142,7 +165,7 @@ impl Life {
         }
         if self.job.ending.is_none() {
             self.come_up(named);
-            self.doubt_receipt();
+            self.follow_receipt();
             self.follow_turn();
         }
     }
@@ -159,7 +182,7 @@ impl Life {
         if known.id == id {
             return true;
         }
-        if self.job.phase == Phase::Starting && known.transcript.is_some() && !self.is_followed() {
+        if self.job.phase == Phase::Starting && known.cursor.is_written() && !self.is_followed() {
             let [asked, got] = [&known.id, &id].map(|id| id.as_deref().unwrap_or("a new one"));
             let cause = format!("asked for conversation {asked} and got {got}, a copy");
             if matches!(self.job.ending, None | Some(Ending::Restart)) {
@@ -167,9 +190,9 @@ impl Life {
             }
             return false;
         }
-        let Conversation { model, tokens, begun, reports, .. } = self.job.conversation.clone();
+        let Conversation { model, tokens, begun, reports, settings, .. } = known.clone();
         self.job.conversation =
-            Conversation { id, model, tokens, begun, reports, ..Conversation::default() };
+            Conversation { id, model, tokens, begun, reports, settings, ..Conversation::default() };
         if matches!(self.job.standing, Standing::Asked | Standing::Done) {
             self.restore();
         }
@@ -177,8 +200,8 @@ impl Life {
     }
 
     /// `past` entries were there before roost knew the conversation, and are no news.
-    fn take_entries(&mut self, entries: Vec<Entry>, past: bool) {
-        let news = !entries.is_empty();
+    fn take_entries(&mut self, entries: Vec<Entry>, past: bool, author: Author) {
+        let news = entries.iter().any(|entry| !matches!(entry, Entry::Setting { .. }));
         for entry in entries {
             match entry {
                 Entry::Model(model) => self.job.conversation.model = Some(text::line(&model)),
@@ -189,7 +212,7 @@ impl Life {
                 Entry::Said(text) => {
                     self.job.conversation.begun = true;
                     self.job.conversation.question = None;
-                    if past || !self.receipt(&text) {
+                    if past || !self.receipt(&text, author) {
                         self.write(Write::Message(Message { role: Role::User, text }));
                     }
                     if !past {
@@ -197,6 +220,20 @@ impl Life {
                         self.record(None);
                     }
                 }
+                Entry::Refused(cause) if author == Author::Roost => {
+                    self.set_aside(Delivery::Refused, &cause);
+                    self.record(Some(Outcome::Cancelled));
+                }
+                Entry::Refused(_) => {}
+                Entry::Setting { name, value } => {
+                    self.job.conversation.settings.insert(name.into(), value);
+                }
+                Entry::Scheduled { id, until } => {
+                    let tasks = &mut self.job.conversation.tasks;
+                    tasks.insert(id, until);
+                    tasks.retain(|_, until| *until > self.now.wall);
+                }
+                Entry::Unscheduled { id } => drop(self.job.conversation.tasks.remove(&id)),
                 Entry::Prompted if past => {}
                 Entry::Prompted => {
                     self.open_turn();
@@ -204,11 +241,13 @@ impl Life {
                 }
                 Entry::Text(text) => {
                     self.suspect_arrival();
+                    self.job.unanswered = None;
                     self.note_answer(text);
                     self.record(None);
                 }
                 Entry::Doing(doing) => {
                     self.suspect_arrival();
+                    self.job.unanswered = None;
                     // Beside background work, no report says that a turn has begun.
                     if !past && self.activity() == Some(&Activity::Working) {
                         self.open_turn();
@@ -249,7 +288,6 @@ impl Life {
         let first_report = reports && !was(|s| s.activity != Activity::Silent) && !self.recovering;
         self.status = Some(status);
         self.recovering = false;
-        self.check_offer();
         self.check_reap();
         self.report_turn(ended, first_report);
     }
@@ -302,7 +340,7 @@ impl Life {
             return;
         }
         let verified = named
-            || self.job.conversation.transcript.is_none()
+            || !self.job.conversation.cursor.is_written()
             || self.quiet() >= IDENTITY_PATIENCE;
         let at_work = self.activity() == Some(&Activity::Working);
         if !self.job.is_resumable() || verified && (self.rests() || at_work) {

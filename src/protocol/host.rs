@@ -11,7 +11,7 @@ use crate::config::Key;
 use crate::job::{Env, Exit, JobId, Kind, Order, Run, Size, Status};
 use crate::terminal::Profile;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// All that a new host needs. It comes over the socket, so no secret is on a command line.
 #[derive(Debug, Serialize, Deserialize)]

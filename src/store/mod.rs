@@ -22,7 +22,11 @@ use crate::lifecycle::Write;
 use crate::protocol::client::RequestKey;
 
 /// Step N takes a database from `user_version` N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    // Format 2 has the same tables, with values in them that a reader of format 1 does not know.
+    "",
+];
 
 /// Months of heavy use, in about 10 MB.
 const MAX_EVENTS: i64 = 100_000;
@@ -202,6 +206,9 @@ impl Store {
                 )?;
                 if *end == Delivery::Delivered {
                     self.add_reply_to_messages(job.id, *reply, Some(self.next_place(job.id)?))?;
+                } else {
+                    let sql = "UPDATE messages SET place = NULL WHERE job = ? AND reply = ?";
+                    self.run(sql, params![id, reply.0])?;
                 }
             }
             Write::Conceal(reply) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::link::Errand;
+use super::link::{Environment, Errand};
 use super::{Message, Supervisor, notify};
 use crate::job::{Env, Event, EventKind, Job, JobId, Order, Phase, Row, SealedEnv, Snag};
 use crate::lifecycle::{Effect, Leave, Life, News, Now, Write};
@@ -159,9 +159,7 @@ impl Supervisor {
             }
             Effect::Read(status) => {
                 let errand = self.errand(job);
-                tokio::task::spawn_blocking(move || {
-                    errand.tell(News::Read(Box::new(agents::read(&errand.job, status.as_deref()))));
-                });
+                tokio::task::spawn_blocking(move || errand.read(status.as_deref()));
             }
         }
     }
@@ -174,7 +172,12 @@ impl Supervisor {
         let prepared = self.prepare(id, leave);
         match prepared.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
             Ok((host, (env, secrets))) => {
-                drop(tokio::spawn(errand.start(host, env, secrets, leave)))
+                let newer_path = self.caller.get("PATH").cloned();
+                drop(tokio::spawn(errand.start(
+                    host,
+                    Environment { env, secrets, newer_path },
+                    leave,
+                )))
             }
             Err((snag, cause)) => errand.tell(News::StartFailed(snag, cause)),
         }
@@ -197,7 +200,7 @@ impl Supervisor {
         let slot = &self.slots[&id];
         let job = &slot.life.job;
         let written =
-            job.conversation.id.as_deref().filter(|_| job.conversation.transcript.is_some());
+            job.conversation.id.as_deref().filter(|_| job.conversation.cursor.is_written());
         if let Some(other) = written.and_then(|conversation| self.owner_of(conversation, Some(id)))
             && other.phase != Phase::Down
         {
@@ -263,8 +266,11 @@ impl Supervisor {
 
 fn what_stays(job: &Job) -> Option<String> {
     if let Some(chat) = &job.spec.chat {
-        return Some(format!("the chat itself was left alone: claude attach {chat}"));
+        return Some(format!(
+            "the chat itself was left alone: {}",
+            agents::chats::attach_hint(chat)
+        ));
     }
-    let id = job.conversation.id.as_ref().filter(|_| job.conversation.transcript.is_some())?;
-    Some(format!("its conversation stays: {}", agents::adapter(job.spec.kind)?.resume_hint(id)))
+    let id = job.conversation.id.as_ref().filter(|_| job.conversation.cursor.is_written())?;
+    Some(format!("its conversation stays: {}", agents::adapter(&job.spec.kind)?.resume_hint(id)))
 }

@@ -8,15 +8,16 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
 use super::{Message, ssh};
+use crate::agents::{self, Identity};
 use crate::config::{JobPaths, Paths};
-use crate::job::{Env, Exit, Job, Kind, Snag};
+use crate::host;
+use crate::job::{Env, Exit, Job, Kind, Snag, Status};
 use crate::lifecycle::{End, Leave, News};
 use crate::protocol::Wire;
 use crate::protocol::host::{FromHost, Launch, ToHost};
 use crate::sys::process::{self, Process};
 use crate::sys::{self, Lock};
 use crate::terminal::Remembered;
-use crate::{agents, host};
 
 /// The waits between tries to reach a host that holds its lock but does not answer.
 const FIRST_RETRY: Duration = Duration::from_millis(1);
@@ -27,6 +28,15 @@ pub struct Errand {
     pub job: Arc<Job>,
     pub paths: Arc<Paths>,
     pub inbox: UnboundedSender<Message>,
+}
+
+/// What a new worker is given.
+pub struct Environment {
+    pub env: Env,
+    /// The part of `env` that its host keeps for the next supervisor.
+    pub secrets: Env,
+    /// The `PATH` of the user's latest command.
+    pub newer_path: Option<String>,
 }
 
 /// A host's last word.
@@ -45,13 +55,13 @@ impl Errand {
     }
 
     /// Checks that the worker can start, while its new host takes the job's lock.
-    pub async fn start(self, mut host: Wire, env: Env, secrets: Env, leave: Leave) {
+    pub async fn start(self, mut host: Wire, environment: Environment, leave: Leave) {
         let checked = async {
             if self.job.spec.kind == Kind::Followed {
-                agents::chats::revive(&self.job.spec, &env, leave.revive).await?;
+                agents::chats::revive(&self.job.spec, &environment.env, leave.revive).await?;
             }
             let errand = self.clone();
-            let launch = spawn_blocking(move || errand.launch(env, secrets)).await;
+            let launch = spawn_blocking(move || errand.launch(environment)).await;
             launch.unwrap_or_else(|error| Err((Snag::Other, error.to_string())))
         };
         let farewell = match (checked.await, host.receive().await) {
@@ -68,18 +78,34 @@ impl Errand {
         self.tell(self.outlast(farewell, true).await);
     }
 
+    /// Reads on in the job's transcript. This blocks.
+    pub fn read(&self, status: Option<&Status>) {
+        let reading = agents::read(&self.job, status);
+        let id = match &reading.identity {
+            Identity::Is(id) => Some(id),
+            Identity::Unknown | Identity::Blank => self.job.conversation.id.as_ref(),
+        };
+        if let Some(id) = id.filter(|_| agents::needs_backup(&self.job.spec.kind)) {
+            let worker_is_gone = status.is_none_or(|status| Process::find(status.pid).is_none());
+            agents::back_up(id, &reading.cursor, &self.folder(), worker_is_gone);
+        }
+        self.tell(News::Read(Box::new(reading)));
+    }
+
     pub async fn find(self) {
         self.tell(self.outlast(None, false).await);
     }
 
-    fn launch(&self, mut env: Env, secrets: Env) -> Result<Box<Launch>, (Snag, String)> {
+    fn launch(&self, environment: Environment) -> Result<Box<Launch>, (Snag, String)> {
+        let Environment { mut env, secrets, newer_path } = environment;
         let job = &*self.job;
         ssh::route(&self.folder(), &mut env);
-        let agents::Command { argv, cwd, env } = agents::command(job, env)?;
+        let agents::Command { argv, cwd, env } =
+            agents::command(job, env, newer_path.as_deref(), &self.folder())?;
         Ok(Box::new(Launch {
             job: job.id,
             run: job.run,
-            kind: job.spec.kind,
+            kind: job.spec.kind.clone(),
             argv,
             cwd,
             env,

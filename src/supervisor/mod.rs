@@ -21,9 +21,10 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::connection::Peer;
 use self::requests::Parked;
+use crate::agents;
 use crate::config::{self, Paths, Settings};
 use crate::host::nursery::Nursery;
-use crate::job::{Env, JobId, Kind, Order, Phase, Run};
+use crate::job::{Env, Job, JobId, Kind, Order, Phase, Run};
 use crate::lifecycle::{Effect, Leave, Life, News, Now};
 use crate::protocol::client::{Hello, Request, Response, VERSION};
 use crate::protocol::{Listener, Wire};
@@ -208,6 +209,7 @@ impl Supervisor {
         let (now, mut unfinished) = (Now::get(), Vec::new());
         let jobs = self.store.jobs()?;
         self.slots.reserve(jobs.len());
+        self.back_up_transcripts(&jobs);
         for job in jobs {
             unfinished
                 .extend((job.phase != Phase::Down || !job.outbox.is_empty()).then_some(job.id));
@@ -221,6 +223,21 @@ impl Supervisor {
         });
         self.open_gate();
         Ok(())
+    }
+
+    /// Covers jobs that will not be read again before their agent prunes them.
+    fn back_up_transcripts(&self, jobs: &[Job]) {
+        let wanted = jobs.iter().filter(|job| agents::needs_backup(&job.spec.kind));
+        let wanted = wanted.filter_map(|job| {
+            let conversation = &job.conversation;
+            Some((conversation.id.clone()?, conversation.cursor.clone(), self.paths.job(job.id)))
+        });
+        let wanted: Vec<_> = wanted.collect();
+        tokio::task::spawn_blocking(move || {
+            for (id, cursor, folder) in wanted {
+                agents::back_up(&id, &cursor, &folder, true);
+            }
+        });
     }
 
     fn accept(&mut self, mut wire: Wire) {

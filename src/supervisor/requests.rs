@@ -11,7 +11,7 @@ use crate::lifecycle::{Action, Life, Now};
 use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
 use crate::protocol::failure;
 use crate::store::{Filter, Found, Searcher};
-use crate::sys;
+use crate::{agents, sys};
 
 /// The first batch of a list fills any screen, so a view can draw before the rest has come.
 const BATCH: usize = 256;
@@ -184,7 +184,8 @@ impl Supervisor {
         let id = ids.into_iter().find(|id| !self.slots.contains_key(id)).unwrap_or(JobId(0));
         let name =
             name.or_else(|| text::name_from(prompt.as_deref()?)).unwrap_or(spec.agent.clone());
-        let (sealed, secrets) = SealedEnv::seal(&env, spec.seed);
+        let (sealed, secrets) =
+            SealedEnv::seal(&agents::without_enclosing_agent(env.clone()), spec.seed);
         let now = Now::get();
         let job = Job::new(id, Life::check_name(&name)?, spec, now.wall);
         let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };

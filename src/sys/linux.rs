@@ -91,8 +91,9 @@ pub fn arguments(pid: u32) -> Vec<String> {
     read(format!("/proc/{pid}/cmdline")).split_terminator('\0').map(String::from).collect()
 }
 
-pub fn has_variable(pid: u32, entry: &str) -> bool {
-    read(format!("/proc/{pid}/environ")).split('\0').any(|found| found == entry)
+/// The `NAME=value` entries that a process was started with. None if it may not be looked at.
+pub fn variables(pid: u32) -> Vec<String> {
+    read(format!("/proc/{pid}/environ")).split_terminator('\0').map(String::from).collect()
 }
 
 pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {

@@ -116,8 +116,9 @@ pub fn arguments(pid: u32) -> Vec<String> {
     strings
 }
 
-pub fn has_variable(pid: u32, entry: &str) -> bool {
-    start_strings(pid).is_some_and(|(count, all)| all.iter().skip(count).any(|text| text == entry))
+/// The `NAME=value` entries that a process was started with. None if it may not be looked at.
+pub fn variables(pid: u32) -> Vec<String> {
+    start_strings(pid).map(|(count, all)| all.into_iter().skip(count).collect()).unwrap_or_default()
 }
 
 pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {

@@ -72,9 +72,9 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> 
     replace_file(path, &serde_json::to_vec(value)?)
 }
 
-/// The value in a file, unless it is missing or damaged.
+/// The value in a file, unless it is missing or damaged. Some editors start a file with a BOM.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+    serde_json::from_str(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}')).ok()
 }
 
 /// Whether another process holds a `flock` on the file.

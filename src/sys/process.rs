@@ -1,5 +1,6 @@
 //! Other processes: who they are, what they wait for, and how to end a whole family.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::task::{Context, Poll};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::unix::AsyncFd;
 
 use super::os;
-pub use super::os::{adopt_orphans, arguments, has_variable, info, waits_for_terminal};
+pub use super::os::{adopt_orphans, arguments, info, waits_for_terminal};
 pub use rustix::process::Signal;
 
 /// In every worker's environment, so that its descendants can be found when their host is gone.
@@ -62,6 +63,23 @@ impl Process {
             let _ = kill_process(pid, signal);
         }
     }
+}
+
+/// The environment that a process was started with. It is empty if it may not be looked at.
+pub fn environment(pid: u32) -> BTreeMap<String, String> {
+    let entries = os::variables(pid);
+    let pairs = entries.iter().filter_map(|entry| entry.split_once('='));
+    pairs.map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+pub fn has_variable(pid: u32, entry: &str) -> bool {
+    os::variables(pid).iter().any(|found| found == entry)
+}
+
+/// The pid that leads, or led, a process's session.
+pub fn session(pid: u32) -> Option<u32> {
+    let leader = rustix::process::getsid(Some(raw_pid(pid)?)).ok()?;
+    Some(leader.as_raw_nonzero().get().unsigned_abs())
 }
 
 /// The live descendants of `pid`, nearest first, without roost's own services and theirs.

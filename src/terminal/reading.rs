@@ -1,28 +1,38 @@
-//! The little that is read off a screen: a dialog's wording, a prompt, an agent's input box.
-//! Whether a dialog is open, or a turn is running, is never decided here.
+//! What is read off any program's screen: a menu's wording, a prompt, its last words.
 
-use super::{CURSOR, Screen};
+use super::Screen;
 use crate::job::text;
 
 /// What agents put before the selected option, or their input.
 const POINTERS: [char; 4] = ['❯', '›', '→', '>'];
 
-/// Claude Code's message for a dialog that it has no words for.
+/// A report's message for a dialog that the agent has no words for.
 const UNNAMED: &str = "dialog open";
 
 /// More than a peek has room for.
 const MAX_BODY_LINES: usize = 16;
 
+/// Key hints and a footer. With more under it, a list is part of the conversation.
+const MAX_ROWS_BELOW: usize = 8;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Menu {
     pub body: Vec<String>,
+    /// Whether the body starts at the dialog's own top edge, and not in the conversation.
+    pub has_top: bool,
     pub options: Vec<String>,
-    pub selected: usize,
+    /// `None` while the menu does not have the keyboard.
+    pub selected: Option<usize>,
 }
 
 fn is_rule(row: &str) -> bool {
     let row = row.trim();
-    row.starts_with("───") && row.ends_with('─')
+    row.starts_with("───") && row.ends_with('─') || is_pane_top(row)
+}
+
+/// The top edge of a pane that is drawn over the conversation.
+fn is_pane_top(row: &str) -> bool {
+    row.starts_with("▔▔▔")
 }
 
 /// A row without the sides of a box.
@@ -43,8 +53,29 @@ fn numbered(text: &str) -> Option<(usize, &str)> {
 
 /// Reads the menu nearest to the bottom. One that is not certain has no options.
 pub fn menu(rows: &[String]) -> Menu {
+    let pane = rows.iter().rposition(|row| is_pane_top(row)).unwrap_or(0);
+    let rows: Vec<&str> = rows[pane..].iter().map(|row| unboxed(row)).collect();
+    with_body(&rows, pointed_options(&rows))
+}
+
+/// Reads a numbered menu that shows no pointer, as the input box below it has the keyboard.
+pub fn menu_without_focus(rows: &[String]) -> Menu {
     let rows: Vec<&str> = rows.iter().map(|row| unboxed(row)).collect();
-    let found = options(&rows);
+    let found = numbered_options(&rows, rows.len()).filter(|(_, options)| options.len() > 1);
+    with_body(&rows, found.map(|(first, options)| (first, Menu { options, ..Menu::default() })))
+}
+
+/// Whether the screen ends in a menu, or in one and its key hints.
+pub fn ends_in_menu(rows: &[String]) -> bool {
+    let last_row = rows.iter().rfind(|row| row.chars().any(char::is_alphanumeric));
+    let (Some(last_row), Some(option)) = (last_row, menu(rows).options.pop()) else { return false };
+    let hints = last_row.to_lowercase();
+    option
+        .ends_with(&text::line(numbered(indented(last_row).1).map_or(last_row, |(_, label)| label)))
+        || hints.split(|c: char| !c.is_alphabetic()).any(|word| word == "enter" || word == "esc")
+}
+
+fn with_body(rows: &[&str], found: Option<(usize, Menu)>) -> Menu {
     let end = found.as_ref().map_or(rows.len(), |(first, _)| *first);
     let is_text = |row: &&&str| row.chars().any(char::is_alphanumeric);
     // With no options to go by, only a lone rule is surely the dialog's top, and not its bottom.
@@ -54,54 +85,66 @@ pub fn menu(rows: &[String]) -> Menu {
         above.filter(is_text).take(MAX_BODY_LINES).map(|r| text::line(r)).collect();
     body.reverse();
     // With no rule above it, a dialog starts at its question, and the conversation ends there.
-    if found.is_some() && !rows[..end].iter().any(|row| is_rule(row)) {
+    let has_top = from_rule && rows[..end].iter().any(|row| is_rule(row));
+    if found.is_some() && !has_top {
         let asks =
             |line: &String| line.contains('?') && !line.contains(": ") && !line.contains('$');
         body.drain(..body.iter().rposition(asks).unwrap_or(0));
     }
-    Menu { body, ..found.map(|(_, menu)| menu).unwrap_or_default() }
+    Menu { body, has_top, ..found.map(|(_, menu)| menu).unwrap_or_default() }
+}
+
+/// The numbered options that start nearest above `end`, and the row of the first.
+fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Vec<String>)> {
+    let entry = |row: &str| numbered(indented(row).1).map(|(n, label)| (n, text::line(label)));
+    let first = rows[..end].iter().rposition(|row| matches!(entry(row), Some((1, _))))?;
+    let column = indented(rows[first]).0;
+    let (mut options, mut last_row) = (Vec::<String>::new(), first);
+    for (at, row) in rows.iter().enumerate().skip(first) {
+        let next = options.len() + 1;
+        match (entry(row), options.last_mut()) {
+            (Some((n, label)), _) if n == next => options.push(label),
+            // A wrapped label or a description can change what an option means.
+            (_, Some(last)) if at == last_row + 1 && indented(row).0 > column => {
+                *last = text::line(&format!("{last} · {row}"));
+            }
+            _ => continue,
+        }
+        last_row = at;
+    }
+    let below = rows[last_row + 1..].iter().filter(|row| !row.is_empty());
+    (below.count() <= MAX_ROWS_BELOW).then_some((first, options))
 }
 
 /// The options around the lowest pointer, and the row of the first.
-fn options(rows: &[&str]) -> Option<(usize, Menu)> {
+fn pointed_options(rows: &[&str]) -> Option<(usize, Menu)> {
     let pointed = rows.iter().rposition(|row| row.trim_start().starts_with(POINTERS))?;
     let (column, label) = indented(rows[pointed]);
     let (first, selected, options) = if let Some((number, _)) = numbered(label) {
-        let entry = |row: &str| numbered(indented(row).1).map(|(n, label)| (n, label.to_owned()));
-        let first = rows[..=pointed].iter().rposition(|row| matches!(entry(row), Some((1, _))))?;
-        let mut options: Vec<String> = Vec::new();
-        let mut open = false;
-        for row in &rows[first..] {
-            let next = options.len() + 1;
-            match (entry(row), options.last_mut()) {
-                (Some((n, label)), _) if n == next => options.push(label),
-                // A wrapped label or a description can change what an option means.
-                (_, Some(last)) if open && indented(row).0 > column => {
-                    *last = format!("{last} · {}", row.trim());
-                }
-                _ => {
-                    open = false;
-                    continue;
-                }
-            }
-            open = true;
-        }
+        let (first, options) = numbered_options(rows, pointed + 1)?;
         (first, number.checked_sub(1)?, options)
     } else {
         let aligned = |row: &&&str| !row.is_empty() && indented(row).0 == column;
         let above = rows[..pointed].iter().rev().take_while(aligned).count();
         let options: Vec<_> = rows[pointed - above..].iter().take_while(aligned).collect();
+        let is_hints = |row: &&str| row.to_lowercase().contains("enter");
         // Two aligned rows could be anything, so a line of key hints must follow.
         let mut below =
             rows[pointed - above + options.len()..].iter().filter(|row| !row.is_empty());
-        below.next().filter(|hints| hints.to_lowercase().contains("enter"))?;
-        (pointed - above, above, options.iter().map(|row| indented(row).1.to_owned()).collect())
+        below.next().copied().filter(is_hints)?;
+        (pointed - above, above, options.iter().map(|row| text::line(indented(row).1)).collect())
     };
-    let options: Vec<_> = options.iter().map(|option| text::line(option)).collect();
-    (options.len() > selected.max(1)).then_some((first, Menu { body: vec![], options, selected }))
+    let menu = Menu { options, selected: Some(selected), ..Menu::default() };
+    (menu.options.len() > selected.max(1)).then_some((first, menu))
 }
 
 impl Menu {
+    /// The line that most likely names a menu that asks no question.
+    pub fn title(&self) -> Option<&str> {
+        let line = if self.has_top { self.body.first() } else { self.body.last() };
+        line.map(String::as_str)
+    }
+
     /// One line that says what is asked, from the report's message and what the screen adds.
     pub fn question(&self, message: Option<&str>) -> Option<String> {
         let command = self.body.iter().find_map(|line| line.strip_prefix("$ "));
@@ -115,23 +158,6 @@ impl Menu {
         let next = self.body.get(at + 1).filter(|_| asked == self.body[at]).map(String::as_str);
         Some(text::line(&format!("{asked} {}", command.or(next).unwrap_or_default())))
     }
-}
-
-/// Whether an agent's input box holds text. `None` if no box is shown.
-pub fn input_has_text(screen: &mut Screen) -> Option<bool> {
-    let (rows, cursor) = (screen.rows(), usize::from(screen.cursor().0));
-    // Codex has only a pointer, and the terminal's cursor after it. The others draw two rules.
-    let start = rows[..=cursor].iter().rposition(|row| is_rule(row) || row.starts_with('›'));
-    let inside = match start.filter(|&start| !is_rule(&rows[start]) && screen.modes.is_set(CURSOR))
-    {
-        Some(start) => start..cursor + 1,
-        None => {
-            let bottom = rows.iter().rposition(|row| is_rule(row))?;
-            rows[..bottom].iter().rposition(|row| is_rule(row))? + 1..bottom
-        }
-    };
-    let typed = |c: char| !c.is_whitespace() && !POINTERS[..2].contains(&c);
-    Some(inside.into_iter().any(|row| screen.bright_text(row as u16).contains(typed)))
 }
 
 /// The text that a command printed last, and whether the cursor rests on its line.
@@ -180,7 +206,10 @@ mod tests {
         let menu = read(
             "❯ 1. earlier\n────\n Which colour?\n   1. Red\n      warm\n ❯ 2. Blue\n\n esc to cancel",
         );
-        assert_eq!((menu.options, menu.selected), (vec!["Red · warm".into(), "Blue".into()], 1));
+        assert_eq!(
+            (menu.options, menu.selected),
+            (vec!["Red · warm".into(), "Blue".into()], Some(1))
+        );
         assert_eq!(menu.body, ["Which colour?"]);
     }
 

@@ -62,15 +62,16 @@ impl App {
                     "peek"
                 };
                 let asked = row.state == State::NeedsInput && row.dialog.is_none() && row.resumable;
+                let dismiss = if row.problem.is_some() { "drop the reply" } else { "mark done" };
                 hints([
                     (!self.query.is_empty(), Back, "clear the search"),
                     (true, Open, open),
                     (true, Peek, peek),
                     (row.draft, Dismiss, "discard the draft"),
-                    (row.replies_held + row.replies_uncertain > 0, Resend, "resend"),
+                    (row.can_resend(), Resend, "resend"),
                     (true, Stop, if row.has_ended() { "remove" } else { "stop" }),
                     (row.state == State::Working, Interrupt, "interrupt"),
-                    (asked && !row.draft, Dismiss, "mark done"),
+                    (asked && !row.draft, Dismiss, dismiss),
                     (
                         row.has_ended() || row.reaped,
                         Archive,
@@ -93,12 +94,12 @@ impl App {
         let next =
             self.list.next_in_need().map(|row| format!("next: {}", text::fit(&row.name, 16)));
         if !self.has_text() {
-            let unsent = row.replies_waiting + row.replies_held + row.replies_uncertain > 0;
+            let unsent = row.replies_waiting > 0 || row.can_resend();
             return hints([
                 (self.peek().is_some_and(|peek| peek.has_more_below()), PageDown, "more"),
                 (row.draft, Dismiss, "discard the draft"),
                 (next.is_some(), Next, next.as_deref().unwrap_or_default()),
-                (row.replies_held + row.replies_uncertain > 0, Resend, "resend"),
+                (row.can_resend(), Resend, "resend"),
                 (unsent, Withdraw, "take back"),
                 (row.dialog.is_some(), Interrupt, "decline"),
                 (true, Open, "open"),

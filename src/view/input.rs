@@ -198,7 +198,7 @@ impl App {
                 self.act(row, Action::DiscardDraft, "discarded the draft".into())
             }
             Bound::Dismiss => self.act(row, Action::MarkDone, String::new()),
-            Bound::Resend if row.replies_held + row.replies_uncertain > 0 => {
+            Bound::Resend if row.can_resend() => {
                 self.act(row, Action::Resend, "sending again".into());
             }
             Bound::Withdraw => {

@@ -206,6 +206,7 @@ impl Peek {
         };
         let in_answer = self.detail.as_ref().is_some_and(|detail| detail.answer.is_some())
             && !row.draft
+            && row.problem.is_none()
             && row.resumable;
         match (&row.dialog, row.state) {
             (Some(dialog), _) => {

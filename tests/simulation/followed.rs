@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use roost::agents::{Chat, Entry};
 use roost::job::{Delivery, EventKind, Kind, Run, Snag, State};
-use roost::lifecycle::{Action, Chat, Entry, GRACE, News, RETRY};
+use roost::lifecycle::{Action, GRACE, News, RETRY};
 
 use crate::world::{World, reply, spec};
 

@@ -1,6 +1,9 @@
-//! The lifecycle on a virtual clock, against a simulated host, agent and database.
+//! The lifecycle and the host's core on a virtual clock, against a modelled agent and database.
 
+mod agent;
+mod delivery;
 mod followed;
+mod host;
 mod rules;
 mod schedules;
 mod world;

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use roost::agents::Entry;
 use roost::job::{
-    Activity, Delivery, Draft, EventKind, Job, Keep, Kind, Outcome, Run, Snag, State, Status,
+    Activity, Delivery, EventKind, Job, Keep, Kind, Outcome, Run, Snag, State, Status,
 };
-use roost::lifecycle::{Action, End, Entry, NUDGE, News, RETRY};
+use roost::lifecycle::{Action, End, NUDGE, News, Now, RETRY};
 
-use crate::world::{IDLE_LIMIT, SIGTERM, World, dialog, reply, spec};
+use crate::agent::Menu;
+use crate::host::Host;
+use crate::world::{IDLE_LIMIT, SIGTERM, Step, World, built_in, reply, spec};
 
 const MOMENT: Duration = Duration::from_secs(3);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -64,20 +67,20 @@ fn a_reaped_row_keeps_its_state_text_and_age_and_one_line_says_why() {
 
 #[test]
 fn whatever_keeps_a_job_awake_is_named_and_its_end_starts_the_clock() {
-    type Hold = fn(&mut Status, bool);
+    type Hold = fn(&mut Host, bool, Now);
     let holds: [(&str, Hold); 3] = [
-        ("it is attached", |status, on| status.attached = on),
-        ("its input holds a draft", |status, on| {
-            status.draft = if on { Draft::Blocking } else { Draft::None }
+        ("it is attached", |host, on, _| host.is_attached = on),
+        ("its input holds a draft", |host, on, now| {
+            host.press(if on { "half" } else { "\x15" }, now)
         }),
-        ("background work: vite", |status, on| status.background = on.then(|| "vite".into())),
+        ("background work: vite", |host, on, _| host.work = on.then_some("vite")),
     ];
     for (reason, hold) in holds {
         let mut world = World::after("hi");
-        world.with_host(|host| hold(&mut host.status, true));
+        world.with_host(|host, now| hold(host, true, now));
         world.run_for(IDLE_LIMIT * 3);
         assert_eq!(world.row().awake_because.as_deref(), Some(reason));
-        world.with_host(|host| hold(&mut host.status, false));
+        world.with_host(|host, now| hold(host, false, now));
         world.run_for(IDLE_LIMIT - MINUTE);
         assert!(!world.row().reaped, "{reason}");
         world.run_for(MINUTE * 2);
@@ -106,9 +109,9 @@ fn a_job_that_works_asks_is_pinned_or_cannot_resume_is_never_reaped() {
 fn remote_control_waits_eight_hours_and_keep_sets_one_jobs_limit() {
     let remote = roost::job::Spec {
         argv: vec!["claude".into(), "--remote-control".into()],
-        ..spec(Kind::Claude)
+        ..spec(built_in("claude"))
     };
-    let kept = roost::job::Spec { keep: Some(Keep::Millis(7_200_000)), ..spec(Kind::Pi) };
+    let kept = roost::job::Spec { keep: Some(Keep::Millis(7_200_000)), ..spec(built_in("pi")) };
     for (spec, hours) in [(remote, 8), (kept, 2)] {
         let mut world = World::new(spec);
         world.tell(Action::Dispatch { prompt: Some("hi".into()), raw: false });
@@ -142,7 +145,7 @@ fn a_reply_that_races_a_reap_wakes_the_job_and_a_stop_wins_over_one() {
         world.tell(action);
         world
     };
-    assert_eq!(racing(reply("late")).said(), ["hi", "late"]);
+    assert_eq!(racing(reply("behind")).said(), ["hi", "behind"]);
     assert!(racing(Action::Open).row().pid.is_some());
     let stopped = racing(Action::Stop).row();
     assert_eq!((stopped.state, stopped.reaped), (State::Stopped, false));
@@ -153,7 +156,7 @@ fn a_host_that_has_just_been_attached_to_refuses_the_reap() {
     let mut world = World::after("hi");
     world.pass(IDLE_LIMIT);
     world.observe(Run(1), News::Tick);
-    world.host.as_mut().unwrap().status.attached = true;
+    world.host.as_mut().unwrap().is_attached = true;
     world.run_for(MOMENT);
     assert_eq!((world.row().pid, world.row().settled), (Some(101), true));
 }
@@ -175,7 +178,7 @@ fn a_wake_with_no_new_work_changes_nothing_on_the_row_and_types_nothing() {
     let mut world = reaped_after("which?");
     let before = world.row();
     world.ask(Action::Open).unwrap();
-    while (0..World::STEPS).any(|which| world.step(which)) {
+    while world.step_any(Step::ALL) {
         let row = world.row();
         assert_eq!(
             (row.state, row.text(), row.changed_at),
@@ -212,11 +215,9 @@ fn a_reply_to_a_reaped_job_restarts_it_and_clears_the_old_question() {
 
 #[test]
 fn a_first_prompt_that_never_arrived_is_still_owed() {
-    let mut world = World::new(spec(Kind::Pi));
+    let mut world = World::new(spec(built_in("pi")));
     world.ask(Action::Dispatch { prompt: Some("first".into()), raw: false }).unwrap();
-    while world.host.as_ref().is_none_or(|host| host.status.typed.is_none()) {
-        (0..World::STEPS).any(|which| world.step(which));
-    }
+    world.run_until(|world| !world.deeds().submitted.is_empty());
     world.kill_worker();
     world.run_for(MOMENT);
     assert_eq!(world.said(), ["first"]);
@@ -258,7 +259,7 @@ fn a_copy_of_the_conversation_is_ended_before_anything_is_typed() {
     let mut world = reaped_after("hi");
     let id = world.row().session_id.unwrap();
     world.ask(reply("more")).unwrap();
-    world.step(0);
+    world.step(Step::Launch);
     world.host.as_mut().unwrap().conversation = Some("copy".into());
     world.run_for(MOMENT);
     let row = world.row();
@@ -303,20 +304,6 @@ fn replies_wait_out_a_dialog_and_now_declines_it() {
     assert_eq!((world.said(), world.row().state), (vec!["dialog"], State::NeedsInput));
     world.tell(Action::Reply { text: "two".into(), raw: false, now: true });
     assert_eq!(world.said(), ["dialog", "one", "two"]);
-}
-
-#[test]
-fn a_reply_with_no_receipt_is_uncertain_and_typed_again_only_when_asked() {
-    let mut world = World::after("hi");
-    world.ask(reply("swallowed")).unwrap();
-    world.step(4);
-    world.host.as_mut().unwrap().swallow();
-    world.run_for(MINUTE);
-    assert_eq!((world.row().replies_uncertain, world.row().settled), (1, true));
-    world.run_for(IDLE_LIMIT);
-    assert_eq!((world.row().reaped, world.said()), (true, vec!["hi"]));
-    world.tell(Action::Resend);
-    assert_eq!(world.said(), ["hi", "swallowed"]);
 }
 
 #[test]
@@ -442,35 +429,21 @@ fn a_record_reads_back_as_it_was_stored() {
 #[test]
 fn beside_background_work_a_reply_goes_between_turns_and_never_into_one() {
     let mut world = World::after("hi");
-    world.with_host(|host| {
-        (host.status.activity, host.status.child_open) = (Activity::Working, true)
-    });
+    world.with_host(|host, _| ["working", "working:id=server"].map(|r| host.agent.send_report(r)));
     world.transcript.push(Entry::Prompted);
     world.run_for(MINUTE);
-    assert_eq!(world.tell(reply("later")), "stored · waiting for the turn to end");
+    assert_eq!(world.tell(reply("next")), "stored · waiting for the turn to end");
     world.transcript.push(Entry::Ended(Outcome::Answered));
-    world.with_host(|host| host.status.pulse += 1);
+    world.with_host(|host, _| host.agent.stdout.extend(b"\x1b[m"));
     world.run_for(MOMENT);
-    assert!(world.stored.unwrap().last_ticket.0 > 1);
-}
-
-#[test]
-fn a_reply_that_was_answered_with_no_receipt_is_not_typed_again_after_a_crash() {
-    let mut world = World::after("hi");
-    world.ask(reply("reworded")).unwrap();
-    world.step(4);
-    world.host.as_mut().unwrap().swallow();
-    world.transcript.extend([Entry::Said("[Image]".into()), Entry::Doing("Looking".into())]);
-    world.kill_worker();
-    world.run_for(MINUTE);
-    assert_eq!((world.said(), world.row().replies_uncertain), (vec!["hi", "[Image]", NUDGE], 1));
+    assert_eq!(world.said(), ["hi", "next"]);
 }
 
 #[test]
 fn a_dialog_that_esc_does_not_close_is_given_back_to_the_user() {
-    let mut world = World::new(spec(Kind::Pi));
+    let mut world = World::new(spec(built_in("pi")));
     world.tell(Action::Dispatch { prompt: None, raw: false });
-    world.with_host(|host| host.status.activity = dialog());
+    world.with_host(|host, _| host.agent.open_menu(Menu::Login));
     world.run_for(MOMENT);
     world.tell(Action::Reply { text: "hi".into(), raw: false, now: true });
     world.run_for(MINUTE);
@@ -489,14 +462,26 @@ fn a_shutdown_starts_no_worker_that_was_opened_during_its_reap() {
 
 #[test]
 fn a_failure_that_is_reported_before_it_is_recorded_still_gets_its_cause() {
-    const FLUSH: usize = 6;
     let mut world = World::after("first");
-    world.tell(reply("fail"));
+    world.ask(reply("fail")).unwrap();
     // The reply reaches the transcript, and the error stays in the agent's buffer.
-    for _ in 0..2 {
-        while (0..FLUSH).any(|which| world.step(which)) {}
-        world.step(FLUSH);
-    }
+    world.run_until(|world| world.host.as_ref().is_some_and(|host| !host.agent.buffer.is_empty()));
+    world.step(Step::AgentFlushes);
+    while world.step_any(Step::ALL.into_iter().filter(|&step| step != Step::AgentFlushes)) {}
+    assert_eq!(world.host.as_ref().unwrap().status().activity, Activity::Error);
     world.run_for(MOMENT);
     assert_eq!((world.row().state, world.row().summary.as_str()), (State::Failed, "400"));
+}
+
+#[test]
+fn a_task_that_the_agent_has_scheduled_keeps_it_awake_until_it_is_over() {
+    let mut world = World::after("hi");
+    let until = world.now.wall + HOUR * 5;
+    world.transcript.push(Entry::Scheduled { id: "loop".into(), until });
+    world.tell(reply("more"));
+    world.run_for(HOUR * 4);
+    world.observe(Run(1), News::Pressure);
+    assert_eq!(world.row().awake_because.as_deref(), Some("background work: a scheduled task"));
+    world.run_for(HOUR);
+    assert!(world.row().reaped);
 }

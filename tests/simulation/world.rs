@@ -1,15 +1,16 @@
 //! One job's whole world. Every step that could come early, late or never is a method of its own.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use roost::agents::{Chat, Entry, Identity, Reading};
 use roost::job::{
-    Activity, Delivery, Dialog, DialogKind, EventKind, Exit, Job, JobId, Kind, Order, Outcome,
-    ReplyId, Row, Run, Snag, Spec, Status, Typing,
+    Cursor, Delivery, EventKind, Exit, Job, JobId, Kind, ReplyId, Row, Run, Snag, Spec,
 };
-use roost::lifecycle::{
-    Action, Chat, Effect, End, Entry, Identity, Leave, Life, News, Now, Reading, Write,
-};
+use roost::lifecycle::{Action, Effect, End, Leave, Life, News, Now, Write};
+
+use crate::agent::Deeds;
+use crate::host::Host;
 
 pub const IDLE_LIMIT: Duration = Duration::from_secs(3600);
 pub const SIGKILL: i32 = 9;
@@ -24,26 +25,44 @@ pub enum Sabotage {
     SkipTheLastReading,
     /// A stop is answered without its commit.
     ForgetStops,
+    /// Replies are submitted with Enter, which dialogs take too.
+    SubmitWithEnter,
 }
 
-/// What an agent does next, in order.
-#[derive(Clone, Debug)]
-enum Move {
-    Report(Activity),
-    /// Into its buffer, which a kill loses.
-    Record(Entry),
-    Exit,
+/// Less than a frame, so that frames arrive in halves.
+const READ_BYTES: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Launch,
+    Find,
+    ReadTranscript,
+    News,
+    Order,
+    HostReads,
+    HostTick,
+    AgentReads,
+    AgentDraws,
+    AgentActs,
+    AgentFlushes,
+    Tick,
 }
 
-pub struct Host {
-    run: Run,
-    pub status: Status,
-    moves: VecDeque<Move>,
-    buffer: Vec<Entry>,
-    /// Orders on their way, if a supervisor is connected.
-    orders: Option<VecDeque<Order>>,
-    in_turn: bool,
-    pub conversation: Option<String>,
+impl Step {
+    pub const ALL: [Self; 12] = [
+        Self::Launch,
+        Self::Find,
+        Self::ReadTranscript,
+        Self::News,
+        Self::Order,
+        Self::HostReads,
+        Self::HostTick,
+        Self::AgentReads,
+        Self::AgentDraws,
+        Self::AgentActs,
+        Self::AgentFlushes,
+        Self::Tick,
+    ];
 }
 
 pub struct World {
@@ -58,6 +77,10 @@ pub struct World {
     pub host: Option<Host>,
     exit_record: Option<Exit>,
     pub transcript: Vec<Entry>,
+    /// How often the transcript has moved, and whether it is on its way now and cannot be found.
+    pub moves: (u32, bool),
+    /// What keys have done to the workers that have ended.
+    past_deeds: Deeds,
     /// The supervisor's work in progress, which dies with it.
     starting: Option<Run>,
     finding: Option<Run>,
@@ -74,95 +97,17 @@ pub struct World {
     pub traced: bool,
 }
 
-pub fn dialog() -> Activity {
-    let (id, question, options) = ("d".into(), "Run it?".into(), vec!["Yes".into(), "No".into()]);
-    Activity::Blocked(Dialog {
-        id,
-        kind: DialogKind::Permission,
-        question,
-        body: Vec::new(),
-        options,
-    })
-}
-
 pub fn reply(text: &str) -> Action {
     Action::Reply { text: text.into(), raw: false, now: false }
 }
 
-pub fn spec(kind: Kind) -> Spec {
-    let (resume, model, keep, data_dir, chat) = Default::default();
-    let (agent, argv, cwd) = ("agent".into(), vec!["agent".into()], "/".into());
-    Spec { kind, agent, argv, resume, model, cwd, umask: 0, keep, data_dir, chat, seed: 1 }
+pub fn built_in(name: &str) -> Kind {
+    Kind::BuiltIn(name.into())
 }
 
-impl Host {
-    fn report(&mut self, activity: Activity) {
-        self.in_turn |= activity == Activity::Working;
-        self.status.ends += u32::from(activity.is_rest() && std::mem::take(&mut self.in_turn));
-        self.status.activity = activity;
-    }
-
-    /// A text with `dialog` in it opens one, `slow` never ends, `fail` fails, and `?` is echoed.
-    fn begin_turn(&mut self, text: &str) {
-        use Move::{Record, Report};
-        self.moves.extend([Report(Activity::Working), Record(Entry::Said(text.into()))]);
-        match text {
-            _ if text.contains("slow") => {}
-            _ if text.contains("dialog") => self.moves.push_back(Report(dialog())),
-            _ if text.contains("fail") => {
-                self.moves.extend([
-                    Record(Entry::Ended(Outcome::Failed("400".into()))),
-                    Report(Activity::Error),
-                ]);
-            }
-            _ => self.finish_turn(&format!("Heard {text}")),
-        }
-    }
-
-    /// Loses what has just been typed.
-    pub fn swallow(&mut self) {
-        self.moves.clear();
-    }
-
-    fn finish_turn(&mut self, answer: &str) {
-        let records = [Entry::Text(answer.into()), Entry::Ended(Outcome::Answered)];
-        self.moves
-            .extend(records.map(Move::Record).into_iter().chain([Move::Report(Activity::Done)]));
-    }
-
-    fn obey(&mut self, order: Order, doubted: bool) {
-        let rests = self.status.activity.is_rest() && !self.status.ending;
-        let status = &mut self.status;
-        status.handled += 1;
-        match order {
-            Order::Type { ticket, text, .. }
-                if rests && status.typed.is_none_or(|last| last.0 != ticket) =>
-            {
-                // Only a frozen agent, whose last reply was given up on, can have one still to read.
-                if !self.moves.is_empty() {
-                    return assert!(doubted, "a reply was typed on top of another");
-                }
-                status.typed = Some((ticket, Typing::Submitted));
-                self.begin_turn(&text);
-            }
-            Order::Reap if !rests || status.attached || status.background.is_some() => {}
-            Order::Reap | Order::End if !status.ending => {
-                status.ending = true;
-                self.moves.push_front(Move::Exit);
-            }
-            Order::Answer { .. } if status.activity == dialog() && self.moves.is_empty() => {
-                self.report(Activity::Working);
-                self.finish_turn("Ran it.");
-            }
-            Order::Interrupt if self.in_turn && self.moves.is_empty() => {
-                self.moves.extend([
-                    Move::Record(Entry::Ended(Outcome::Cancelled)),
-                    Move::Report(Activity::Idle),
-                ]);
-            }
-            _ => {}
-        }
-    }
+pub fn spec(kind: Kind) -> Spec {
+    let resume = (kind == Kind::Custom).then(|| vec!["agent".into()]);
+    Spec { resume, ..Spec::new(kind, "agent", vec!["agent".into()], "/".into()) }
 }
 
 impl World {
@@ -180,6 +125,8 @@ impl World {
             host: None,
             exit_record: None,
             transcript: Vec::new(),
+            moves: (0, false),
+            past_deeds: Deeds::default(),
             starting: None,
             finding: None,
             reading: None,
@@ -195,7 +142,11 @@ impl World {
 
     /// An agent job that has been given a prompt, and has got as far as it can with it.
     pub fn after(prompt: &str) -> Self {
-        let mut world = Self::new(spec(Kind::Pi));
+        Self::of(built_in("pi"), prompt)
+    }
+
+    pub fn of(kind: Kind, prompt: &str) -> Self {
+        let mut world = Self::new(spec(kind));
         world.tell(Action::Dispatch { prompt: Some(prompt.into()), raw: false });
         world
     }
@@ -210,6 +161,19 @@ impl World {
             .iter()
             .filter_map(|entry| if let Entry::Said(text) = entry { Some(text) } else { None });
         said.map(String::as_str).collect()
+    }
+
+    /// What keys have done to all of its workers.
+    pub fn deeds(&self) -> Deeds {
+        let (past, live) =
+            (self.past_deeds.clone(), self.host.as_ref().map(|host| &host.agent.deeds));
+        let live = live.cloned().unwrap_or_default();
+        Deeds {
+            picks: past.picks + live.picks,
+            cancels: past.cancels + live.cancels,
+            taken_back: [past.taken_back, live.taken_back].concat(),
+            submitted: [past.submitted, live.submitted].concat(),
+        }
     }
 
     pub fn count(&self, kind: EventKind) -> usize {
@@ -247,11 +211,12 @@ impl World {
 
     fn trace(&self, input: &dyn std::fmt::Debug) {
         if self.traced {
-            let job = self
-                .stored
-                .as_ref()
-                .map(|job| (job.phase, &job.standing, &job.ending, &job.outbox));
-            println!("   {job:?}\n{input:?}");
+            let job = self.stored.as_ref().map(|job| {
+                let outbox: Vec<_> = job.outbox.iter().map(|r| (r.id.0, r.delivery)).collect();
+                (job.phase, &job.standing, &job.ending, outbox)
+            });
+            let agent = self.host.as_ref().map(|host| (&host.agent.input, host.agent.menu()));
+            println!("   {job:?} {agent:?}\n{input:?}");
         }
     }
 
@@ -261,7 +226,7 @@ impl World {
         if self.stored.as_ref() != Some(job) {
             self.stored = Some(job.clone());
         }
-        let (run, offset) = (job.run, job.conversation.offset);
+        let (run, offset) = (job.run, job.conversation.cursor.offset);
         let owes = job.outbox.iter().any(|reply| reply.delivery.is_owed());
         for effect in effects {
             match effect {
@@ -269,7 +234,10 @@ impl World {
                     drop(self.texts.insert(id, text.to_string()))
                 }
                 Effect::Write(Write::Close(id, end)) => {
-                    assert_eq!(self.closed.insert(id, end), None, "a reply was closed twice");
+                    let before = self.closed.insert(id, end);
+                    let is_taken_back =
+                        (before, end) == (Some(Delivery::Delivered), Delivery::Cancelled);
+                    assert!(before.is_none() || is_taken_back, "a reply was closed twice");
                 }
                 Effect::Write(Write::Event(kind, text, _)) => self.events.push((kind, text)),
                 Effect::Write(Write::Remove) => (self.life, self.stored) = (None, None),
@@ -296,63 +264,65 @@ impl World {
         }
     }
 
-    /// Has the host tell its supervisor, if it has one, after `change`.
-    pub fn with_host(&mut self, change: impl FnOnce(&mut Host)) {
-        let Some(host) = &mut self.host else { return };
-        change(host);
-        if host.orders.is_some() {
-            self.news.push_back((host.run, News::Status(Box::new(host.status.clone()))));
-        }
+    /// Has the host tell its supervisor, if it has one, of any change that follows.
+    pub fn with_host<T: Default>(&mut self, change: impl FnOnce(&mut Host, Now) -> T) -> T {
+        let Some(host) = &mut self.host else { return T::default() };
+        let result = change(host, self.now);
+        host.drive(self.now, |_, _| {});
+        self.news.extend(host.take_news().map(|status| (host.run, News::Status(status.into()))));
+        result
     }
 
     fn link(&mut self, run: Run) {
         self.connections.0 += 1;
         self.news.push_back((run, News::Linked(self.connections.0)));
-        self.with_host(|host| (host.orders, host.status.handled) = (Some(VecDeque::new()), 0));
+        self.with_host(|host, _| host.connect());
     }
 
     /// Does one of the things that are waiting to happen, and says whether that one was.
-    pub fn step(&mut self, which: usize) -> bool {
-        match which {
-            0 => self.starting.take().map(|run| self.launch(run)),
-            1 => self.finding.take().map(|run| self.find(run)),
-            2 => self.reading.take().map(|(run, offset)| self.read(run, offset)),
-            3 => self.news.pop_front().map(|(run, news)| self.observe(run, news)),
-            4 => {
-                let order = self.host.as_mut().and_then(|host| host.orders.as_mut()?.pop_front());
-                let doubted = order.is_some() && self.count(EventKind::ReplyUncertain) > 0;
-                order.map(|order| self.with_host(|host| host.obey(order, doubted)))
+    pub fn step(&mut self, step: Step) -> bool {
+        let is_ending = self.host.as_ref().is_some_and(|host| host.status().ending);
+        match step {
+            Step::Launch => self.starting.take().map(|run| self.launch(run)).is_some(),
+            Step::Find => self.finding.take().map(|run| self.find(run)).is_some(),
+            Step::ReadTranscript => {
+                self.reading.take().map(|(run, at)| self.read(run, at)).is_some()
             }
-            5 => {
-                self.host.as_mut().and_then(|host| host.moves.pop_front()).map(|next| match next {
-                    Move::Report(activity) => self.with_host(|host| host.report(activity)),
-                    Move::Record(entry) => {
-                        self.host.iter_mut().for_each(|host| host.buffer.push(entry.clone()))
-                    }
-                    Move::Exit => self.end_worker(None, Some(SIGTERM), false),
-                })
+            Step::News => {
+                self.news.pop_front().map(|(run, news)| self.observe(run, news)).is_some()
             }
-            6 => self
-                .host
-                .as_mut()
-                .filter(|host| !host.buffer.is_empty())
-                .map(|host| {
-                    self.transcript.push(host.buffer.remove(0));
-                    host.status.pulse += 1;
-                })
-                .map(|()| self.with_host(|_| {})),
-            _ => {
-                let life = self
-                    .life
-                    .as_ref()
-                    .filter(|life| life.deadline().is_some_and(|at| at <= self.now.steady));
-                life.map(|life| life.job.run).map(|run| self.observe(run, News::Tick))
+            Step::Order => self.with_host(Host::obey_next),
+            Step::HostReads => self.with_host(|host, now| host.read(READ_BYTES, now)),
+            Step::HostTick => self.with_host(Host::tick_if_due),
+            Step::AgentActs if is_ending => {
+                self.end_worker(None, Some(SIGTERM), false);
+                true
+            }
+            Step::AgentActs => self.host.as_mut().is_some_and(|host| host.agent.act()),
+            Step::AgentReads => self.host.as_mut().is_some_and(|host| host.agent.read()),
+            Step::AgentDraws => self.host.as_mut().is_some_and(|host| host.agent.draw()),
+            Step::AgentFlushes => self.flush_one_record(),
+            Step::Tick => {
+                let is_due = |life: &&Life| life.deadline().is_some_and(|at| at <= self.now.steady);
+                let run = self.life.as_ref().filter(is_due).map(|life| life.job.run);
+                run.map(|run| self.observe(run, News::Tick)).is_some()
             }
         }
-        .is_some()
     }
 
-    pub const STEPS: usize = 8;
+    /// Takes the first of these steps that is waiting, and says whether there was one.
+    pub fn step_any(&mut self, steps: impl IntoIterator<Item = Step>) -> bool {
+        steps.into_iter().any(|step| self.step(step))
+    }
+
+    fn flush_one_record(&mut self) -> bool {
+        let agent = self.host.as_mut().map(|host| &mut host.agent);
+        let Some(agent) = agent.filter(|agent| !agent.buffer.is_empty()) else { return false };
+        self.transcript.push(agent.buffer.remove(0));
+        // A real agent prints as it works, which is the cue to read its transcript.
+        agent.stdout.extend(b"\x1b[m");
+        true
+    }
 
     fn launch(&mut self, run: Run) {
         self.exit_record = None;
@@ -362,19 +332,16 @@ impl World {
         if self.chat.is_some() {
             self.chat = Some(Chat::Idle);
         }
-        let is_command = self.stored.as_ref().is_some_and(|job| job.spec.kind == Kind::Command);
-        let moves = (!is_command).then_some(Move::Report(Activity::Idle)).into_iter().collect();
-        let conversation = self.stored.as_ref().and_then(|job| job.conversation.id.clone());
-        let status = Status { pid: 100 + run.0, ..Status::default() };
-        self.host = Some(Host {
-            run,
-            status,
-            moves,
-            buffer: Vec::new(),
-            orders: None,
-            in_turn: false,
-            conversation,
-        });
+        let job = self.stored.as_ref().expect("a start is stored first");
+        // One that starts afresh has a transcript of its own.
+        if !job.conversation.cursor.is_written() && self.said().is_empty() {
+            self.transcript.truncate(job.conversation.cursor.offset as usize);
+        }
+        let mut host = Host::new(job, self.now);
+        if self.sabotage == Some(Sabotage::SubmitWithEnter) {
+            host.submit_key = Ok("\r".into());
+        }
+        self.host = Some(host);
         self.link(run);
     }
 
@@ -393,21 +360,33 @@ impl World {
         let skip = self.host.is_none() && self.sabotage == Some(Sabotage::SkipTheLastReading);
         let named = self.host.as_ref().and_then(|host| host.conversation.clone());
         let named = named.or(self.chat.as_ref().map(|_| "chat".into()));
+        let (moves, is_lost) = self.moves;
+        let end = if is_lost { offset as usize } else { self.transcript.len() };
+        let is_found = end > 0 || offset > 0;
+        let transcript = is_found.then(|| format!("/transcript-{moves}").into());
+        let has_said = self.transcript[..end].iter().any(|entry| matches!(entry, Entry::Said(_)));
         let reading = Reading {
             identity: named.map_or(Identity::Unknown, Identity::Is),
-            transcript: (!self.transcript.is_empty()).then(|| "/transcript".into()),
-            offset: self.transcript.len() as u64,
-            entries: if skip { Vec::new() } else { self.transcript[offset as usize..].to_vec() },
-            unreadable: false,
+            cursor: Cursor { transcript, offset: end as u64, is_blank: is_found && !has_said },
+            entries: if skip { Vec::new() } else { self.transcript[offset as usize..end].to_vec() },
+            has_gap: is_lost,
             chat: self.chat.clone(),
+            ..Reading::default()
         };
         self.news.push_back((run, News::Read(Box::new(reading))));
     }
 
+    fn take_host(&mut self) -> Option<Host> {
+        self.past_deeds = self.deeds();
+        self.host.take()
+    }
+
     /// The worker ends, and its host leaves a record. All but a kill lets it write its buffer.
     pub fn end_worker(&mut self, code: Option<i32>, signal: Option<i32>, by_user: bool) {
-        let Some(Host { run, status, buffer, orders, .. }) = self.host.take() else { return };
-        self.transcript.extend(buffer.into_iter().filter(|_| signal != Some(SIGKILL)));
+        let Some(mut host) = self.take_host() else { return };
+        let status = host.last_status(self.now);
+        let Host { run, agent, orders, .. } = host;
+        self.transcript.extend(agent.buffer.into_iter().filter(|_| signal != Some(SIGKILL)));
         let exit = Exit { run, code, signal, by_user, status, ..Exit::default() };
         self.news.extend(orders.map(|_| (run, News::Ended(End::Exited(exit.clone().into())))));
         self.exit_record = Some(exit);
@@ -418,7 +397,7 @@ impl World {
     }
 
     pub fn kill_host(&mut self) {
-        let Some(Host { run, orders, .. }) = self.host.take() else { return };
+        let Some(Host { run, orders, .. }) = self.take_host() else { return };
         self.news.extend(orders.map(|_| (run, News::Ended(End::HostDied))));
     }
 
@@ -448,14 +427,28 @@ impl World {
         self.now = Now { steady: self.now.steady + time, wall: self.now.wall + time };
     }
 
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let host = self.host.as_ref().and_then(Host::deadline);
+        self.life.as_ref().and_then(Life::deadline).into_iter().chain(host).min()
+    }
+
+    /// Lets everything happen, promptly, until this holds.
+    pub fn run_until(&mut self, holds: impl Fn(&Self) -> bool) {
+        while !holds(self) {
+            if !self.step_any(Step::ALL) {
+                self.pass(self.next_deadline().expect("it is still to come") - self.now.steady);
+            }
+        }
+    }
+
     /// Lets everything happen, promptly, for this long.
     pub fn run_for(&mut self, time: Duration) {
         let end = self.now.steady + time;
         for _ in 0..100_000 {
-            if (0..Self::STEPS).any(|which| self.step(which)) {
+            if self.step_any(Step::ALL) {
                 continue;
             }
-            let next = self.life.as_ref().and_then(Life::deadline).filter(|at| *at <= end);
+            let next = self.next_deadline().filter(|at| *at <= end);
             self.pass(next.unwrap_or(end) - self.now.steady);
             if next.is_none() {
                 return;

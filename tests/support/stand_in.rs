@@ -3,7 +3,7 @@
 //! A message picks its answer as with the scripted model (`say:`, `ask:`, `slow:`, `run:`, `fail:`),
 //! and also: `dialog:` opens one, `spawn: COMMAND` leaves that running, `helpers:` ends five child
 //! records, and `/new` starts a conversation. The words in the file `$HOME/quirks` make it
-//! misbehave: `slow-start`, `trust`, `silent`, `copy`, `broken`, `helper`, `deaf` and `trap`.
+//! misbehave: `slow-start`, `trust`, `silent`, `copy`, `broken`, `helper`, `deaf`, `trap` and `new-look`.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -100,11 +100,20 @@ impl Agent {
     }
 
     fn draw(&self, below: Option<&str>) {
-        let rule = "─".repeat(30);
-        let input = format!("{rule}\r\n{}\r\n{rule}", roost::job::text::line(&self.input));
+        let cols = crossterm::terminal::size().map_or(80, |(cols, _)| cols.into());
+        let rule = "─".repeat(cols);
+        let text = match self.input.len() {
+            size if size >= cols || self.input.contains('\n') => format!("[paste #1 {size} chars]"),
+            _ => self.input.clone(),
+        };
+        // The cursor ends up in the box, as it does in the real agents.
+        let input = match self.has("new-look") {
+            true => format!("you: {text}"),
+            false => format!("{rule}\r\n{text}\x1b7\r\n{rule}\x1b8"),
+        };
         let lines = self.lines[self.lines.len().saturating_sub(8)..].join("\r\n");
         print(&format!(
-            "\x1b[H\x1b[2J\x1b[32mStand-in agent\x1b[m\r\n{lines}\r\n{}",
+            "\x1b[?2026h\x1b[H\x1b[2J\x1b[32mStand-in agent\x1b[m\r\n{lines}\r\n{}\x1b[?2026l",
             below.unwrap_or(&input)
         ));
     }
@@ -124,7 +133,7 @@ impl Agent {
             )));
             let Typed::Key(key) = self.keys.recv().ok()? else { continue };
             match key.code {
-                KeyCode::Enter => return Some(OPTIONS[selected]),
+                KeyCode::Enter if key.mods.is_empty() => return Some(OPTIONS[selected]),
                 KeyCode::Esc => return None,
                 KeyCode::Down => selected = (selected + 1).min(2),
                 KeyCode::Up => selected = selected.saturating_sub(1),
@@ -140,7 +149,9 @@ impl Agent {
         self.draw(None);
         let (verb, rest) =
             text.split_once(':').map_or(("", text), |(verb, rest)| (verb, rest.trim()));
-        let shell = || Command::new("sh").args(["-c", rest]).spawn().unwrap();
+        let id = self.id.clone();
+        let shell =
+            || Command::new("sh").args(["-c", rest]).env("PI_SESSION_ID", &id).spawn().unwrap();
         let answer = match verb {
             "say" => Some(rest.to_owned()),
             "ask" => Some(format!("{rest}?")),
@@ -241,13 +252,16 @@ fn main() {
     while let Ok(typed) = agent.keys.recv() {
         match typed {
             Typed::Paste(_) if agent.has("trap") => {
+                fs::write(agent.home.join("quirks"), "").unwrap();
                 let picked = agent.dialog("Delete everything?");
                 agent.record("assistant", &format!("Picked {picked:?}."), "stop");
                 report("idle", "");
             }
             Typed::Paste(text) => agent.input += &text,
             Typed::Key(key) if key.code == KeyCode::Enter => agent.submit(),
-            Typed::Key(key) if key == Key::ctrl('c') => agent.input.clear(),
+            Typed::Key(key) if [Key::ctrl('c'), Key::ctrl('u')].contains(&key) => {
+                agent.input.clear()
+            }
             Typed::Key(key) if key == Key::ctrl('d') => return,
             Typed::Key(key) => agent.input.extend(key.text()),
         }

@@ -39,7 +39,9 @@ pub fn output(data: &[u8]) {
         screen.crop(&Modes::default(), other, &mut String::new());
         reading::menu(&screen.rows());
         reading::prompt(screen);
-        reading::input_has_text(screen);
+        reading::ends_in_menu(&screen.rows());
+        reading::menu_without_focus(&screen.rows());
+        roost::agents::ADAPTERS.iter().for_each(|adapter| drop(adapter.input_box(screen)));
         screen.resize(other);
         screen.repaint(&Modes::default());
         (seen, picture)

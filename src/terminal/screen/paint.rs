@@ -49,11 +49,18 @@ impl Screen {
         (0..screen.cursor_position().0).filter(|&row| !screen.row_wrapped(row)).count()
     }
 
-    /// The text of a row without what is dim or under a drawn cursor, as a placeholder is.
-    pub fn bright_text(&mut self, row: u16) -> String {
+    /// The text of a row without what is dim, as a placeholder or a hint is.
+    pub fn typed_text(&mut self, row: u16) -> String {
         let (cols, screen) = (self.size().cols, self.grid.screen());
-        let cells = (0..cols).filter_map(|col| screen.cell(row, col));
-        cells.filter(|cell| !cell.dim() && !cell.inverse()).map(vt100::Cell::contents).collect()
+        let is_dim = |col| screen.cell(row, col).is_some_and(vt100::Cell::dim);
+        let cells = (0..cols).filter_map(|col| Some((col, screen.cell(row, col)?)));
+        // A drawn cursor hides the style of its cell, so the next one tells.
+        let typed =
+            cells.filter(|(col, cell)| !(is_dim(*col) || cell.inverse() && is_dim(col + 1)));
+        typed
+            .filter(|(_, cell)| !cell.is_wide_continuation())
+            .map(|(_, cell)| if cell.has_contents() { cell.contents() } else { " " })
+            .collect()
     }
 
     /// What a newly attached terminal gets first. Whatever it showed scrolls away, unless the job

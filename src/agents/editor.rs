@@ -1,0 +1,112 @@
+//! An agent's input box and dialogs, in terms that are the same for every agent.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Adapter;
+use crate::job::text::unix_lines;
+use crate::terminal::Screen;
+
+/// The fixed facts about an agent's input box and dialogs.
+pub struct Editor {
+    /// Sets a draft aside until the next message has been sent, or brings it back.
+    pub stash_key: Option<&'static str>,
+    /// Empties a box that holds too much to erase line by line. No dialog may take it meanwhile.
+    pub wipe_key: Option<&'static str>,
+    /// How the label starts that stands in the box for a long paste.
+    pub paste_label: &'static str,
+    /// The same for an image, if pasting its path attaches it.
+    pub image_label: Option<&'static str>,
+    /// Whether an attached image still tells the model its path.
+    pub keeps_image_path: bool,
+    /// Characters that it strips from a message, and then waits for a second key.
+    pub strips: fn(char) -> bool,
+    /// How long a new dialog ignores keys.
+    pub dialog_guard: Duration,
+    /// The whole wording of each option that says yes for this once, the narrowest first.
+    pub yes_options: &'static [&'static str],
+}
+
+/// An input box that has the keyboard.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InputBox {
+    /// What it shows, without its pointer or a placeholder. It is empty only if the box is.
+    pub text: String,
+    /// The rows of the screen that its text takes.
+    pub rows: Range<usize>,
+    /// Whether a draft has been set aside already, which another would replace.
+    pub has_stash: bool,
+    /// The permission mode that is shown beside it, as the agent's own flag names it.
+    pub mode: Option<&'static str>,
+}
+
+/// The rows between the two full-width rules around the terminal's cursor. An agent keeps that in
+/// its input box even while it hides it, for the sake of input methods.
+pub(super) fn rows_between_rules(screen: &mut Screen, rows: &[String]) -> Option<Range<usize>> {
+    let ((row, col), cols) = (screen.cursor(), screen.size().cols);
+    let is_rule = |text: &String| text.starts_with("──") && text.width() >= cols.into();
+    let row = usize::from(row);
+    let top = rows[..row].iter().rposition(is_rule)?;
+    let bottom = row + rows[row..].iter().position(is_rule)?;
+    (bottom > row && col < cols).then_some(top + 1..bottom)
+}
+
+/// The typed text of these rows.
+pub(super) fn typed_text(screen: &mut Screen, rows: Range<usize>) -> String {
+    let rows: Vec<_> =
+        rows.map(|row| screen.typed_text(row as u16).trim_end().to_owned()).collect();
+    rows.join("\n")
+}
+
+/// The text with no byte that a terminal program takes for a key.
+pub fn clean(adapter: Option<&dyn Adapter>, text: &str) -> String {
+    let strips = |c| adapter.is_some_and(|adapter| (adapter.about().editor.strips)(c));
+    let kept = |&c: &char| (matches!(c, '\n' | '\t') || !c.is_control()) && !strips(c);
+    unix_lines(text).replace('\x1b', "␛").chars().filter(kept).collect()
+}
+
+/// The option that is known to say yes for this once.
+pub fn yes_option(adapter: Option<&dyn Adapter>, options: &[String]) -> Option<usize> {
+    /// These can mean nothing else, whoever wrote the dialog.
+    const PLAIN: &[&str] =
+        &["allow once", "yes, allow once", "yes, once", "yes", "allow", "approve"];
+    let own = adapter.map_or(&[][..], |adapter| adapter.about().editor.yes_options);
+    let position =
+        |yes: &&str| options.iter().position(|option| label(option).eq_ignore_ascii_case(yes));
+    own.iter().chain(PLAIN).find_map(position)
+}
+
+/// An option without the one key that is its short cut, as in "Yes (y)".
+fn label(option: &str) -> &str {
+    option.strip_suffix(" (y)").unwrap_or(option)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn yes(options: &[&str]) -> Option<usize> {
+        yes_option(None, &options.iter().map(ToString::to_string).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn yes_is_an_option_that_says_nothing_more() {
+        assert_eq!(yes(&["Yes, and always allow", "Yes", "No"]), Some(1));
+        assert_eq!(yes(&["Yes, allow reading from read-only/", "Yes (y)", "No"]), Some(1));
+        assert_eq!(yes(&["Allow", "Allow once"]), Some(1));
+    }
+
+    #[test]
+    fn yes_is_refused_where_no_option_is_known_to_be_for_this_once() {
+        assert_eq!(yes(&["Yes, only read-only/ from now on", "No"]), None);
+        assert_eq!(yes(&["Yes · and do not ask again", "No"]), None);
+        assert_eq!(yes(&["Red", "Blue"]), None);
+    }
+
+    #[test]
+    fn a_message_cannot_end_its_own_paste() {
+        assert_eq!(clean(None, "a\x1b[201~\r\x03b"), "a␛[201~\nb");
+    }
+}

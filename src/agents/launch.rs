@@ -1,0 +1,117 @@
+//! The command for a job's next worker. A job that has had a message comes back as that
+//! conversation, or its start fails with the cause.
+
+use std::path::{Path, PathBuf};
+
+use super::{Adapter, Place, adapter, backup, check_directory, find_program};
+use crate::config::{JobPaths, untilde};
+use crate::job::{Env, Job, Kind, Snag};
+
+/// A worker's command line, directory and environment.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Env,
+}
+
+impl Command {
+    /// A path as the agent would read it.
+    pub(super) fn path(&self, written: &str) -> PathBuf {
+        self.cwd.join(untilde(written, Some(&self.home())))
+    }
+
+    /// The directory that a variable names, or else one under the home directory.
+    pub(super) fn dir_from(&self, variable: &str, under_home: &str) -> PathBuf {
+        match self.env.get(variable).filter(|value| !value.is_empty()) {
+            Some(dir) => self.path(dir),
+            None => self.home().join(under_home),
+        }
+    }
+
+    fn home(&self) -> PathBuf {
+        self.env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
+    }
+}
+
+/// `newer_path` is the user's latest `PATH`, for an agent that has moved since the dispatch.
+pub fn command(
+    job: &Job,
+    env: Env,
+    newer_path: Option<&str>,
+    folder: &JobPaths,
+) -> Result<Command, (Snag, String)> {
+    let other = |cause| (Snag::Other, cause);
+    let (spec, conversation) = (&job.spec, &job.conversation);
+    let mut command = Command { argv: spec.argv.clone(), cwd: spec.cwd.clone(), env };
+    if let Some(chat) = &spec.chat {
+        command.argv.extend(["attach".into(), chat.clone()]);
+    } else if let Some(adapter) = adapter(&spec.kind) {
+        let job = with_transcript_found(adapter, job, folder)?;
+        adapter.prepare(&job, &mut command);
+    } else if let Kind::BuiltIn(name) = &spec.kind {
+        return Err(other(format!("this roost does not know the agent `{name}`; upgrade it")));
+    } else if let Some(resume) = &conversation.resume {
+        command.argv.clone_from(&resume.argv);
+        command.cwd = resume.cwd.clone().unwrap_or(command.cwd);
+    } else if spec.kind == Kind::Custom {
+        let argv = spec.resume.as_ref().filter(|_| conversation.begun).unwrap_or(&spec.argv);
+        let id = conversation.id.as_deref().unwrap_or_default();
+        let model = spec.model.as_deref().unwrap_or_default();
+        let fill = |arg: &String| arg.replace("{id}", id).replace("{model}", model);
+        command.argv = argv.iter().map(fill).collect();
+    }
+    check_directory(&command.cwd).map_err(other)?;
+    let find = |command: &Command| find_program(&command.argv[0], &command.env, &command.cwd);
+    if let Some(newer) = newer_path.filter(|_| job.is_resumable() && find(&command).is_err()) {
+        let old = command.env.get("PATH").map(|old| format!("{old}:")).unwrap_or_default();
+        command.env.insert("PATH".into(), old + newer);
+    }
+    find(&command).map_err(other)?;
+    Ok(command)
+}
+
+/// The job, with its transcript where that is now.
+fn with_transcript_found(
+    adapter: &dyn Adapter,
+    job: &Job,
+    folder: &JobPaths,
+) -> Result<Job, (Snag, String)> {
+    let (mut job, place) = (job.clone(), Place::of(&job.spec));
+    let conversation = &mut job.conversation;
+    let id = conversation.id.clone().unwrap_or_default();
+    let Some(path) =
+        conversation.cursor.transcript.clone().filter(|_| conversation.cursor.is_written())
+    else {
+        if conversation.unrecorded {
+            return Err((Snag::LostTranscript, never_found(place.data_dir)));
+        }
+        return Ok(job);
+    };
+    if !path.exists() {
+        match adapter.locate(place, &id) {
+            Some(moved) => conversation.cursor = moved,
+            None => backup::put_back(folder, &id, &path).map_err(|_| {
+                (Snag::LostTranscript, format!("its transcript is gone: {}", path.display()))
+            })?,
+        }
+    }
+    if adapter.is_open(place, &id) {
+        return Err((Snag::Other, open_elsewhere(&id)));
+    }
+    if adapter.about().prunes_transcripts {
+        backup::freshen(&conversation.cursor);
+    }
+    Ok(job)
+}
+
+fn never_found(data_dir: &Path) -> String {
+    format!(
+        "its transcript was never found in {}, so it would wake with no memory",
+        data_dir.display()
+    )
+}
+
+pub fn open_elsewhere(id: &str) -> String {
+    format!("conversation {id} is open in another process; close it there first")
+}

@@ -1,0 +1,315 @@
+//! Dialogs: noticing one, reading it, and answering it.
+//!
+//! An agent has a dialog open when it reports one, or when it rests and shows anything but its
+//! input box. Enter is pressed only once the screen shows the wanted option selected, and an answer
+//! succeeds only once its dialog has been seen to go.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::{Duration, Instant};
+
+use super::input::InputState;
+use super::reports::Reports;
+use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use crate::agents::Adapter;
+use crate::job::{Dialog, DialogKind};
+use crate::terminal::reading::{self, Menu};
+use crate::terminal::{Reported, Screen};
+
+pub const ESCAPE: &str = "\x1b";
+
+/// How long a menu that was not reported must stand before it counts, and not as a redraw.
+const MENU_PATIENCE: Duration = Duration::from_millis(100);
+
+/// How long a dialog gets to draw options that can be read. One agent waits a second after a key.
+const OPTIONS_PATIENCE: Duration = Duration::from_millis(1800);
+
+/// How long an agent that says it is ready gets to show its input box for the first time.
+const INPUT_PATIENCE: Duration = Duration::from_secs(4);
+
+/// How long a dialog gets to move its selection, or to close once it is answered.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
+
+const GONE: &str = "that dialog has gone or changed; nothing was picked";
+const STAYS: &str = "the dialog is still open; answer it again, or attach";
+
+pub type Verdict = Result<(), &'static str>;
+
+struct Open {
+    since: Instant,
+    /// When its words last changed, as at a form's next question.
+    changed: Instant,
+    /// The kind and the message of its report, if there is one.
+    report: Option<(DialogKind, Option<String>)>,
+    /// Set once its words have been drawn.
+    read: Option<(Dialog, Menu)>,
+}
+
+impl Open {
+    fn new(report: Option<(DialogKind, Option<String>)>, now: Instant) -> Self {
+        Self { since: now, changed: now, report, read: None }
+    }
+}
+
+enum Step {
+    Selecting {
+        option: usize,
+        has_moved: bool,
+    },
+    Declining,
+    /// The key that closes the dialog has been pressed.
+    Closing,
+}
+
+struct Answer {
+    /// The id of the dialog that it is for.
+    dialog: Option<String>,
+    step: Step,
+    deadline: Instant,
+    /// Whether someone waits to hear the result.
+    is_awaited: bool,
+}
+
+pub struct Dialogs {
+    adapter: Option<&'static dyn Adapter>,
+    pid: u32,
+    /// Counts dialogs, so that two with the same words have different ids.
+    count: u32,
+    open: Option<Open>,
+    answer: Option<Answer>,
+    /// The result of an answer whose dialog went between two looks.
+    verdict: Option<Verdict>,
+    has_seen_input: bool,
+    is_unsupported: bool,
+}
+
+impl Dialogs {
+    pub fn new(adapter: Option<&'static dyn Adapter>, pid: u32) -> Self {
+        Self {
+            adapter,
+            pid,
+            count: 0,
+            open: None,
+            answer: None,
+            verdict: None,
+            has_seen_input: false,
+            is_unsupported: false,
+        }
+    }
+
+    /// The dialog as the supervisor is told of it.
+    pub fn shown(&self) -> Option<&Dialog> {
+        self.open.as_ref()?.read.as_ref().map(|(dialog, _)| dialog)
+    }
+
+    /// Whether one is surely open, though it may not have been read yet.
+    pub fn is_open(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.report.is_some() || open.read.is_some())
+    }
+
+    pub fn is_answering(&self) -> bool {
+        self.answer.is_some()
+    }
+
+    /// Whether an option is to be picked. An input box can keep the keyboard while it holds text.
+    pub fn needs_keyboard(&self) -> bool {
+        self.answer.as_ref().is_some_and(|answer| matches!(answer.step, Step::Selecting { .. }))
+    }
+
+    pub fn is_unsupported(&self) -> bool {
+        self.is_unsupported && self.shown().is_some()
+    }
+
+    /// Starts to pick an option of that dialog, or with none to decline it.
+    pub fn answer(&mut self, id: &str, option: Option<usize>, now: Instant) -> Verdict {
+        if self.answer.is_some() || self.shown().is_none_or(|dialog| dialog.id != id) {
+            return Err("that dialog has gone or changed; nothing was typed");
+        }
+        let step =
+            option.map_or(Step::Declining, |option| Step::Selecting { option, has_moved: false });
+        self.begin(step, true, now);
+        Ok(())
+    }
+
+    /// Declines whatever is open, for an interrupt.
+    pub fn dismiss(&mut self, now: Instant) {
+        if self.answer.is_none() && !self.is_unsupported() {
+            self.begin(Step::Declining, false, now);
+        }
+    }
+
+    fn begin(&mut self, step: Step, is_awaited: bool, now: Instant) {
+        let dialog = self.shown().map(|dialog| dialog.id.clone());
+        let deadline = now + self.guard() + ANSWER_PATIENCE;
+        self.answer = Some(Answer { dialog, step, deadline, is_awaited });
+    }
+
+    pub fn disown_answer(&mut self) {
+        self.answer = None;
+        self.verdict = None;
+    }
+
+    fn guard(&self) -> Duration {
+        self.adapter.map_or(Duration::ZERO, |adapter| adapter.about().editor.dialog_guard)
+    }
+
+    /// Notes that the dialog has gone, and returns what that means for an awaited answer.
+    pub fn close(&mut self) -> Option<Verdict> {
+        self.open = None;
+        self.finish_answer();
+        self.verdict.take()
+    }
+
+    fn finish_answer(&mut self) {
+        if let Some(answer) = self.answer.take().filter(|answer| answer.is_awaited) {
+            self.verdict =
+                Some(if matches!(answer.step, Step::Closing) { Ok(()) } else { Err(GONE) });
+        }
+    }
+
+    fn reopen(&mut self, open: Option<Open>) {
+        self.count += 1;
+        self.open = open;
+        self.finish_answer();
+    }
+
+    pub fn note_report(&mut self, reports: &Reports, now: Instant) {
+        let report = match reports.state() {
+            Some(Reported::Blocked(kind)) => Some((kind, reports.message().map(String::from))),
+            _ => None,
+        };
+        let stands = match &self.open {
+            Some(open) => open.report == report && (report.is_some() || reports.is_at_prompt()),
+            None => report.is_none(),
+        };
+        if !stands {
+            self.reopen(report.map(|report| Open::new(Some(report), now)));
+        }
+    }
+
+    /// Reads the dialog that is open, and takes the next step of an answer to it.
+    pub fn follow(
+        &mut self,
+        scene: &Scene,
+        reports: &Reports,
+        screen: &mut Screen,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) -> Option<Verdict> {
+        self.has_seen_input |= scene.is_on_input();
+        self.note_report(reports, scene.now);
+        match &self.open {
+            None if scene.is_at_prompt && scene.focus == Focus::Elsewhere => {
+                self.reopen(Some(Open::new(None, scene.now)));
+            }
+            Some(Open { report: None, .. }) if scene.is_on_input() => self.reopen(None),
+            _ => {}
+        }
+        if scene.focus != Focus::Drawing {
+            self.read(scene, reports, screen, out);
+            self.go_on_answering(scene, input, out);
+        }
+        if let Some(answer) = self.answer.take_if(|answer| out.has_come(answer.deadline, scene.now))
+        {
+            self.verdict = answer.is_awaited.then_some(Err(STAYS));
+        }
+        self.verdict.take()
+    }
+
+    fn read(&mut self, scene: &Scene, reports: &Reports, screen: &mut Screen, out: &mut Outputs) {
+        let Some(open) = &self.open else { return };
+        if scene.quiet < QUIET && scene.now < open.since + SETTLED {
+            return out.look_at(scene.now + QUIET);
+        }
+        let rows = screen.rows();
+        let menu = match scene.input_box().filter(|shown| !shown.text.is_empty()) {
+            Some(draft) => reading::menu_without_focus(&rows[..draft.rows.start.saturating_sub(1)]),
+            None => reading::menu(&rows),
+        };
+        let is_unknown_input = open.report.is_none() && !self.has_seen_input;
+        let patience = match (menu.options.is_empty(), &open.report) {
+            (true, _) if is_unknown_input => INPUT_PATIENCE,
+            (true, _) => OPTIONS_PATIENCE,
+            (false, None) => MENU_PATIENCE,
+            (false, Some(_)) => Duration::ZERO,
+        };
+        if !out.has_come(open.since + patience, scene.now) {
+            return;
+        }
+        // Options that vanish are a dialog on its way out, unless that lasts.
+        let had_options = self.shown().is_some_and(|dialog| !dialog.options.is_empty());
+        if had_options && menu.options.is_empty() && scene.quiet < SETTLED {
+            return out.look_at(scene.now + QUIET);
+        }
+        let limitation = match &menu.options[..] {
+            [] if is_unknown_input => Some(
+                "roost does not know this input box, so it types nothing; attach, or see `roost doctor`",
+            ),
+            _ if reports.is_silent() && scene.input_box().is_some() => Some(
+                "it sends no status reports, so roost types nothing; attach, or see `roost doctor`",
+            ),
+            _ => None,
+        };
+        self.is_unsupported = limitation.is_some();
+        let dialog = self.describe(open, &menu, limitation);
+        let has_changed = self.shown().is_some_and(|shown| shown.id != dialog.id);
+        let Some(open) = &mut self.open else { return };
+        open.read = Some((dialog, menu));
+        // One dialog can follow another with no report between them.
+        if has_changed {
+            open.changed = scene.now;
+            self.finish_answer();
+        }
+    }
+
+    fn describe(&self, open: &Open, menu: &Menu, limitation: Option<&str>) -> Dialog {
+        let (kind, message) = match &open.report {
+            Some((kind, message)) => (*kind, message.as_deref()),
+            None if limitation.is_some() => (DialogKind::Startup, None),
+            None => (DialogKind::Question, None),
+        };
+        let question = limitation.map(String::from).or_else(|| menu.question(message));
+        let question = question.unwrap_or_else(|| match kind {
+            DialogKind::Startup => "it waits for you before it starts".into(),
+            _ => menu.title().unwrap_or("a dialog is open").into(),
+        });
+        // With no options to go by, the body is the whole screen, spinners and all.
+        let words = (!menu.options.is_empty()).then_some((&menu.body, &menu.options));
+        let mut hasher = DefaultHasher::new();
+        (self.pid, self.count, message, words).hash(&mut hasher);
+        let id = format!("{:016x}", hasher.finish());
+        Dialog { id, kind, question, body: menu.body.clone(), options: menu.options.clone() }
+    }
+
+    fn go_on_answering(&mut self, scene: &Scene, input: &mut InputState, out: &mut Outputs) {
+        let guard = self.guard();
+        let (Some(answer), Some(open)) = (&mut self.answer, &self.open) else { return };
+        let read = open.read.as_ref();
+        let is_same =
+            answer.dialog.is_none() || read.map(|(dialog, _)| &dialog.id) == answer.dialog.as_ref();
+        if !is_same || !out.has_come(open.changed + guard, scene.now) {
+            return;
+        }
+        if scene.has_unread_input {
+            return out.look_at(scene.now + QUIET);
+        }
+        match (&mut answer.step, read.and_then(|(_, menu)| menu.selected)) {
+            (Step::Closing, _) | (Step::Selecting { .. }, None) => {}
+            (Step::Declining, _) => {
+                out.send(ESCAPE);
+                input.note_own_escape(scene.now);
+                answer.step = Step::Closing;
+            }
+            (Step::Selecting { option, .. }, Some(selected)) if *option == selected => {
+                out.send("\r");
+                input.note_choice(scene.now);
+                answer.step = Step::Closing;
+            }
+            (Step::Selecting { option, has_moved }, Some(selected)) => {
+                if !std::mem::replace(has_moved, true) {
+                    let arrow = if *option > selected { "\x1b[B" } else { "\x1b[A" };
+                    out.send(arrow.repeat(option.abs_diff(selected)));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! Whose text is in the agent's input box, and getting it out of the way.
+//!
+//! The user's draft is never sent and never lost. Anything else is roost's own, and is erased.
+
+use std::time::{Duration, Instant};
+
+use crossterm::event::KeyCode;
+
+use super::message::paste_keys;
+use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use crate::agents::Adapter;
+use crate::config::Key;
+use crate::job::Draft;
+use crate::terminal::keys::Input;
+
+/// How long a key may take to show in the agent's input, once it has been read.
+const ECHO_PATIENCE: Duration = Duration::from_millis(150);
+
+/// Insert, which leaves a vim mode; then Ctrl+U, Backspace, Ctrl+K and Delete, which take a line on
+/// each side of the cursor. Dialogs ignore them all.
+const INSERT: &str = "\x1b[2~";
+const ERASE_LINE: &str = "\x15\x7f\x0b\x1b[3~";
+
+/// Text that is still there after this many boxfuls is wiped, where the agent has a key for that.
+const MAX_ERASE_ROUNDS: u32 = 4;
+
+/// How long keys that have been read get to change the box.
+const ERASE_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A second wipe sooner than this would quit the agent.
+const WIPE_AGAIN: Duration = Duration::from_secs(3);
+
+/// More than anyone types while a job wakes.
+const MAX_EARLY: usize = 1 << 20;
+
+/// How the text in the box relates to the last message that roost typed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leftover {
+    None,
+    /// The message is being typed, or may be on its way out of the box.
+    InUse,
+    /// The box shows that message.
+    Shown,
+    /// Typing was broken off, so the box may hold any part of it.
+    Partial,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Owner {
+    User,
+    Roost,
+    /// The user has asked for their text to go.
+    Discarded,
+}
+
+struct Erasing {
+    /// What the box showed when the last keys were sent, and when that was.
+    text: String,
+    at: Instant,
+    rounds: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stash {
+    None,
+    /// The key has been pressed, and the box has not been seen empty since.
+    Pressed,
+    Held,
+}
+
+pub struct InputState {
+    adapter: Option<&'static dyn Adapter>,
+    owner: Owner,
+    stash: Stash,
+    erasing: Option<Erasing>,
+    last_wipe: Option<Instant>,
+    /// Characters since the last Enter, for a program whose input cannot be read off the screen.
+    typed: usize,
+    /// The last key that was pressed by the user, or for them.
+    last_key: Option<Instant>,
+    last_escape: Option<Instant>,
+    /// Typed while the job woke, and held until that can reach nothing but its input.
+    early: String,
+}
+
+impl InputState {
+    pub fn new(adapter: Option<&'static dyn Adapter>) -> Self {
+        Self {
+            adapter,
+            owner: Owner::User,
+            stash: Stash::None,
+            erasing: None,
+            last_wipe: None,
+            typed: 0,
+            last_key: None,
+            last_escape: None,
+            early: String::new(),
+        }
+    }
+
+    pub fn last_key(&self) -> Option<Instant> {
+        self.last_key
+    }
+
+    pub fn last_escape(&self) -> Option<Instant> {
+        self.last_escape
+    }
+
+    pub fn was_used(&self) -> bool {
+        self.last_key.is_some()
+    }
+
+    pub fn has_typed(&self) -> bool {
+        self.typed > 0
+    }
+
+    pub fn forget_typed(&mut self) {
+        self.typed = 0;
+    }
+
+    /// Notes a key that stands for the user's own act, such as an answer or a raw `/quit`.
+    pub fn note_choice(&mut self, now: Instant) {
+        self.last_key = Some(now);
+    }
+
+    pub fn note_own_escape(&mut self, now: Instant) {
+        self.last_escape = Some(now);
+        self.note_choice(now);
+    }
+
+    /// Keeps track of what the user's input may leave in the box.
+    pub fn note_user_input(&mut self, input: Input, bytes: usize, in_dialog: bool, now: Instant) {
+        match input {
+            Input::Key(key) if key == Key::plain(KeyCode::Enter) => self.typed = 0,
+            _ if in_dialog => {}
+            Input::Key(key) if key.code == KeyCode::Backspace => {
+                self.typed = self.typed.saturating_sub(1);
+            }
+            Input::Key(key) if key == Key::ctrl('c') || key == Key::ctrl('u') => self.typed = 0,
+            Input::Key(key) => self.typed += usize::from(key.text().is_some()),
+            Input::Pasted => self.typed += bytes,
+            _ => {}
+        }
+        // Even a key in a dialog can fill the box, as a rewind does.
+        self.owner = Owner::User;
+        self.erasing = None;
+        self.last_key = Some(now);
+    }
+
+    pub fn add_early(&mut self, text: &str) {
+        if self.early.len() < MAX_EARLY {
+            self.early.extend(text.chars().filter(|&c| c == '\n' || !c.is_control()));
+        }
+    }
+
+    /// Takes a key that must not overtake what was typed before it. Says whether it was one.
+    pub fn queue_behind_early(&mut self, key: Key) -> bool {
+        let waits = !self.early.is_empty();
+        if waits && key.code == KeyCode::Backspace {
+            self.early.pop();
+        } else if waits {
+            self.early.extend(key.text());
+        }
+        waits
+    }
+
+    pub fn send_early(&mut self, takes_pastes: bool, now: Instant, out: &mut Outputs) {
+        let text = std::mem::take(&mut self.early);
+        if !text.is_empty() {
+            out.send(if takes_pastes {
+                paste_keys(self.adapter, &text)
+            } else {
+                text.replace('\n', " ")
+            });
+            self.note_user_input(Input::Pasted, text.chars().count(), false, now);
+        }
+    }
+
+    /// The box is empty, and what appears in it from now on is not the user's.
+    pub fn claim(&mut self) {
+        self.owner = Owner::Roost;
+        self.erasing = None;
+    }
+
+    /// Text that roost could not take back is left in an input that it cannot see.
+    pub fn note_abandoned(&mut self) {
+        self.typed += 1;
+    }
+
+    /// Sending a message brings a stashed draft back.
+    pub fn note_submitted(&mut self) {
+        if self.stash != Stash::None {
+            self.owner = Owner::User;
+        }
+    }
+
+    pub fn discard(&mut self, out: &mut Outputs) {
+        self.typed = 0;
+        self.owner = Owner::Discarded;
+        if self.adapter.is_none() {
+            out.send("\x15");
+        }
+    }
+
+    /// Whether a key of the user's may have yet to show, or an Esc to put a message back.
+    pub fn awaits_echo(&self, scene: &Scene, out: &mut Outputs) -> bool {
+        let by_user = self.last_key.filter(|_| self.owner == Owner::User);
+        let latest = by_user.max(self.last_escape);
+        latest.is_some_and(|at| !out.has_come(at + ECHO_PATIENCE, scene.now))
+            || !self.early.is_empty()
+    }
+
+    fn is_own(&self, leftover: Leftover) -> bool {
+        self.owner != Owner::User || leftover == Leftover::Shown
+    }
+
+    fn stash_key(&self, scene: &Scene) -> Option<&'static str> {
+        let is_free = scene.input_box().is_some_and(|shown| !shown.has_stash) && !scene.is_attached;
+        self.adapter?.about().editor.stash_key.filter(|_| is_free)
+    }
+
+    /// The user's draft, if the screen tells.
+    pub fn draft(&self, scene: &Scene, leftover: Leftover) -> Option<Draft> {
+        let shown = match &scene.focus {
+            Focus::Input(shown) => !shown.text.is_empty() && !self.is_own(leftover),
+            Focus::Unseen => self.typed > 0,
+            Focus::Elsewhere | Focus::Drawing => return None,
+        };
+        Some(match self.stash {
+            Stash::None if !shown => Draft::None,
+            Stash::None if self.stash_key(scene).is_none() => Draft::Blocking,
+            Stash::Held if shown => Draft::Blocking,
+            _ => Draft::Stashable,
+        })
+    }
+
+    /// Takes a step toward an empty box, without losing a draft.
+    pub fn make_room(&mut self, scene: &Scene, leftover: Leftover, out: &mut Outputs) {
+        let Some(shown) = scene.input_box().filter(|shown| !shown.text.is_empty()) else { return };
+        if scene.has_unread_input {
+            return out.look_at(scene.now + QUIET);
+        }
+        if leftover == Leftover::InUse || self.awaits_echo(scene, out) {
+            return;
+        }
+        if self.is_own(leftover) {
+            // Half erased, it no longer looks like the message.
+            if self.owner == Owner::User {
+                self.owner = Owner::Discarded;
+            }
+            self.erase(&shown.text, shown.rows.len(), scene, out);
+        } else if let Some(key) = self.stash_key(scene).filter(|_| self.stash == Stash::None) {
+            out.send(key);
+            self.stash = Stash::Pressed;
+        }
+    }
+
+    fn erase(&mut self, text: &str, rows: usize, scene: &Scene, out: &mut Outputs) {
+        let wipe_key = self.adapter.and_then(|adapter| adapter.about().editor.wipe_key);
+        let rounds = match &self.erasing {
+            None => 0,
+            Some(last) if last.text != text => last.rounds,
+            Some(last) if !out.has_come(last.at + ERASE_PATIENCE, scene.now) => return,
+            Some(last) if wipe_key.is_some() && last.rounds <= MAX_ERASE_ROUNDS => MAX_ERASE_ROUNDS,
+            // It stays, and shows as a draft.
+            Some(_) => {
+                self.owner = Owner::User;
+                self.erasing = None;
+                return out.look_at(scene.now);
+            }
+        };
+        match wipe_key.filter(|_| rounds >= MAX_ERASE_ROUNDS) {
+            None => out.send(String::from(INSERT) + &ERASE_LINE.repeat(rows + 1)),
+            Some(key) => {
+                let is_spaced =
+                    self.last_wipe.is_none_or(|at| out.has_come(at + WIPE_AGAIN, scene.now));
+                if !scene.is_at_prompt || !is_spaced {
+                    return;
+                }
+                out.send(key);
+                self.last_wipe = Some(scene.now);
+            }
+        }
+        self.erasing = Some(Erasing { text: text.into(), at: scene.now, rounds: rounds + 1 });
+        out.look_at(scene.now + ERASE_PATIENCE);
+    }
+
+    /// Sends early text once it can, erases what is left of a message, and brings back a draft
+    /// that was set aside for something that is over.
+    pub fn follow(
+        &mut self,
+        scene: &Scene,
+        leftover: Leftover,
+        wants_box: bool,
+        out: &mut Outputs,
+    ) {
+        if scene.is_at_prompt && scene.is_on_input() && leftover != Leftover::InUse {
+            self.send_early(scene.takes_pastes, scene.now, out);
+        }
+        let Some(shown) = scene.input_box() else { return };
+        if !shown.text.is_empty() {
+            let is_restored = self.owner == Owner::User && leftover == Leftover::None;
+            if self.stash == Stash::Held && is_restored {
+                self.stash = Stash::None;
+            }
+            let is_left = matches!(leftover, Leftover::Shown | Leftover::Partial);
+            let is_unwanted = match self.owner {
+                Owner::Discarded => true,
+                Owner::Roost => is_left,
+                // The user may be about to edit it.
+                Owner::User => leftover == Leftover::Shown && self.stash == Stash::Held,
+            };
+            if is_unwanted {
+                self.make_room(scene, leftover, out);
+            }
+            return;
+        }
+        self.erasing = None;
+        if self.owner == Owner::Discarded {
+            self.owner = Owner::Roost;
+        }
+        if self.stash == Stash::Pressed {
+            self.stash = Stash::Held;
+        }
+        let is_over = !wants_box && scene.is_at_prompt && !scene.has_unread_input;
+        if self.stash == Stash::Held && is_over && scene.quiet >= SETTLED {
+            // If the user has taken it back themselves, the key does nothing in an empty box.
+            out.send(self.adapter.and_then(|a| a.about().editor.stash_key).unwrap_or_default());
+            self.stash = Stash::None;
+            self.owner = Owner::User;
+        }
+    }
+}

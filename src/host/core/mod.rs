@@ -1,0 +1,372 @@
+//! What is on a worker's screen, whether typing is safe, and what to type next. It does no I/O.
+//!
+//! A driver gives it the worker's output, the supervisor's orders and the user's keys, and calls
+//! [`Core::tick`] at [`Core::deadline`]. After each call it writes [`Core::take_keys`] to the
+//! worker and carries out [`Core::take_effects`]. Whenever the worker has taken all that was
+//! written and [`Core::has_more_to_type`], it passes on the newest output and ticks.
+//!
+//! Each part looks at one [`Scene`] and acts on what that proves, never on what it fails to show.
+
+mod command;
+mod dialog;
+mod input;
+mod message;
+mod orders;
+mod reports;
+mod scene;
+mod typing;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use self::command::CommandWatch;
+use self::dialog::Dialogs;
+use self::input::InputState;
+use self::reports::Reports;
+use self::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use self::typing::Typist;
+use crate::agents::{self, Adapter};
+use crate::job::{Activity, Draft, Kind, Size, Status};
+use crate::sys::LineMode;
+use crate::sys::process::Wait;
+use crate::terminal::keys::Input;
+use crate::terminal::{Output, PASTE, Profile, SYNC, Signal, Terminal, reading};
+
+/// How often a worker that keeps printing makes news.
+pub const PULSE: Duration = Duration::from_millis(400);
+
+/// A frame that has been open for this long is not going to be closed.
+const FRAME_PATIENCE: Duration = Duration::from_secs(1);
+
+/// What the core may ask of the machine. Asking changes nothing.
+pub trait System {
+    fn line_mode(&self) -> LineMode;
+    /// Whether keys wait for room in the worker's terminal.
+    fn has_queued_input(&self) -> bool;
+    /// Whether the worker has yet to read something that was written to it.
+    fn has_unread_input(&self) -> bool;
+    /// How the foreground processes wait for the terminal.
+    fn terminal_wait(&self) -> Wait;
+    /// See [`Adapter::submit_key`].
+    fn submit_key(&self) -> Result<String, String>;
+    /// The file that an absolute or `~/` path names, if there is one.
+    fn file_at(&self, path: &str) -> Option<PathBuf>;
+}
+
+/// The moment of a call.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub now: Instant,
+    /// The same in seconds since 1970, which resume reports are dated in.
+    pub seconds: i64,
+    pub system: &'a dyn System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The screen has come to rest, and is worth keeping.
+    SaveScreen,
+    /// No turn is running, so the processes that are there now are not a turn's work.
+    NoteHelpers,
+    /// A turn has ended, and may have left something running.
+    FindWork,
+    /// The picture was lost, so the worker must draw it again.
+    AskForRepaint,
+    EndWorker,
+}
+
+/// What a core starts from.
+pub struct Setup {
+    pub kind: Kind,
+    pub pid: u32,
+    pub size: Size,
+    pub profile: Profile,
+    /// What the worker signs its resume reports with.
+    pub token: String,
+    /// Whether the worker is known to send status reports, so that silence means a dialog.
+    pub expects_reports: bool,
+}
+
+pub struct Core {
+    pub terminal: Terminal,
+    adapter: Option<&'static dyn Adapter>,
+    status: Status,
+    out: Outputs,
+    reports: Reports,
+    dialogs: Dialogs,
+    input: InputState,
+    typist: Typist,
+    command: CommandWatch,
+    /// The user's input that waits while a reply is in the box.
+    held_input: Vec<(Input, Vec<u8>)>,
+    last_output: Instant,
+    is_saved: bool,
+    pulse_at: Option<Instant>,
+}
+
+impl Core {
+    pub fn new(setup: Setup, now: Instant) -> Self {
+        let Setup { kind, pid, size, profile, token, expects_reports } = setup;
+        let (adapter, mut out) = (agents::adapter(&kind), Outputs::default());
+        out.look_at(now + QUIET);
+        Self {
+            terminal: Terminal::new(size, profile),
+            adapter,
+            status: Status { pid, ..Status::default() },
+            out,
+            reports: Reports::new(adapter, pid, token, expects_reports, now),
+            dialogs: Dialogs::new(adapter, pid),
+            input: InputState::new(adapter),
+            typist: Typist::new(adapter),
+            command: CommandWatch::default(),
+            held_input: Vec::new(),
+            last_output: now,
+            is_saved: true,
+            pulse_at: None,
+        }
+    }
+
+    /// The bytes that are due to the worker.
+    pub fn take_keys(&mut self) -> Vec<u8> {
+        self.out.take_keys()
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        self.out.take_effects()
+    }
+
+    /// When [`Self::tick`] is next due. An idle worker has no deadline.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.out.next_look().into_iter().chain(self.pulse_at).min()
+    }
+
+    pub fn has_more_to_type(&self) -> bool {
+        self.typist.has_more_to_write()
+    }
+
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// Whether the worker is judged as a command is, as it neither reports nor is expected to.
+    pub fn is_command(&self) -> bool {
+        self.reports.are_absent()
+    }
+
+    pub fn has_reported(&self) -> bool {
+        self.reports.state().is_some()
+    }
+
+    /// Whether the worker has ever been at its prompt.
+    pub fn has_rested(&self) -> bool {
+        self.reports.has_rested()
+    }
+
+    /// Takes what only the driver knows: who is attached, and what a turn has left running.
+    pub fn note_surroundings(&mut self, attached: bool, work: Option<&str>, now: Instant) {
+        if std::mem::replace(&mut self.status.attached, attached) != attached {
+            self.look_soon(now);
+        }
+        self.status.size = Some(self.terminal.screen.size());
+        let work = self.reports.child().or(work);
+        if self.status.background.as_deref() != work {
+            self.status.background = work.map(String::from);
+        }
+    }
+
+    /// A new supervisor counts its orders from zero, and knows of no answer under way.
+    pub fn note_new_supervisor(&mut self) {
+        self.dialogs.disown_answer();
+        self.status.handled = 0;
+    }
+
+    /// From here on nothing is typed.
+    pub fn note_ending(&mut self) {
+        self.status.ending = true;
+        self.typist.withdraw(&mut self.status, &mut self.input, &mut self.out);
+    }
+
+    /// A dialog has gone when its worker has.
+    pub fn note_exit(&mut self) {
+        if let Some(result) = self.dialogs.close() {
+            self.finish_order(result);
+        }
+    }
+
+    /// Takes the worker's output, and returns what attached terminals should get of it.
+    pub fn output(&mut self, bytes: &[u8], at: Moment<'_>) -> Output {
+        let mut output = self.terminal.feed(bytes);
+        self.typist.send_between_pastes(&output.answers, &mut self.out);
+        let (title, signals) = (self.terminal.screen.title(), std::mem::take(&mut output.signals));
+        let mut has_news = false;
+        for signal in signals {
+            match signal {
+                Signal::Report(report) => {
+                    self.reports.take(report, title, &mut self.out);
+                    // A state can come and go within one read, and must not be missed.
+                    self.dialogs.note_report(&self.reports, at.now);
+                    self.typist.note_report(&self.reports);
+                }
+                Signal::Resume(body) => {
+                    self.reports.take_resume(&body, at.seconds, &mut self.status)
+                }
+                Signal::Rebuilt => self.out.effect(Effect::AskForRepaint),
+            }
+            has_news = true;
+        }
+        has_news |= self.reports.take_title(title, &mut self.out);
+        let id = title.and_then(|title| self.adapter?.id_in_title(title));
+        if self.status.title.as_deref() != id {
+            self.status.title = id.map(String::from);
+        }
+        self.is_saved = false;
+        self.look_soon(at.now);
+        if !self.status.activity.is_rest() || self.status.attached {
+            self.pulse_within(PULSE, at.now);
+        }
+        let awaits_screen = self.typist.is_typing()
+            || self.dialogs.is_answering()
+            || self.reports.rest().is_some() && !self.status.activity.is_rest();
+        if (has_news || awaits_screen) && !self.is_command() {
+            self.follow_agent(at);
+        }
+        output
+    }
+
+    pub fn tick(&mut self, at: Moment<'_>) {
+        if self.pulse_at.take_if(|due| *due <= at.now).is_some() {
+            self.status.pulse = self.status.pulse.wrapping_add(1);
+            if self.is_command() {
+                self.status.message = reading::last_line(&self.terminal.screen.rows(), false);
+            }
+        }
+        if self.out.take_look(at.now) || self.has_more_to_type() {
+            self.look(at);
+        }
+    }
+
+    /// Has the screen read once what has just happened has had time to show.
+    fn look_soon(&mut self, now: Instant) {
+        self.last_output = now;
+        self.out.look_at(now + QUIET);
+    }
+
+    fn pulse_within(&mut self, delay: Duration, now: Instant) {
+        self.pulse_at = Some(self.pulse_at.map_or(now + delay, |due| due.min(now + delay)));
+    }
+
+    /// Reads the screen, ever less often while it stays the same, and then no more.
+    fn look(&mut self, at: Moment<'_>) {
+        self.terminal.screen.settle();
+        let quiet = at.now - self.last_output;
+        if self.is_command() {
+            self.follow_command(quiet, at);
+        } else {
+            self.follow_agent(at);
+        }
+        if quiet < SETTLED {
+            self.out.look_at(at.now + quiet.max(QUIET));
+        } else if !std::mem::replace(&mut self.is_saved, true)
+            && (self.is_command() || self.status.activity.is_rest())
+        {
+            self.out.effect(Effect::SaveScreen);
+        }
+    }
+
+    fn follow_command(&mut self, quiet: Duration, at: Moment<'_>) {
+        if quiet < QUIET {
+            // An echo of the user's own keys does not end a prompt.
+            if !self.status.attached {
+                self.status.activity = Activity::Silent;
+            }
+            return;
+        }
+        let reads = self.probe(at).is_some();
+        if reads && self.command.take_waiting_reply() {
+            self.pulse_within(Duration::ZERO, at.now);
+        }
+        if let Some(delay) =
+            self.command.next_look(&mut self.terminal.screen, quiet).filter(|_| !reads)
+        {
+            self.out.look_at(at.now + delay);
+        }
+    }
+
+    /// Asks the system whether a command waits for a line, and if so whether that is a secret.
+    fn probe(&mut self, at: Moment<'_>) -> Option<bool> {
+        let prompt = command::prompt(&mut self.terminal.screen, at.system);
+        let secret = prompt.as_ref().map(|prompt| prompt.is_secret);
+        let typed_into = |old: &str, new: &str| self.input.has_typed() && new.starts_with(old);
+        match (
+            prompt.filter(|prompt| prompt.is_secret || !prompt.text.is_empty()),
+            &self.status.activity,
+        ) {
+            (None, _) => self.status.activity = Activity::Silent,
+            (Some(new), Activity::Prompting { prompt: old, .. }) if typed_into(old, &new.text) => {}
+            (Some(new), _) => {
+                self.input.forget_typed();
+                self.status.activity =
+                    Activity::Prompting { prompt: new.text, secret: new.is_secret };
+            }
+        }
+        let is_prompting = matches!(self.status.activity, Activity::Prompting { .. });
+        self.status.draft =
+            if is_prompting && self.input.has_typed() { Draft::Blocking } else { Draft::None };
+        secret
+    }
+
+    fn scene(&mut self, at: Moment<'_>) -> Scene {
+        let (screen, quiet) = (&mut self.terminal.screen, at.now - self.last_output);
+        let focus = match self.adapter {
+            _ if screen.modes.is_set(SYNC) && quiet < FRAME_PATIENCE => Focus::Drawing,
+            Some(adapter) => adapter.input_box(screen).map_or(Focus::Elsewhere, Focus::Input),
+            None if reading::ends_in_menu(&screen.rows()) => Focus::Elsewhere,
+            None => Focus::Unseen,
+        };
+        Scene {
+            now: at.now,
+            quiet,
+            focus,
+            is_at_prompt: self.reports.is_at_prompt() && !self.status.ending,
+            has_queued_input: self.out.has_keys() || at.system.has_queued_input(),
+            has_unread_input: self.out.has_keys() || at.system.has_unread_input(),
+            is_attached: self.status.attached,
+            takes_pastes: screen.modes.is_set(PASTE),
+            rows: screen.size().rows.into(),
+        }
+    }
+
+    /// Brings every part up to date with the screen and the reports, and lets each take its next step.
+    fn follow_agent(&mut self, at: Moment<'_>) {
+        let scene = self.scene(at);
+        let Self { terminal, reports, dialogs, input, typist, status, out, .. } = self;
+        if scene.focus == Focus::Drawing {
+            out.look_at(at.now + QUIET);
+        }
+        reports.notice_silence(&scene, &mut terminal.screen, out);
+        reports.confirm_new_conversation(&scene, input.was_used() || typist.was_used(), status);
+        let verdict = dialogs.follow(&scene, reports, &mut terminal.screen, input, out);
+        if dialogs.needs_keyboard() {
+            input.make_room(&scene, typist.leftover(&scene), out);
+        }
+        reports.publish(&scene, dialogs.shown(), status);
+        status.unsupported = dialogs.is_unsupported();
+        if let Focus::Input(shown) = &scene.focus {
+            status.mode = shown.mode.map(String::from).or(status.mode.take());
+            let above = &terminal.screen.rows()[..shown.rows.start];
+            status.shown_refusal =
+                self.adapter.and_then(|adapter| adapter.refusal_on_screen(above));
+        }
+        status.draft = input.draft(&scene, typist.leftover(&scene)).unwrap_or(status.draft);
+        typist.follow(&scene, dialogs.is_open(), status, input, out);
+        if typist.take_submitted() {
+            reports.note_submitted();
+        }
+        let wants_box = typist.is_typing() || dialogs.is_answering();
+        input.follow(&scene, typist.leftover(&scene), wants_box, out);
+        if let Some(result) = verdict {
+            self.finish_order(result);
+        }
+        self.release_held_input(at.now);
+    }
+}

@@ -1,0 +1,490 @@
+//! Types one reply at a time.
+//!
+//! It pastes only into an input box that it sees empty, and submits only once that box shows the
+//! reply and nothing else, with a key that dialogs ignore. If a dialog or a turn comes between, the
+//! reply is withdrawn. The user's own keys wait meanwhile, so that nothing is mixed into it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::command::line_keys;
+use super::input::{InputState, Leftover};
+use super::message::{self, Pasted, Piece};
+use super::reports::Reports;
+use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use super::{Effect, Moment};
+use crate::agents::{Adapter, InputBox};
+use crate::job::{Draft, Returned, Status, Ticket, Typing};
+use crate::terminal::Reported;
+use crate::terminal::keys::PASTE_END;
+
+/// How long an agent may show no effect of keys that it has read.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// How long any one step may take, as when the agent reads nothing.
+const LONG_PATIENCE: Duration = Duration::from_secs(20);
+
+/// How long a box may show something else than what was pasted, before it is emptied and the
+/// reply is typed again.
+const MISMATCH_PATIENCE: Duration = Duration::from_millis(1500);
+const MAX_ATTEMPTS: u8 = 2;
+
+/// How soon to ask again whether the agent has read its input, at first.
+const READ_CHECK: Duration = Duration::from_millis(2);
+
+/// The wait between a paste and its Enter in a box that cannot be seen. Some editors would take
+/// the Enter as part of the paste.
+const ENTER_GAP: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// The box must first be seen empty.
+    Preparing,
+    Writing,
+    /// A part has been written, and the box must show it.
+    Checking,
+}
+
+struct Attempt {
+    ticket: Ticket,
+    is_raw: bool,
+    submit_key: String,
+    /// The text, cut where the box must catch up before more is pasted.
+    parts: VecDeque<String>,
+    parts_written: usize,
+    pieces: VecDeque<Piece>,
+    is_mid_paste: bool,
+    phase: Phase,
+    /// When the phase began.
+    since: Instant,
+    /// When the agent was first seen to have read all that was written in it.
+    read_at: Option<Instant>,
+    /// What the box showed before the part that is being checked.
+    shown_before: String,
+    /// Whether the screen last showed that keys would go to the input.
+    may_write: bool,
+    tries: u8,
+}
+
+/// What became of the last message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Withdrawn,
+    Submitted {
+        ticket: Ticket,
+        at: Instant,
+        /// Whether the box has been seen without it since, or a turn has begun.
+        has_left: bool,
+        /// Whether a dialog or an interrupt has come since.
+        is_disturbed: bool,
+    },
+}
+
+pub struct Typist {
+    adapter: Option<&'static dyn Adapter>,
+    attempt: Option<Attempt>,
+    pasted: Pasted,
+    fate: Option<Fate>,
+    /// Since when the box has shown the submitted message, with the agent at rest.
+    shown_since: Option<Instant>,
+    has_just_submitted: bool,
+    /// Answers to the worker's queries, which must not land inside a paste.
+    held_answers: Vec<u8>,
+}
+
+impl Attempt {
+    fn enter(&mut self, phase: Phase, now: Instant) {
+        self.phase = phase;
+        self.since = now;
+        self.read_at = None;
+    }
+
+    /// When the agent had read everything. Nothing announces that, so until then it is asked again.
+    fn read_at(&mut self, scene: &Scene, out: &mut Outputs) -> Option<Instant> {
+        if scene.has_unread_input {
+            out.look_at(scene.now + ((scene.now - self.since) / 4).max(READ_CHECK));
+            return None;
+        }
+        Some(*self.read_at.get_or_insert(scene.now))
+    }
+}
+
+impl Typist {
+    pub fn new(adapter: Option<&'static dyn Adapter>) -> Self {
+        Self {
+            adapter,
+            attempt: None,
+            pasted: Pasted::default(),
+            fate: None,
+            shown_since: None,
+            has_just_submitted: false,
+            held_answers: Vec::new(),
+        }
+    }
+
+    pub fn is_typing(&self) -> bool {
+        self.attempt.is_some()
+    }
+
+    /// Whether part of a reply is in the box, or on its way there.
+    pub fn has_the_box(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| attempt.phase != Phase::Preparing)
+    }
+
+    pub fn has_more_to_write(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|a| a.phase == Phase::Writing && a.may_write)
+    }
+
+    pub fn was_used(&self) -> bool {
+        self.fate.is_some()
+    }
+
+    pub fn take_submitted(&mut self) -> bool {
+        std::mem::take(&mut self.has_just_submitted)
+    }
+
+    pub fn send_between_pastes(&mut self, answers: &[u8], out: &mut Outputs) {
+        self.held_answers.extend_from_slice(answers);
+        if self.attempt.as_ref().is_none_or(|attempt| !attempt.is_mid_paste) {
+            out.send(std::mem::take(&mut self.held_answers));
+        }
+    }
+
+    pub fn begin(
+        &mut self,
+        ticket: Ticket,
+        text: &str,
+        is_raw: bool,
+        at: Moment<'_>,
+        scene: &Scene,
+    ) -> Typing {
+        let text = message::prepare(self.adapter, text, is_raw);
+        if self.adapter.is_some() && text.trim().is_empty() {
+            return Typing::Failed("it holds nothing that can be typed".into());
+        }
+        let line_mode = at.system.line_mode();
+        let (parts, submit_key) = match self.adapter {
+            Some(adapter) => match at.system.submit_key() {
+                Ok(key) if is_raw => ([text].into(), key),
+                Ok(key) => (message::parts(&adapter.about().editor, &text, at.system), key),
+                Err(advice) => {
+                    return Typing::Failed(format!("no key submits it safely; {advice}"));
+                }
+            },
+            None if scene.takes_pastes => ([text].into(), "\r".into()),
+            // A program that reads whole lines gets this one at once, with its Enter.
+            None if line_mode.canonical => {
+                ([line_keys(&text.replace('\n', " "), line_mode) + "\r"].into(), String::new())
+            }
+            None => ([line_keys(&text.replace('\n', " "), line_mode)].into(), "\r".into()),
+        };
+        self.attempt = Some(Attempt {
+            ticket,
+            is_raw,
+            submit_key,
+            parts,
+            parts_written: 0,
+            pieces: VecDeque::new(),
+            is_mid_paste: false,
+            phase: Phase::Preparing,
+            since: at.now,
+            read_at: None,
+            shown_before: String::new(),
+            may_write: false,
+            tries: 0,
+        });
+        Typing::Begun
+    }
+
+    pub fn note_report(&mut self, reports: &Reports) {
+        if let Some(Fate::Submitted { has_left, is_disturbed, .. }) = &mut self.fate {
+            *has_left |= reports.state() == Some(Reported::Working);
+            *is_disturbed |= matches!(reports.state(), Some(Reported::Blocked(_)));
+        }
+    }
+
+    pub fn note_interrupt(&mut self) {
+        if let Some(Fate::Submitted { is_disturbed, .. }) = &mut self.fate {
+            *is_disturbed = true;
+        }
+    }
+
+    fn shows_pasted(&self, shown: &InputBox, scene: &Scene) -> bool {
+        let editor = self.adapter.map(|adapter| &adapter.about().editor);
+        editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor, scene.rows))
+    }
+
+    pub fn leftover(&self, scene: &Scene) -> Leftover {
+        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+        match self.fate {
+            _ if self.has_the_box() => Leftover::InUse,
+            Some(Fate::Withdrawn) if is_shown => Leftover::Shown,
+            Some(Fate::Withdrawn) => Leftover::Partial,
+            Some(Fate::Submitted { .. }) if is_shown && self.has_come_back(scene) => {
+                Leftover::Shown
+            }
+            Some(Fate::Submitted { .. }) if is_shown => Leftover::InUse,
+            _ => Leftover::None,
+        }
+    }
+
+    /// When a submitted message that the box shows is no longer just a frame behind.
+    fn back_at(&self) -> Option<Instant> {
+        let Some(Fate::Submitted { has_left, is_disturbed, .. }) = self.fate else { return None };
+        Some(self.shown_since? + if has_left || is_disturbed { SETTLED } else { PATIENCE })
+    }
+
+    fn has_come_back(&self, scene: &Scene) -> bool {
+        self.back_at().is_some_and(|at| at <= scene.now)
+    }
+
+    pub fn follow(
+        &mut self,
+        scene: &Scene,
+        in_dialog: bool,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) {
+        self.watch_submitted(scene, status, out);
+        let Some(attempt) = &mut self.attempt else { return };
+        let is_blocked_by_draft =
+            attempt.phase == Phase::Preparing && status.draft == Draft::Blocking;
+        if in_dialog || !scene.is_at_prompt || is_blocked_by_draft {
+            return self.withdraw(status, input, out);
+        }
+        attempt.may_write = scene.is_on_input();
+        let progress = match attempt.phase {
+            _ if out.has_come(attempt.since + LONG_PATIENCE, scene.now) => {
+                Err(if scene.has_unread_input {
+                    "the agent reads nothing"
+                } else {
+                    "its input box cannot be emptied"
+                })
+            }
+            _ if !scene.is_on_input() => Ok(()),
+            Phase::Preparing => {
+                self.prepare(scene, status, input, out);
+                Ok(())
+            }
+            Phase::Writing => {
+                self.write(scene, status, input, out);
+                Ok(())
+            }
+            Phase::Checking => self.check(scene, status, input, out),
+        };
+        if let Err(cause) = progress {
+            self.stop(Typing::Failed(cause.into()), status, input, out);
+        }
+    }
+
+    /// Notices a submitted message that stays in the box, or comes back to it.
+    fn watch_submitted(&mut self, scene: &Scene, status: &mut Status, out: &mut Outputs) {
+        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+        let Some(Fate::Submitted { ticket, at, has_left, is_disturbed }) = &mut self.fate else {
+            return;
+        };
+        match &scene.focus {
+            Focus::Drawing | Focus::Unseen => return,
+            Focus::Elsewhere => *is_disturbed |= scene.quiet >= QUIET,
+            Focus::Input(_) => *has_left |= !is_shown,
+        }
+        if is_shown && scene.has_unread_input {
+            out.look_at(scene.now + ((scene.now - *at) / 4).max(QUIET));
+        }
+        if !is_shown || !scene.is_at_prompt || scene.has_unread_input {
+            self.shown_since = None;
+            return;
+        }
+        let (ticket, was_ignored, disturbed) =
+            (*ticket, !*has_left && !*is_disturbed, *is_disturbed);
+        self.shown_since.get_or_insert(scene.now);
+        if !self.back_at().is_some_and(|at| out.has_come(at, scene.now)) {
+            return;
+        }
+        self.fate = Some(Fate::Withdrawn);
+        // The user may have called it up from the history.
+        if !status.typed_alone {
+            return;
+        }
+        status.returned = Some(Returned { ticket, disturbed });
+        if let Some((_, typing)) =
+            status.typed.as_mut().filter(|typed| typed.0 == ticket && was_ignored)
+        {
+            *typing = Typing::Failed(
+                "the key that should submit it did nothing; check the agent's key bindings".into(),
+            );
+        }
+    }
+
+    fn prepare(
+        &mut self,
+        scene: &Scene,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) {
+        if scene.input_box().is_some_and(|shown| !shown.text.is_empty()) {
+            return input.make_room(scene, self.leftover(scene), out);
+        }
+        let Some(attempt) = &mut self.attempt else { return };
+        if attempt.read_at(scene, out).is_none() || input.awaits_echo(scene, out) {
+            return;
+        }
+        input.claim();
+        out.effect(Effect::NoteHelpers);
+        attempt.parts_written = 0;
+        attempt.shown_before.clear();
+        attempt.tries += 1;
+        self.pasted = Pasted::default();
+        self.fate = Some(Fate::Withdrawn);
+        self.shown_since = None;
+        status.typed_alone = true;
+        self.start_part(scene, status, input, out);
+    }
+
+    fn start_part(
+        &mut self,
+        scene: &Scene,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) {
+        let Some(attempt) = &mut self.attempt else { return };
+        let part = &attempt.parts[attempt.parts_written];
+        attempt.pieces = if self.adapter.is_some() || scene.takes_pastes {
+            message::pieces(self.adapter, part)
+        } else {
+            [Piece { keys: part.clone(), is_open: false }].into()
+        };
+        self.pasted.add(part);
+        attempt.parts_written += 1;
+        attempt.enter(Phase::Writing, scene.now);
+        self.write_piece(scene, status, input, out);
+    }
+
+    /// Writes on once the driver has passed on all that came before.
+    fn write(
+        &mut self,
+        scene: &Scene,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) {
+        if !scene.has_queued_input {
+            self.write_piece(scene, status, input, out);
+        }
+    }
+
+    fn write_piece(
+        &mut self,
+        scene: &Scene,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) {
+        let Some(attempt) = &mut self.attempt else { return };
+        if let Some(piece) = attempt.pieces.pop_front() {
+            out.send(piece.keys);
+            attempt.is_mid_paste = piece.is_open;
+            attempt.since = scene.now;
+        }
+        if attempt.pieces.is_empty() {
+            attempt.enter(Phase::Checking, scene.now);
+            out.look_at(scene.now + READ_CHECK);
+            if attempt.submit_key.is_empty() {
+                self.submit(scene.now, status, input, out);
+            }
+        }
+        self.send_between_pastes(&[], out);
+    }
+
+    fn check(
+        &mut self,
+        scene: &Scene,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) -> Result<(), &'static str> {
+        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+        let Some(attempt) = &mut self.attempt else { return Ok(()) };
+        let Some(read_at) = attempt.read_at(scene, out) else { return Ok(()) };
+        let Some(shown) = scene.input_box() else {
+            if out.has_come(read_at + ENTER_GAP, scene.now) {
+                self.submit(scene.now, status, input, out);
+            }
+            return Ok(());
+        };
+        let is_blank = attempt.parts[attempt.parts_written - 1].trim().is_empty();
+        let has_changed = shown.text != attempt.shown_before;
+        if is_shown && has_changed || is_blank && (is_shown || shown.text.is_empty()) {
+            attempt.shown_before.clone_from(&shown.text);
+            if attempt.parts_written < attempt.parts.len() {
+                self.start_part(scene, status, input, out);
+            } else {
+                self.submit(scene.now, status, input, out);
+            }
+            return Ok(());
+        }
+        // A long paste that is still being drawn keeps the screen busy.
+        let patience = if has_changed { MISMATCH_PATIENCE } else { PATIENCE };
+        let last_sign = if has_changed { read_at.max(scene.now - scene.quiet) } else { read_at };
+        if !out.has_come(last_sign + patience, scene.now) {
+            return Ok(());
+        }
+        if attempt.tries >= MAX_ATTEMPTS {
+            return Err("its input box does not show what is pasted there");
+        }
+        attempt.enter(Phase::Preparing, scene.now);
+        out.look_at(scene.now);
+        Ok(())
+    }
+
+    fn submit(
+        &mut self,
+        now: Instant,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) {
+        let Some(Attempt { ticket, is_raw, submit_key, .. }) = self.attempt.take() else { return };
+        out.send(submit_key);
+        out.look_at(now + QUIET);
+        input.note_submitted();
+        if is_raw {
+            input.note_choice(now);
+        }
+        self.fate = Some(Fate::Submitted { ticket, at: now, has_left: false, is_disturbed: false });
+        self.has_just_submitted = true;
+        status.typed = Some((ticket, Typing::Submitted));
+    }
+
+    /// Gives up the reply that is being typed, which has not been submitted.
+    pub fn withdraw(&mut self, status: &mut Status, input: &mut InputState, out: &mut Outputs) {
+        let is_stranded = self.has_the_box() && self.adapter.is_none();
+        self.stop(
+            if is_stranded { Typing::Abandoned } else { Typing::Withdrawn },
+            status,
+            input,
+            out,
+        );
+    }
+
+    fn stop(
+        &mut self,
+        typing: Typing,
+        status: &mut Status,
+        input: &mut InputState,
+        out: &mut Outputs,
+    ) {
+        if self.has_the_box() && self.adapter.is_none() {
+            input.note_abandoned();
+        }
+        let Some(attempt) = self.attempt.take() else { return };
+        if attempt.is_mid_paste {
+            out.send(PASTE_END);
+        }
+        self.send_between_pastes(&[], out);
+        status.typed = Some((attempt.ticket, typing));
+    }
+}
