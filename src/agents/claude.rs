@@ -267,13 +267,28 @@ impl Adapter for Claude {
         if !all[rows.start].starts_with(['❯', '!']) && !is_scrolled {
             return None;
         }
-        let text = typed_text(screen, rows.clone()).trim_start_matches('❯').trim().to_owned();
+        let typed = typed_text(screen, rows.clone());
+        let (row, col) = screen.cursor();
+        let is_on_first_row = usize::from(row) == rows.start;
+        // A command is followed by a hint at its arguments, which starts past the cursor.
+        let has_hint =
+            is_on_first_row && rows.len() == 1 && typed.chars().nth(2) == Some('/') && col > 2;
+        let typed: String =
+            typed.chars().take(if has_hint { col.into() } else { usize::MAX }).collect();
+        let text = typed.trim_start_matches('❯').trim().to_owned();
+        let starts_at_cursor = is_on_first_row && col <= 2 && typed.starts_with('❯');
         let above = rows.start.checked_sub(2).map_or("", |row| &all[row]);
         // A status line of the user's own comes first, so the last row that names a mode decides.
         let mut footer = all[rows.end..].iter().rev();
         let mode = footer.find_map(|row| MODES.iter().find(|(label, _)| row.contains(label)));
         let has_stash = above.contains("draft stashed");
-        Some(InputBox { text, rows, has_stash, mode: mode.map(|(_, mode)| *mode) })
+        Some(InputBox {
+            text,
+            rows,
+            starts_at_cursor,
+            has_stash,
+            mode: mode.map(|(_, mode)| *mode),
+        })
     }
 
     fn submit_key(&self, command: &Command) -> Result<String, String> {

@@ -36,6 +36,8 @@ pub struct InputBox {
     pub text: String,
     /// The rows of the screen that its text takes.
     pub rows: Range<usize>,
+    /// Whether the cursor stands before all of the text, as it does before a placeholder.
+    pub starts_at_cursor: bool,
     /// Whether a draft has been set aside already, which another would replace.
     pub has_stash: bool,
     /// The permission mode that is shown beside it, as the agent's own flag names it.

@@ -110,6 +110,10 @@ impl InputState {
         self.last_key.is_some()
     }
 
+    pub fn may_hold_users_text(&self) -> bool {
+        self.owner != Owner::Roost && self.was_used()
+    }
+
     pub fn has_typed(&self) -> bool {
         self.typed > 0
     }

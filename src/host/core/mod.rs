@@ -317,12 +317,19 @@ impl Core {
 
     fn scene(&mut self, at: Moment<'_>) -> Scene {
         let (screen, quiet) = (&mut self.terminal.screen, at.now - self.last_output);
-        let focus = match self.adapter {
+        let mut focus = match self.adapter {
             _ if screen.modes.is_set(SYNC) && quiet < FRAME_PATIENCE => Focus::Drawing,
             Some(adapter) => adapter.input_box(screen).map_or(Focus::Elsewhere, Focus::Input),
             None if reading::ends_in_menu(&screen.rows()) => Focus::Elsewhere,
             None => Focus::Unseen,
         };
+        // With colours off, only its place tells a placeholder from text that nobody has typed.
+        if let Focus::Input(shown) = &mut focus
+            && shown.starts_at_cursor
+            && !self.input.may_hold_users_text()
+        {
+            shown.text.clear();
+        }
         Scene {
             now: at.now,
             quiet,
