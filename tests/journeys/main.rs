@@ -8,6 +8,7 @@ mod environment;
 mod following;
 mod manual;
 mod recovery;
+mod release;
 mod replies;
 mod scripting;
 #[path = "../support/mod.rs"]

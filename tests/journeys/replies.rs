@@ -105,6 +105,43 @@ fn a_dialog_that_opens_between_the_paste_and_enter_gets_no_enter() {
 }
 
 #[test]
+fn a_reply_that_a_dialog_cuts_off_waits_again_and_arrives_once() {
+    let home = Home::new();
+    let job = home.finished("hello");
+    home.quirks("trap");
+    assert_eq!(home.say(&job, "no, stop"), "needs_input");
+    assert_eq!(home.row(&job)["replies"][1]["status"], "waiting");
+    home.ok(&["answer", &job, "no"]);
+    assert_eq!((home.wait(&job).as_str(), home.heard(&job).len()), ("done", 2));
+    home.logged(&job, "Picked None.\nno, stop");
+}
+
+#[test]
+fn an_input_box_that_roost_does_not_know_needs_input_says_so_and_can_be_attached() {
+    let home = Home::new();
+    home.quirks("new-look");
+    let job = home.ok(&["run", "hello"]);
+    let waited = home.output(&["wait", &job]);
+    assert_eq!((waited.status.code(), text(&waited.stdout)), (Some(1), "needs_input".into()));
+    assert!(text(&waited.stderr).contains("does not know this input box"));
+    home.window(&["attach", &job]).sees("you:").press("say: by hand\r").sees("\nby hand");
+    assert_eq!(home.heard(&job), ["say: by hand"]);
+}
+
+#[test]
+fn a_reply_that_vanishes_needs_input_until_it_is_resent_or_dropped() {
+    let home = Home::new();
+    let job = home.finished("hello");
+    home.quirks("deaf");
+    assert_eq!(home.say(&job, "unheard"), "needs_input");
+    assert_eq!(home.output(&["wait", &job]).status.code(), Some(1));
+    let view = home.view();
+    view.sees_row(&["?", "reply 2 may not have arrived"]).sees("drop the reply");
+    view.press(&ctrl('d')).sees_row(&["✓", "Heard: hello"]);
+    assert_eq!(home.row(&job)["replies"][1]["status"], "cancelled");
+}
+
+#[test]
 fn a_prompt_waits_behind_a_dialog_at_the_start_and_declining_that_is_not_done() {
     let home = Home::new();
     home.quirks("trust");

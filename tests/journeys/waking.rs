@@ -178,3 +178,14 @@ fn respawn_all_restarts_live_agents_and_leaves_the_rest() {
     assert!(home.row(&busy)["pid"] != before[0] && home.row(&command)["pid"] == before[1]);
     assert!(!home.events(&reaped).contains(&"revived".into()));
 }
+
+#[test]
+fn an_agent_that_has_moved_is_found_on_the_users_newer_path() {
+    let home = Home::new().reaping();
+    let job = home.finished("hello");
+    home.reaped(&job);
+    home.sh("mkdir ../newer; mv ../bin/pi ../newer");
+    let path = format!("{}/newer:{}", home.root.display(), home.env["PATH"]);
+    let home = home.with("PATH", path);
+    assert_eq!((home.say(&job, "more").as_str(), home.heard(&job).len()), ("done", 2));
+}
