@@ -386,6 +386,11 @@ fn has_message(transcript: &Path) -> bool {
 }
 
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {
+    interpret_type(record, entries);
+    entries.extend(record["forkedFrom"].is_object().then_some(Entry::Branched));
+}
+
+fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
     if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
         return;
     }

@@ -142,6 +142,18 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
     }
 }
 
+/// A dialog's text field, such as the one that renames a thread, differs from the input box only
+/// by the key hints below it.
+fn is_field_of_dialog(below: &[String]) -> bool {
+    let hints = below.iter().map(|row| row.trim()).rfind(|row| !row.is_empty());
+    hints.is_some_and(|hints| hints.starts_with("enter ") && hints.contains(" · esc "))
+}
+
+/// A side conversation has an input box of its own, beyond a line that runs to the last row.
+fn is_split(from_cursor: &[String]) -> bool {
+    from_cursor.iter().all(|row| row.contains('│'))
+}
+
 impl Adapter for Codex {
     fn about(&self) -> &'static About {
         &ABOUT
@@ -187,6 +199,9 @@ impl Adapter for Codex {
         let is_indented = |row: &String| row.starts_with("  ") || row.trim().is_empty();
         let first = all[..=cursor].iter().rposition(|row| !is_indented(row))?;
         if !screen.modes.is_set(CURSOR) || !all[first].starts_with(['›', '!']) {
+            return None;
+        }
+        if is_field_of_dialog(&all[cursor + 1..]) || is_split(&all[cursor..]) {
             return None;
         }
         let rows = first..cursor + 1;

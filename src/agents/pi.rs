@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::bindings::{first_safe_key, keys_of};
@@ -151,9 +152,12 @@ impl Adapter for Pi {
         let all = screen.rows();
         let rows = rows_between_rules(screen, &all)?;
         // Its pickers are ruled too, and those with a search field hold the cursor. Each of them
-        // starts with an empty row.
+        // starts with an empty row, or with an indented title where its list is ruled off below.
         let is_scrolled = all[rows.start - 1].contains('↑');
-        if rows.len() > 1 && all[rows.start].trim().is_empty() && !is_scrolled {
+        let has_list_below = all[rows.end + 1..].iter().any(|row| *row == all[rows.end]);
+        let first = &all[rows.start];
+        let starts_picker = first.trim().is_empty() || first.starts_with("  ") && has_list_below;
+        if rows.len() > 1 && starts_picker && !is_scrolled {
             return None;
         }
         let text = typed_text(screen, rows.clone()).trim().to_owned();
@@ -211,7 +215,12 @@ impl Adapter for Pi {
 
     fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()> {
         jsonl::follow_move(&mut reading.cursor, || self.locate(place, id));
-        FORMAT.read_on(reading)
+        let is_first_reading = reading.cursor.is_at_start();
+        FORMAT.read_on(reading)?;
+        if is_first_reading && let copied @ 1.. = copied_entries(jsonl::path_of(&reading.cursor))? {
+            reading.entries.insert(copied.min(reading.entries.len()), Entry::Branched);
+        }
+        Ok(())
     }
 
     fn origin(&self, start: &Cursor) -> io::Result<Origin> {
@@ -222,6 +231,23 @@ impl Adapter for Pi {
     fn is_open(&self, _: Place<'_>, _: &str) -> bool {
         false
     }
+}
+
+/// How many entries a branch has from its parent. They are older than its first record.
+fn copied_entries(transcript: &Path) -> io::Result<usize> {
+    let (mut branched_at, mut count) = (None, 0);
+    FORMAT.find(transcript, |record, entries| {
+        let written_at = record["timestamp"].as_str().and_then(|at| at.parse::<Timestamp>().ok());
+        if record["parentSession"].is_string() {
+            branched_at = written_at;
+        } else if written_at.is_some() && written_at < branched_at {
+            count += entries.len();
+        } else {
+            return Some(());
+        }
+        None
+    })?;
+    Ok(count)
 }
 
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {

@@ -39,6 +39,8 @@ pub enum Entry {
     Unscheduled {
         id: String,
     },
+    /// The entries before this were copied from the conversation that this one is a branch of.
+    Branched,
 }
 
 /// Which conversation a worker says that it is in.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::turn::LAG;
 use super::{Life, Write};
 use crate::agents::Entry;
-use crate::job::{Activity, Delivery, EventKind, Phase, Reply, Status, Typing};
+use crate::job::{Activity, Delivery, EventKind, Phase, Reply, Returned, Status, Typing};
 
 /// How long an agent may rest after a reply was typed before its missing receipt counts.
 const RECEIPT_PATIENCE: Duration = Duration::from_secs(6);
@@ -108,6 +108,8 @@ impl Life {
 
     /// Learns from a new status what the host did with the reply that it was offered.
     pub(super) fn check_offer(&mut self, status: &Status) {
+        // The reading that comes with this status can hold the next reply's receipt.
+        self.check_taken_back(status.returned);
         let (typing, in_flight) = (self.typing_in(status), self.in_flight().cloned());
         let is_offered =
             in_flight.as_ref().is_some_and(|reply| reply.delivery == Delivery::Offered);
@@ -139,6 +141,7 @@ impl Life {
                 }
                 self.close_all(Delivery::is_in_flight, Delivery::Delivered);
                 self.open_turn();
+                self.reads.is_after_command = self.job.spec.kind.has_transcript();
             }
         }
     }
@@ -151,19 +154,23 @@ impl Life {
         }
     }
 
-    /// Decides a reply that the agent has put back in its input, or that gets no receipt.
-    pub(super) fn follow_receipt(&mut self) {
-        let Some(status) = self.status.as_deref() else { return };
-        let returned = status.returned;
-        // The agent has taken it out of the conversation again.
+    /// Cancels a delivered reply that the agent has taken out of the conversation again.
+    fn check_taken_back(&mut self, returned: Option<Returned>) {
         let is_returned = |(ticket, _): &mut _| returned.is_some_and(|back| back.ticket == *ticket);
-        let shown_refusal = status.shown_refusal.clone().filter(|_| status.typed_alone);
-        let has_finished = status.activity == Activity::Done;
         if let Some((_, id)) = self.job.unanswered.take_if(is_returned) {
             self.write(Write::Close(id, Delivery::Cancelled));
             let why = "the agent took it back out of the conversation".to_owned();
             self.write(Write::Event(EventKind::ReplyCancelled, why, Some(id)));
         }
+    }
+
+    /// Decides a reply that the agent has put back in its input, or that gets no receipt.
+    pub(super) fn follow_receipt(&mut self) {
+        let Some(status) = self.status.as_deref() else { return };
+        let returned = status.returned;
+        let shown_refusal = status.shown_refusal.clone().filter(|_| status.typed_alone);
+        let has_finished = status.activity == Activity::Done;
+        self.check_taken_back(returned);
         let typed = self.in_flight().filter(|reply| reply.delivery == Delivery::Typed);
         let Some(reply) = typed.filter(|_| self.rests() && self.quiet() >= LAG) else { return };
         match returned.filter(|back| back.ticket == self.job.last_ticket && !reply.suspected) {

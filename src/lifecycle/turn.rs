@@ -89,6 +89,7 @@ impl Life {
     /// Notes what the transcript says of the turn: that it goes on, or how it ended.
     pub(super) fn record(&mut self, outcome: Option<Outcome>) {
         (self.stirred, self.job.progress_at) = (self.now.steady, self.now.wall);
+        self.reads.is_after_command = false;
         if let Some(turn) = self.turn_mut() {
             // An error or a cancel can be followed by a plain end-of-turn record.
             turn.recorded = outcome.map(|outcome| turn.recorded.take().unwrap_or(outcome));

@@ -40,6 +40,8 @@ pub(super) struct Reads {
     pub is_deferred: bool,
     /// Whether the last reading may have missed something.
     pub had_gap: bool,
+    /// Whether one of the agent's own commands was sent, and no turn has been recorded since.
+    pub is_after_command: bool,
 }
 
 impl Reads {
@@ -128,7 +130,8 @@ impl Life {
     }
 
     fn take_in(&mut self, sight: Option<Sight>, reading: Reading) {
-        let Reading { identity, data_dir, cursor, entries, has_gap, chat, .. } = reading;
+        let Reading { identity, data_dir, cursor, mut entries, has_gap, chat, .. } = reading;
+        let copied = self.split_off_copied(&mut entries);
         let newest = match &sight {
             Some(Sight::Status(status)) => Some((**status).clone()),
             Some(Sight::End(End::Exited(exit))) => Some(exit.status.clone()),
@@ -153,11 +156,15 @@ impl Life {
                 conversation.cursor = cursor;
                 conversation.unrecorded = false;
             }
+            self.take_copied(copied);
             self.take_entries(entries, past, author);
         }
         match sight {
             Some(Sight::Status(status)) => self.take_status(status),
-            Some(Sight::End(end)) => self.ended(end),
+            Some(Sight::End(mut end)) => {
+                self.notice_quit_command(&mut end);
+                self.ended(end);
+            }
             None => {}
         }
         if let Some(chat) = chat {
@@ -167,6 +174,21 @@ impl Life {
             self.come_up(named);
             self.follow_receipt();
             self.follow_turn();
+        }
+    }
+
+    /// A command counts as a turn until it proves to be none. One that quits the agent was none,
+    /// though the agent may report that it works on it.
+    fn notice_quit_command(&mut self, end: &mut End) {
+        if std::mem::take(&mut self.reads.is_after_command)
+            && let End::Exited(exit) = end
+            && exit.code == Some(0)
+            && exit.by_user
+        {
+            exit.status.activity = Activity::Idle;
+            if self.turn().is_some() {
+                self.restore();
+            }
         }
     }
 
@@ -199,6 +221,34 @@ impl Life {
         true
     }
 
+    /// Removes what a branch has from its parent, which would be shown and counted twice, and could
+    /// pass for a receipt. A job that has had no answer was brought in as that branch.
+    fn split_off_copied(&self, entries: &mut Vec<Entry>) -> Vec<Entry> {
+        let last = entries.iter().rposition(|entry| *entry == Entry::Branched);
+        let has_seen_parent = self.job.conversation.model.is_some();
+        entries.drain(..last.filter(|_| has_seen_parent).unwrap_or(0)).collect()
+    }
+
+    fn take_copied(&mut self, entries: Vec<Entry>) {
+        let (conversation, is_branch) = (&mut self.job.conversation, !entries.is_empty());
+        for entry in entries {
+            match entry {
+                Entry::Said(_) => conversation.question = None,
+                Entry::Text(answer) => {
+                    conversation.gist = Some(text::gist(&answer));
+                    conversation.question = text::question(&answer);
+                }
+                Entry::Setting { name, value } => {
+                    conversation.settings.insert(name.into(), value);
+                }
+                _ => {}
+            }
+        }
+        if is_branch && self.job.standing == Standing::Idle {
+            self.restore();
+        }
+    }
+
     /// `past` entries were there before roost knew the conversation, and are no news.
     fn take_entries(&mut self, entries: Vec<Entry>, past: bool, author: Author) {
         let news = entries.iter().any(|entry| !matches!(entry, Entry::Setting { .. }));
@@ -224,7 +274,7 @@ impl Life {
                     self.set_aside(Delivery::Refused, &cause);
                     self.record(Some(Outcome::Cancelled));
                 }
-                Entry::Refused(_) => {}
+                Entry::Refused(_) | Entry::Branched => {}
                 Entry::Setting { name, value } => {
                     self.job.conversation.settings.insert(name.into(), value);
                 }

@@ -15,6 +15,9 @@ const MAX_BODY_LINES: usize = 16;
 /// Key hints and a footer. With more under it, a list is part of the conversation.
 const MAX_ROWS_BELOW: usize = 8;
 
+/// Fewer rows between two rules are an input box, and no picker.
+const MIN_PICKER_ROWS: usize = 4;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Menu {
     pub body: Vec<String>,
@@ -55,7 +58,19 @@ fn numbered(text: &str) -> Option<(usize, &str)> {
 pub fn menu(rows: &[String]) -> Menu {
     let pane = rows.iter().rposition(|row| is_pane_top(row)).unwrap_or(0);
     let rows: Vec<&str> = rows[pane..].iter().map(|row| unboxed(row)).collect();
-    with_body(&rows, pointed_options(&rows))
+    match pointed_options(&rows) {
+        None => with_body(without_footer(&rows), None),
+        found => with_body(&rows, found),
+    }
+}
+
+/// The rows from the top rule to the end of a picker that is ruled on both sides, or else all.
+fn without_footer<'a>(rows: &'a [&'a str]) -> &'a [&'a str] {
+    let rules: Vec<_> = (0..rows.len()).filter(|&at| is_rule(rows[at])).collect();
+    match rules[..] {
+        [.., top, bottom] if bottom - top > MIN_PICKER_ROWS => &rows[top..bottom],
+        _ => rows,
+    }
 }
 
 /// Reads a numbered menu that shows no pointer, as the input box below it has the keyboard.
@@ -81,9 +96,13 @@ fn with_body(rows: &[&str], found: Option<(usize, Menu)>) -> Menu {
     // With no options to go by, only a lone rule is surely the dialog's top, and not its bottom.
     let from_rule = found.is_some() || rows.iter().filter(|row| is_rule(row)).count() == 1;
     let above = rows[..end].iter().rev().take_while(|row| !from_rule || !is_rule(row));
-    let mut body: Vec<_> =
-        above.filter(is_text).take(MAX_BODY_LINES).map(|r| text::line(r)).collect();
+    let mut body: Vec<_> = above.filter(is_text).map(|r| text::line(r)).collect();
+    // What is asked stands next to the options. With none, the title says most.
+    if found.is_some() || !from_rule {
+        body.truncate(MAX_BODY_LINES);
+    }
     body.reverse();
+    body.truncate(MAX_BODY_LINES);
     // With no rule above it, a dialog starts at its question, and the conversation ends there.
     let has_top = from_rule && rows[..end].iter().any(|row| is_rule(row));
     if found.is_some() && !has_top {

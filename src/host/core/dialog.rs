@@ -130,9 +130,12 @@ impl Dialogs {
         Ok(())
     }
 
-    /// Declines whatever is open, for an interrupt.
-    pub fn dismiss(&mut self, now: Instant) {
-        if self.answer.is_none() && !self.is_unsupported() {
+    /// Declines whatever is open, for an interrupt. A dialog can take more than one Esc, as where
+    /// the first only leaves its search field.
+    pub fn dismiss(&mut self, may_repeat: bool, now: Instant) {
+        let was_pressed = |last: &Answer| !last.is_awaited && matches!(last.step, Step::Closing);
+        let is_free = self.answer.as_ref().is_none_or(|last| may_repeat && was_pressed(last));
+        if is_free && !self.is_unsupported() {
             self.begin(Step::Declining, false, now);
         }
     }

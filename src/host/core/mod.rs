@@ -166,6 +166,12 @@ impl Core {
     pub fn note_surroundings(&mut self, attached: bool, work: Option<&str>, now: Instant) {
         if std::mem::replace(&mut self.status.attached, attached) != attached {
             self.look_soon(now);
+            // Until that look, a draft that could not be set aside under the user's eyes must not
+            // count as holding a reply back.
+            let can_stash = self.adapter.is_some_and(|a| a.about().editor.stash_key.is_some());
+            if !attached && can_stash && self.status.draft == Draft::Blocking {
+                self.status.draft = Draft::Stashable;
+            }
         }
         self.status.size = Some(self.terminal.screen.size());
         let work = self.reports.child().or(work);

@@ -131,7 +131,7 @@ impl Core {
             self.out.send("\x03");
             self.input.note_choice(at.now);
         } else if self.dialogs.is_open() {
-            self.dialogs.dismiss(at.now);
+            self.dialogs.dismiss(!is_too_soon, at.now);
             self.typist.note_interrupt();
         } else if self.reports.state() == Some(Reported::Working) && !is_too_soon {
             self.typist.withdraw(&mut self.status, &mut self.input, &mut self.out);
