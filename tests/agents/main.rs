@@ -1,8 +1,26 @@
 //! The real agents, unmodified, against a scripted model. docs/testing.md says how to run these.
 
+/// Makes each of these functions a test for each agent that is listed with it.
+macro_rules! tests {
+    ($($test:ident: $($agent:ident)+;)*) => {$(
+        mod $test {$(
+            #[test]
+            #[ignore = "needs the real agents"]
+            fn $agent() {
+                super::$test(crate::support::real::Real::new(stringify!($agent)));
+            }
+        )+}
+    )*};
+}
+
+mod commands;
 mod contract;
+mod conversation;
+mod endurance;
 mod followed;
 mod picture;
+mod recording;
+mod setups;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,7 +1,8 @@
 //! A scripted model on loopback, in the three dialects that the real agents speak.
 //!
 //! The newest user message picks the answer: `say: TEXT`, `ask: TEXT`, `run: COMMAND`,
-//! `tool: NAME JSON`, `slow: SECONDS` or `fail:`. Anything else is answered with "Heard: …".
+//! `tool: NAME JSON`, `slow: SECONDS`, `late: SECONDS` or `fail:`. Anything else is answered with
+//! "Heard: …".
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -12,6 +13,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+const STALL: Duration = Duration::from_secs(60);
+
 /// A request of the conversation itself, not one of an agent's side requests.
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -19,6 +22,8 @@ pub struct Request {
     pub model: String,
     /// Every user message in it, as sent.
     pub said: Vec<String>,
+    /// How many images the user's messages hold.
+    pub images: usize,
 }
 
 pub struct Model {
@@ -31,12 +36,15 @@ struct Memory {
     requests: Vec<Request>,
     /// Plain messages, and the directive that each stands for.
     lessons: HashMap<String, String>,
+    stalls_next: bool,
 }
 
 enum Move {
     Say(String),
     /// Says "Finished." after this long, and a word now and then meanwhile.
     Slow(Duration),
+    /// Sends nothing at all for this long, and then says "Finished.".
+    Late(Duration),
     Call(String, String),
     Fail,
 }
@@ -62,6 +70,11 @@ impl Model {
 
     pub fn teach(&self, message: &str, directive: &str) {
         self.memory.lock().unwrap().lessons.insert(message.into(), directive.into());
+    }
+
+    /// Has the next answer go on for longer than any test waits, whatever is asked.
+    pub fn stall_next(&self) {
+        self.memory.lock().unwrap().stalls_next = true;
     }
 
     /// The user's side of the conversation, as the latest request has it.
@@ -93,6 +106,11 @@ fn words(message: &Value) -> Vec<String> {
         .collect()
 }
 
+fn images_in(message: &Value) -> usize {
+    let blocks = message["content"].as_array().into_iter().flatten();
+    blocks.filter(|block| block["type"].as_str().is_some_and(|kind| kind.contains("image"))).count()
+}
+
 fn decide(body: &Value, last: &Value, lessons: &HashMap<String, String>) -> Move {
     let Some(text) = words(last).pop() else {
         return Move::Say(
@@ -107,6 +125,7 @@ fn decide(body: &Value, last: &Value, lessons: &HashMap<String, String>) -> Move
         "say" => Move::Say(rest.into()),
         "ask" => Move::Say(format!("{rest}?")),
         "slow" => Move::Slow(Duration::from_secs_f64(rest.parse().unwrap_or(1.0))),
+        "late" => Move::Late(Duration::from_secs_f64(rest.parse().unwrap_or(1.0))),
         "fail" => Move::Fail,
         "tool" => rest
             .split_once(' ')
@@ -151,11 +170,23 @@ fn serve(mut stream: TcpStream, memory: &Mutex<Memory>) -> io::Result<()> {
     {
         Some(last) if dialect.is_some() => {
             let said = items.iter().flat_map(|item| words(item)).collect();
+            let images = items.iter().map(|item| images_in(item)).sum();
             let mut memory = memory.lock().unwrap();
-            memory.requests.push(Request { at: Instant::now(), model: model.into(), said });
-            decide(&body, last, &memory.lessons)
+            memory.requests.push(Request { at: Instant::now(), model: model.into(), said, images });
+            if std::mem::take(&mut memory.stalls_next) {
+                Move::Slow(STALL)
+            } else {
+                decide(&body, last, &memory.lessons)
+            }
         }
         _ => Move::Say("Scripted".into()),
+    };
+    let next = match next {
+        Move::Late(time) => {
+            std::thread::sleep(time);
+            Move::Say("Finished.".into())
+        }
+        next => next,
     };
     let (Some(dialect), Move::Say(_) | Move::Slow(_) | Move::Call(..)) = (dialect, &next) else {
         let error = json!({"type": "error", "error": {"type": "invalid_request_error", "message": "scripted failure"}}).to_string();
