@@ -71,6 +71,7 @@ const ABOUT: About = About {
             "Yes, manually approve edits",
             "Yes, and switch to default (ask each time) for this session",
             "Yes, I trust this folder",
+            "Yes, move here",
         ],
     },
 };

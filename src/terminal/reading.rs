@@ -58,7 +58,10 @@ fn numbered(text: &str) -> Option<(usize, &str)> {
 pub fn menu(rows: &[String]) -> Menu {
     let pane = rows.iter().rposition(|row| is_pane_top(row)).unwrap_or(0);
     let rows: Vec<&str> = rows[pane..].iter().map(|row| unboxed(row)).collect();
-    match pointed_options(&rows) {
+    // A dialog can float above an input box that keeps its own pointer. It ends at its key hints.
+    let is_hints = |row: &&str| row.trim_start().starts_with("enter ") && row.contains(" · esc ");
+    let floating = || pointed_options(&rows[..=rows.iter().rposition(is_hints)?]);
+    match pointed_options(&rows).or_else(floating) {
         None => with_body(without_footer(&rows), None),
         found => with_body(&rows, found),
     }
@@ -160,7 +163,9 @@ fn pointed_options(rows: &[&str]) -> Option<(usize, Menu)> {
 impl Menu {
     /// The line that most likely names a menu that asks no question.
     pub fn title(&self) -> Option<&str> {
-        let line = if self.has_top { self.body.first() } else { self.body.last() };
+        // With neither an edge nor options to go by, the last line is a footer or key hints.
+        let above_options = self.body.last().filter(|_| !self.options.is_empty());
+        let line = if self.has_top { self.body.first() } else { above_options };
         line.map(String::as_str)
     }
 
@@ -245,6 +250,19 @@ mod tests {
         let menu = read("❯ run it\n────\n Auto mode is off\n\n It needs a check.\n esc to cancel");
         assert_eq!(menu.body.len(), 3);
         assert_eq!(menu.question(Some("dialog open")).unwrap(), "Auto mode is off");
+    }
+
+    #[test]
+    fn a_menu_that_floats_above_the_input_box_is_read() {
+        let menu = read(
+            "      Archive it?\n    › 1. No\n      2. Yes\n      enter select · esc back\n› Ask\n  ~/shop",
+        );
+        assert_eq!((menu.options, menu.selected), (vec!["No".into(), "Yes".into()], Some(0)));
+    }
+
+    #[test]
+    fn a_page_with_no_edge_and_no_options_is_not_named_by_its_key_hints() {
+        assert_eq!(read("  Session status\n  Model: small\n  c copy · esc close").title(), None);
     }
 
     #[test]

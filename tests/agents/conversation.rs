@@ -139,14 +139,18 @@ fn a_transcript_is_followed_into_a_worktree(real: Real) {
 fn a_directory_that_was_chosen_in_the_session_is_kept(real: Real) {
     let real = real.reaping();
     real.make_repository();
-    let inner = real.home.work.join("inner");
-    std::fs::create_dir(&inner).unwrap();
+    let other = real.home.root.join("elsewhere");
+    std::fs::create_dir(&other).unwrap();
     let job = real.ready(free_flags(&real));
-    real.command(&job, &format!("/cd {}", inner.display()));
-    assert_eq!(directory_of(&real, &job), inner);
+    real.command(&job, &format!("/cd {}", other.display()));
+    if real.agent == "claude" {
+        assert_eq!(real.home.wait(&job), "needs_input");
+        real.home.ok(&["answer", &job, "yes"]);
+    }
+    assert_eq!(directory_of(&real, &job), other);
     real.sleep_and_wake(&job);
     assert_eq!(real.model.conversation()[0], READY);
-    assert_eq!(directory_of(&real, &job), inner);
+    assert_eq!(directory_of(&real, &job), other);
 }
 
 fn a_kill_before_the_first_message_is_written_loses_nothing(real: Real) {
