@@ -40,8 +40,8 @@ export default (pi) => pi.on("session_start", (_, { ui }) => {
     later(count + 1);
   };
   // A reply that a dialog has met is typed again only after two calm seconds.
-  const later = (count) => setTimeout(ask, count % 4 ? 100 + Math.random() * 1200 : 3000, count);
-  later(process.pid);
+  const later = (count) => setTimeout(ask, count % 8 ? 50 + Math.random() * 700 : 3000, count);
+  later(1 + process.pid % 2);
 });"#;
 
 struct Run {
