@@ -210,6 +210,12 @@ impl Pasted {
         (words.len() < text.len() || !self.is_plain) && self.could_hold(&words)
     }
 
+    /// Whether the box shows this and an earlier message, one after the other.
+    pub fn is_shown_with(&self, earlier: &Self, shown: &InputBox) -> bool {
+        let (ascii, ours, theirs) = (ascii_of(&shown.text), &self.ending[..], &earlier.ending[..]);
+        !theirs.is_empty() && [[ours, theirs], [theirs, ours]].iter().any(|o| o.concat() == ascii)
+    }
+
     /// Whether every character of this text can have come from what was pasted.
     fn could_hold(&self, text: &str) -> bool {
         let mut left = self.ascii_counts;

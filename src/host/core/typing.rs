@@ -85,6 +85,8 @@ pub struct Typist {
     attempt: Option<Attempt>,
     pasted: Pasted,
     fate: Option<Fate>,
+    /// The message before, if it was interrupted. It can come back as the next is being pasted.
+    interrupted: Option<(Ticket, Pasted)>,
     /// Since when the box has shown the submitted message, with the agent at rest.
     shown_since: Option<Instant>,
     has_just_submitted: bool,
@@ -116,6 +118,7 @@ impl Typist {
             attempt: None,
             pasted: Pasted::default(),
             fate: None,
+            interrupted: None,
             shown_since: None,
             has_just_submitted: false,
             held_answers: Vec::new(),
@@ -336,7 +339,11 @@ impl Typist {
         attempt.parts_written = 0;
         attempt.shown_before.clear();
         attempt.tries += 1;
-        self.pasted = Pasted::default();
+        let last = std::mem::take(&mut self.pasted);
+        self.interrupted = match self.fate {
+            Some(Fate::Submitted { ticket, is_disturbed: true, .. }) => Some((ticket, last)),
+            _ => None,
+        };
         self.fate = Some(Fate::Withdrawn);
         self.shown_since = None;
         status.typed_alone = true;
@@ -425,6 +432,11 @@ impl Typist {
                 self.submit(scene.now, status, input, out);
             }
             return Ok(());
+        }
+        if let Some((ticket, _)) =
+            self.interrupted.take_if(|(_, earlier)| self.pasted.is_shown_with(earlier, shown))
+        {
+            status.returned = Some(Returned { ticket, disturbed: true });
         }
         // A long paste that is still being drawn keeps the screen busy.
         let patience = if has_changed { MISMATCH_PATIENCE } else { PATIENCE };
