@@ -2,7 +2,7 @@
 
 use crate::support::real::{MANUAL, PLAN, READY, Real};
 use crate::support::window::{ENTER, ESC, RIGHT, UP, ctrl};
-use crate::support::{Window, until};
+use crate::support::{Window, eventually};
 
 tests! {
     a_reply_waits_until_each_menu_is_closed: pi claude codex;
@@ -111,8 +111,8 @@ fn a_compacted_conversation_wakes(real: Real) {
 }
 
 /// Goes back to before the last message, which the agent then puts in its input box.
-fn rewind(agent: &str, window: &Window) {
-    match agent {
+fn rewind(real: &Real, job: &str, window: &Window) {
+    match real.agent {
         "pi" => {
             window.press("/tree").sees("/tree").press(ENTER).sees("Session Tree");
             window.press(UP).sees("› • user").press(ENTER).sees("No summary").press(ENTER);
@@ -121,8 +121,7 @@ fn rewind(agent: &str, window: &Window) {
         "claude" => {
             window.press("/rewind").sees("/rewind").press(ENTER).sees("❯ (current)");
             window.press(UP).loses("❯ (current)").press(ENTER).sees("1. Restore conversation");
-            // A new dialog ignores keys for a moment.
-            until("it has gone back", || !window.press("1").screen().contains("Restore conv"));
+            real.pick(job, "Restore conversation");
         }
         _ => {
             window.press(ESC).sees("esc again").press(ESC).sees("↵ rewind").press(ENTER);
@@ -136,8 +135,11 @@ fn a_rewound_conversation_goes_on_and_wakes_as_rewound(real: Real) {
     let job = real.ready(&[]);
     real.echo(&job, "mistake");
     real.attached(&job, |window| {
-        rewind(real.agent, window);
-        until("the box is empty", || !window.press(&ctrl('u')).screen().contains("mistake"));
+        rewind(&real, &job, window);
+        eventually(|| match window.press(&ctrl('u')).screen() {
+            screen if screen.contains("say: mistake") => Err(screen),
+            _ => Ok(()),
+        });
     });
     real.echo(&job, "better");
     real.sleep_and_wake(&job);

@@ -231,7 +231,7 @@ fn a_reply_that_is_interrupted_before_its_answer_begins_joins_no_other(real: Rea
         assert_eq!(heard.last().unwrap(), &format!("say: {word}"));
         // Claude Code takes such a message out of the conversation again.
         let fate = if heard.contains(&stalled) { "delivered" } else { "cancelled" };
-        assert_eq!(real.statuses(&job)[2 * round - 1..], [fate, "delivered"]);
+        assert_eq!(real.statuses(&job)[2 * round - 1..], [fate, "delivered"], "{heard:?}");
     }
 }
 
