@@ -71,6 +71,7 @@ const ABOUT: About = About {
             "Yes, manually approve edits",
             "Yes, and switch to default (ask each time) for this session",
             "Yes, I trust this folder",
+            "Yes, move here",
         ],
     },
 };
@@ -386,6 +387,11 @@ fn has_message(transcript: &Path) -> bool {
 }
 
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {
+    interpret_type(record, entries);
+    entries.extend(record["forkedFrom"].is_object().then_some(Entry::Branched));
+}
+
+fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
     if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
         return;
     }
