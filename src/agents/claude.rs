@@ -282,6 +282,8 @@ impl Adapter for Claude {
         // A status line of the user's own comes first, so the last row that names a mode decides.
         let mut footer = all[rows.end..].iter().rev();
         let mode = footer.find_map(|row| MODES.iter().find(|(label, _)| row.contains(label)));
+        // Shell mode hides the row that names the mode, and leaves the status line.
+        let mode = mode.filter(|_| !all[rows.start].starts_with('!'));
         let has_stash = above.contains("draft stashed");
         Some(InputBox {
             text,
@@ -457,11 +459,16 @@ fn choice(output: &str) -> Option<Entry> {
     Some(Entry::Setting { name: flag, value: "changed".into() })
 }
 
-/// A hook can turn a message away before it reaches the conversation.
+/// A hook can turn a message away before it reaches the conversation, or keep it from the model.
 fn refusal(record: &Value) -> Option<Entry> {
     let ending = record["promptSubmitEnding"]["ending"].as_object()?;
     let reason = ending.get("reason").and_then(Value::as_str).filter(|reason| !reason.is_empty());
-    Some(Entry::Refused(format!("a hook blocked it: {}", reason.unwrap_or("it gave no reason"))))
+    let reason = reason.unwrap_or("it gave no reason");
+    Some(if record["promptSubmitEnding"]["promptKept"] == true {
+        Entry::Ended(Outcome::Failed(format!("a hook stopped the turn: {reason}")))
+    } else {
+        Entry::Refused(format!("a hook blocked it: {reason}"))
+    })
 }
 
 /// The id for a task that is over once it has fired.

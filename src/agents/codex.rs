@@ -208,7 +208,7 @@ impl Adapter for Codex {
         let typed = typed_text(screen, rows.clone());
         let text = typed.trim_start_matches('›').trim_end_matches(['↑', '↓']).trim();
         // An empty box shows a dim placeholder. Without one, there may be text below the cursor.
-        let has_placeholder = !all[first].trim_start_matches('›').trim().is_empty();
+        let has_placeholder = all[first].chars().any(|c| !matches!(c, '›' | '↑' | '↓' | ' '));
         let text = if text.is_empty() && !has_placeholder { "\n" } else { text };
         Some(InputBox { text: text.into(), rows, ..InputBox::default() })
     }

@@ -48,7 +48,10 @@ pub struct InputBox {
 /// its input box even while it hides it, for the sake of input methods.
 pub(super) fn rows_between_rules(screen: &mut Screen, rows: &[String]) -> Option<Range<usize>> {
     let ((row, col), cols) = (screen.cursor(), screen.size().cols);
-    let is_rule = |text: &String| text.starts_with("──") && text.width() >= cols.into();
+    // An extension may write a status into a rule, after its first stroke.
+    let starts_rule =
+        |text: &str| text.starts_with("──") || text.starts_with("─ ") && text.ends_with('─');
+    let is_rule = |text: &String| starts_rule(text) && text.width() >= cols.into();
     let row = usize::from(row);
     let top = rows[..row].iter().rposition(is_rule)?;
     let bottom = row + rows[row..].iter().position(is_rule)?;

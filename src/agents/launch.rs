@@ -2,6 +2,7 @@
 //! conversation, or its start fails with the cause.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::{Adapter, Place, adapter, backup, check_directory, find_program};
 use crate::config::{JobPaths, untilde};
@@ -96,13 +97,28 @@ fn with_transcript_found(
             })?,
         }
     }
-    if adapter.is_open(place, &id) {
+    if stays_open(adapter, place, &id) {
         return Err((Snag::Other, open_elsewhere(&id)));
     }
     if adapter.about().prunes_transcripts {
         backup::freshen(&conversation.cursor);
     }
     Ok(job)
+}
+
+/// A worker that has just been killed counts as gone before its last thread lets go of its locks,
+/// and nothing announces when it has.
+fn stays_open(adapter: &dyn Adapter, place: Place<'_>, id: &str) -> bool {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    const STEP: Duration = Duration::from_millis(20);
+    let deadline = Instant::now() + PATIENCE;
+    while adapter.is_open(place, id) {
+        if Instant::now() >= deadline {
+            return true;
+        }
+        std::thread::sleep(STEP);
+    }
+    false
 }
 
 fn never_found(data_dir: &Path) -> String {

@@ -161,6 +161,9 @@ impl Adapter for Pi {
             return None;
         }
         let text = typed_text(screen, rows.clone()).trim().to_owned();
+        // A box that has scrolled holds more than the blank rows that it shows.
+        let text =
+            if text.is_empty() && is_scrolled && rows.len() > 1 { "\n".into() } else { text };
         Some(InputBox { text, rows, ..InputBox::default() })
     }
 

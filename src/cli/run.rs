@@ -49,7 +49,7 @@ pub struct Run {
     raw: bool,
     /// The task, or - to read it from stdin
     prompt: Option<String>,
-    /// Passed to the agent, at every wake too
+    /// Passed to the agent, and at each wake unless they only set up the first start
     #[arg(last = true, value_name = "AGENT FLAGS")]
     flags: Vec<String>,
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::real::{MANUAL, PLAN, READY, Real, guarded};
 use crate::support::window::ESC;
-use crate::support::{text, until};
+use crate::support::{kill, text, until};
 
 tests! {
     replies_are_submitted_where_enter_and_the_usual_key_are_rebound: pi claude codex;
@@ -16,8 +16,12 @@ tests! {
     replies_arrive_in_either_vim_mode: claude codex;
     a_placeholder_and_a_draft_are_told_apart_with_no_colours: pi claude codex;
     a_message_that_a_hook_blocks_is_refused_and_joins_no_other: claude codex;
+    a_turn_that_a_hook_stops_fails_with_its_reason: claude;
     a_stashed_draft_outlasts_a_reply_that_a_hook_blocks: claude;
     a_permission_can_be_given_while_a_draft_is_kept: claude;
+    a_draft_that_resembles_the_last_message_is_kept: pi codex;
+    a_draft_that_has_scrolled_out_of_sight_is_not_sent: pi codex;
+    a_turn_goes_on_after_its_host_is_killed: codex;
     a_reply_that_is_interrupted_before_its_answer_begins_joins_no_other: pi claude codex;
     a_reply_that_an_extension_rewrites_arrives_once_across_a_crash: pi;
     a_reply_never_confirms_a_dialog_that_opens_as_it_is_typed: pi;
@@ -197,6 +201,18 @@ fn a_message_that_a_hook_blocks_is_refused_and_joins_no_other(real: Real) {
     assert_eq!(real.statuses(&job), ["cancelled", "delivered", "cancelled", "delivered"]);
 }
 
+fn a_turn_that_a_hook_stops_fails_with_its_reason(real: Real) {
+    let verdict = json!({"continue": false, "stopReason": HOOK_REASON});
+    let hook = json!({"type": "command", "command": format!("grep -q forbidden || exit 0; echo '{verdict}'")});
+    let settings = json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}});
+    let job = real.ready(&["--settings", &settings.to_string()]);
+    real.home.ok(&["reply", &job, "forbidden"]);
+    assert_eq!(real.home.output(&["wait", &job]).status.code(), Some(1));
+    let row = real.home.row(&job);
+    assert!(row["state"] == "failed" && row.to_string().contains(HOOK_REASON), "{row}");
+    real.echo(&job, "allowed");
+}
+
 fn a_stashed_draft_outlasts_a_reply_that_a_hook_blocks(real: Real) {
     let job = real.ready(install_hook(&real));
     leave_draft(&real, &job);
@@ -206,6 +222,43 @@ fn a_stashed_draft_outlasts_a_reply_that_a_hook_blocks(real: Real) {
     real.echo(&job, "allowed");
     assert_eq!(real.model.conversation(), [READY, "say: allowed"]);
     has_draft(&real, &job);
+}
+
+/// Leaves a draft, and checks that a reply then waits behind it.
+fn holds_reply_back(real: &Real, job: &str, keys: &str, sign: &str) {
+    let before = real.model.conversation();
+    real.attached(job, |window| {
+        window.press(keys).sees(sign);
+    });
+    assert_eq!(real.home.say(job, "say: beside"), "needs_input");
+    assert_eq!(real.home.row(job)["draft"], true);
+    assert_eq!(real.model.conversation(), before);
+}
+
+fn a_draft_that_resembles_the_last_message_is_kept(real: Real) {
+    let job = real.ready(&[]);
+    real.home.say(&job, "say: please update these docs — all of them");
+    holds_reply_back(&real, &job, "also the docs", "also the docs");
+
+    let job = real.ready(&[]);
+    let paste = format!("\x1b[200~{}\x1b[201~", "a line of a long pasted draft\n".repeat(60));
+    holds_reply_back(&real, &job, &paste, if real.agent == "pi" { "[paste #" } else { "[Pasted" });
+}
+
+fn a_draft_that_has_scrolled_out_of_sight_is_not_sent(real: Real) {
+    let job = real.ready(&[]);
+    let keys = format!("my draft{}", "\x1b[200~\n\n\n\x1b[201~".repeat(15));
+    holds_reply_back(&real, &job, &keys, if real.agent == "pi" { "more ─" } else { " ↑" });
+}
+
+fn a_turn_goes_on_after_its_host_is_killed(real: Real) {
+    let job = real.ready(&[]);
+    let before = real.model.requests().len();
+    real.model.stall_next();
+    real.home.ok(&["reply", &job, "say: cut short"]);
+    until("the model has the message", || real.model.requests().len() > before);
+    kill(real.home.working(&job)["host_pid"].as_u64().unwrap() as u32);
+    until("it is told to go on", || real.model.conversation().iter().any(|said| said == NUDGE));
 }
 
 fn a_permission_can_be_given_while_a_draft_is_kept(real: Real) {

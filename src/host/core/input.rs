@@ -72,6 +72,8 @@ pub struct InputState {
     adapter: Option<&'static dyn Adapter>,
     owner: Owner,
     stash: Stash,
+    /// Whether the screen last showed a draft set aside, by roost or by the user.
+    shows_stash: bool,
     erasing: Option<Erasing>,
     last_wipe: Option<Instant>,
     /// Characters since the last Enter, for a program whose input cannot be read off the screen.
@@ -89,6 +91,7 @@ impl InputState {
             adapter,
             owner: Owner::User,
             stash: Stash::None,
+            shows_stash: false,
             erasing: None,
             last_wipe: None,
             typed: 0,
@@ -108,6 +111,10 @@ impl InputState {
 
     pub fn was_used(&self) -> bool {
         self.last_key.is_some()
+    }
+
+    pub fn is_users(&self) -> bool {
+        self.owner == Owner::User
     }
 
     pub fn may_hold_users_text(&self) -> bool {
@@ -193,7 +200,7 @@ impl InputState {
 
     /// Sending a message brings a stashed draft back.
     pub fn note_submitted(&mut self) {
-        if self.stash != Stash::None {
+        if self.stash != Stash::None || self.shows_stash {
             self.owner = Owner::User;
         }
     }
@@ -231,6 +238,9 @@ impl InputState {
             Focus::Elsewhere | Focus::Drawing => return None,
         };
         Some(match self.stash {
+            Stash::None if !shown && scene.input_box().is_some_and(|shown| shown.has_stash) => {
+                Draft::Stashable
+            }
             Stash::None if !shown => Draft::None,
             Stash::None if self.stash_key(scene).is_none() => Draft::Blocking,
             Stash::Held if shown => Draft::Blocking,
@@ -302,6 +312,7 @@ impl InputState {
             self.send_early(scene.takes_pastes, scene.now, out);
         }
         let Some(shown) = scene.input_box() else { return };
+        self.shows_stash = shown.has_stash;
         if !shown.text.is_empty() {
             let is_restored = self.owner == Owner::User && leftover == Leftover::None;
             if self.stash == Stash::Held && is_restored {

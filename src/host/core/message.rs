@@ -129,6 +129,8 @@ pub fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
 pub struct Pasted {
     /// The end of its visible ASCII. Other characters can be drawn over, composed or reordered.
     ending: Vec<u8>,
+    /// All of its visible characters, while they are few enough for a box to show.
+    whole: Option<String>,
     ascii_len: usize,
     ascii_counts: [u32; 128],
     /// How many characters are not spaces.
@@ -141,6 +143,7 @@ impl Default for Pasted {
     fn default() -> Self {
         Self {
             ending: Vec::new(),
+            whole: Some(String::new()),
             ascii_len: 0,
             ascii_counts: [0; 128],
             visible: 0,
@@ -154,8 +157,13 @@ fn ascii_of(text: &str) -> Vec<u8> {
     text.bytes().filter(u8::is_ascii_graphic).collect()
 }
 
+/// pi draws the Thai and Lao vowel "am" as a ring and a vowel, so those rings do not count.
+fn visible_chars(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|&c| !c.is_whitespace() && !matches!(c, '\u{200b}' | '\u{e4d}' | '\u{ecd}'))
+}
+
 fn visible_in(text: &str) -> usize {
-    text.chars().filter(|&c| !c.is_whitespace() && c != '\u{200b}').count()
+    visible_chars(text).count()
 }
 
 /// The text without the labels that start like this, each of which ends at its `]`.
@@ -176,11 +184,24 @@ impl Pasted {
         self.ascii_len += ascii.len();
         self.visible += visible;
         self.parts += 1;
+        self.whole.take_if(|_| self.visible > KEPT_BYTES);
+        self.whole.iter_mut().for_each(|whole| whole.extend(visible_chars(&part)));
         self.ending.extend(&ascii[ascii.len().saturating_sub(KEPT_BYTES)..]);
         self.ending.drain(..self.ending.len().saturating_sub(KEPT_BYTES));
     }
 
-    /// Whether the box shows this and nothing else.
+    /// How many of its characters are not spaces.
+    pub fn visible(&self) -> usize {
+        self.visible
+    }
+
+    /// Whether the box shows every character of this, which no text of the user's own would.
+    pub fn is_spelled_out_in(&self, shown: &InputBox) -> bool {
+        let is_same = |whole: &String| whole.chars().eq(visible_chars(&shown.text));
+        self.visible > 0 && self.whole.as_ref().is_some_and(is_same)
+    }
+
+    /// Whether the box shows this and nothing else, given that only roost has typed in it.
     pub fn is_shown_in(&self, shown: &InputBox, editor: &Editor, screen_rows: usize) -> bool {
         let (ascii, visible) = (ascii_of(&shown.text), visible_in(&shown.text));
         if visible == 0 || visible > self.visible && self.is_plain && !shown.text.contains('[') {
@@ -246,6 +267,7 @@ mod tests {
         assert!(shows("pi", &["\u{200b}/many lines "], "[paste #1 +19\nlines]"));
         assert!(shows("pi", &["what is [paste #1]? "], "what is [paste #1]?"));
         assert!(shows("pi", &["cafe\u{301} 👩‍👩‍👧 "], "caf\u{e9} 👩"));
+        assert!(shows("pi", &["ก\u{e33}ลัง "], "ก\u{e4d}\u{e32}ลัง"));
         assert!(shows("claude", &["see ", "/a.png", " there "], "see [Image #3] there"));
     }
 
@@ -260,6 +282,19 @@ mod tests {
         assert!(!shows("pi", &["a long text "], "[paste #1 9 chars][paste #2 9 chars]"));
         assert!(!shows("claude", &["see ", "/a.png"], "drop see [Image #3]"));
         assert!(!shows("pi", &["👍 "], ""));
+    }
+
+    #[test]
+    fn a_draft_of_the_same_letters_or_a_label_is_not_the_message_spelled_out() {
+        let mut pasted = Pasted::default();
+        pasted.add("look at the tests — don’t change them ");
+        let is_it = |text: &str| {
+            pasted.is_spelled_out_in(&InputBox { text: text.into(), ..InputBox::default() })
+        };
+        assert!(is_it("look at the tests —\ndon’t change them"));
+        for draft in ["also test the docs", "[paste #1 +41 lines]", "[Image #1]", "不要", ""] {
+            assert!(!is_it(draft), "{draft}");
+        }
     }
 
     #[test]

@@ -21,6 +21,10 @@ use crate::terminal::keys::PASTE_END;
 /// How long an agent may show no effect of keys that it has read.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// A busy machine needs a second more for each so many characters of a message.
+const CHARS_PER_SECOND: usize = 10_000;
+const MAX_EXTRA_SECONDS: usize = 60;
+
 /// How long any one step may take, as when the agent reads nothing.
 const LONG_PATIENCE: Duration = Duration::from_secs(20);
 
@@ -90,6 +94,8 @@ pub struct Typist {
     /// Since when the box has shown the submitted message, with the agent at rest.
     shown_since: Option<Instant>,
     has_just_submitted: bool,
+    /// Whether text of the user's can have come into the box since the last message went in.
+    is_box_shared: bool,
     /// Answers to the worker's queries, which must not land inside a paste.
     held_answers: Vec<u8>,
 }
@@ -121,6 +127,7 @@ impl Typist {
             interrupted: None,
             shown_since: None,
             has_just_submitted: false,
+            is_box_shared: false,
             held_answers: Vec::new(),
         }
     }
@@ -212,7 +219,18 @@ impl Typist {
         }
     }
 
+    fn patience(&self) -> Duration {
+        let extra = (self.pasted.visible() / CHARS_PER_SECOND).min(MAX_EXTRA_SECONDS);
+        PATIENCE + Duration::from_secs(extra as u64)
+    }
+
     fn shows_pasted(&self, shown: &InputBox, scene: &Scene) -> bool {
+        let is_in_place = self.has_the_box()
+            || matches!(self.fate, Some(Fate::Submitted { has_left: false, .. }));
+        // A label or a likeness could as well be the user's draft.
+        if self.is_box_shared && !is_in_place {
+            return self.pasted.is_spelled_out_in(shown);
+        }
         let editor = self.adapter.map(|adapter| &adapter.about().editor);
         editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor, scene.rows))
     }
@@ -234,7 +252,7 @@ impl Typist {
     /// When a submitted message that the box shows is no longer just a frame behind.
     fn back_at(&self) -> Option<Instant> {
         let Some(Fate::Submitted { has_left, is_disturbed, .. }) = self.fate else { return None };
-        Some(self.shown_since? + if has_left || is_disturbed { SETTLED } else { PATIENCE })
+        Some(self.shown_since? + if has_left || is_disturbed { SETTLED } else { self.patience() })
     }
 
     fn has_come_back(&self, scene: &Scene) -> bool {
@@ -249,6 +267,7 @@ impl Typist {
         input: &mut InputState,
         out: &mut Outputs,
     ) {
+        self.is_box_shared = input.is_users();
         self.watch_submitted(scene, status, out);
         let Some(attempt) = &mut self.attempt else { return };
         let is_blocked_by_draft =
