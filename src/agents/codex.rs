@@ -16,7 +16,7 @@ use super::{
 };
 use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys;
-use crate::terminal::{CURSOR, Screen};
+use crate::terminal::{CURSOR, Screen, reading};
 
 pub struct Codex;
 
@@ -146,7 +146,7 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
 /// by the key hints below it.
 fn is_field_of_dialog(below: &[String]) -> bool {
     let hints = below.iter().map(|row| row.trim()).rfind(|row| !row.is_empty());
-    hints.is_some_and(|hints| hints.starts_with("enter ") && hints.contains(" · esc "))
+    hints.is_some_and(reading::is_dialog_hints)
 }
 
 /// A side conversation has an input box of its own, beyond a line that runs to the last row.
@@ -230,7 +230,8 @@ impl Adapter for Codex {
         })
     }
 
-    fn refusal_on_screen(&self, rows: &[String]) -> Option<String> {
+    fn refusal_on_screen(&self, screen: &mut Screen, input: &InputBox) -> Option<String> {
+        let rows = &screen.rows()[..input.rows.start];
         let last_item = rows.iter().rposition(|row| row.starts_with(['•', '■']))?;
         let reason = rows[last_item + 1..].iter().take_while(|row| !row.trim().is_empty());
         let reason =

@@ -64,11 +64,13 @@ pub fn command(
     }
     check_directory(&command.cwd).map_err(other)?;
     let find = |command: &Command| find_program(&command.argv[0], &command.env, &command.cwd);
-    if let Some(newer) = newer_path.filter(|_| job.is_resumable() && find(&command).is_err()) {
+    let mut found = find(&command);
+    if let Some(newer) = newer_path.filter(|_| job.is_resumable() && found.is_err()) {
         let old = command.env.get("PATH").map(|old| format!("{old}:")).unwrap_or_default();
         command.env.insert("PATH".into(), old + newer);
+        found = find(&command);
     }
-    find(&command).map_err(other)?;
+    found.map_err(other)?;
     Ok(command)
 }
 

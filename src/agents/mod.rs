@@ -62,6 +62,12 @@ pub struct About {
     pub editor: Editor,
 }
 
+impl About {
+    pub fn reserves(&self, word: &str) -> bool {
+        self.reserved_flags.contains(&Flags::name_of(word))
+    }
+}
+
 /// What an agent's terminal output says of its state.
 pub struct Signs<'a> {
     /// The state in its newest OSC 7501 report.
@@ -112,7 +118,7 @@ pub trait Adapter: Sync {
     fn submit_key(&self, command: &Command) -> Result<String, String>;
 
     /// Why it turned the last message away, for an agent that says so only on its screen.
-    fn refusal_on_screen(&self, _rows: &[String]) -> Option<String> {
+    fn refusal_on_screen(&self, _screen: &mut Screen, _input: &InputBox) -> Option<String> {
         None
     }
 

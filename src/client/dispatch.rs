@@ -123,9 +123,7 @@ fn agent_job(
     job.spec.resume =
         resume.map(|resume| resume.iter().map(expand).chain(flags.iter().cloned()).collect());
     if let Some(adapter) = adapter {
-        let reserved = |flag: &&String| {
-            adapter.about().reserved_flags.contains(&flag.split('=').next().unwrap_or(flag))
-        };
+        let reserved = |flag: &&String| adapter.about().reserves(flag);
         if let Some(flag) = flags.iter().find(reserved) {
             bail!(
                 "roost chooses the conversation, so `{flag}` cannot be passed; see `roost run --resume`"

@@ -33,6 +33,11 @@ fn is_rule(row: &str) -> bool {
     row.starts_with("───") && row.ends_with('─') || is_pane_top(row)
 }
 
+/// The key hints that end a dialog, such as "enter select · esc back".
+pub fn is_dialog_hints(row: &str) -> bool {
+    row.trim_start().starts_with("enter ") && row.contains(" · esc ")
+}
+
 /// The top edge of a pane that is drawn over the conversation.
 fn is_pane_top(row: &str) -> bool {
     row.starts_with("▔▔▔")
@@ -59,8 +64,7 @@ pub fn menu(rows: &[String]) -> Menu {
     let pane = rows.iter().rposition(|row| is_pane_top(row)).unwrap_or(0);
     let rows: Vec<&str> = rows[pane..].iter().map(|row| unboxed(row)).collect();
     // A dialog can float above an input box that keeps its own pointer. It ends at its key hints.
-    let is_hints = |row: &&str| row.trim_start().starts_with("enter ") && row.contains(" · esc ");
-    let floating = || pointed_options(&rows[..=rows.iter().rposition(is_hints)?]);
+    let floating = || pointed_options(&rows[..=rows.iter().rposition(|row| is_dialog_hints(row))?]);
     match pointed_options(&rows).or_else(floating) {
         None => with_body(without_footer(&rows), None),
         found => with_body(&rows, found),

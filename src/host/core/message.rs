@@ -135,7 +135,6 @@ pub struct Pasted {
     ascii_counts: [u32; 128],
     /// How many characters are not spaces.
     visible: usize,
-    is_plain: bool,
     parts: usize,
 }
 
@@ -147,7 +146,6 @@ impl Default for Pasted {
             ascii_len: 0,
             ascii_counts: [0; 128],
             visible: 0,
-            is_plain: true,
             parts: 0,
         }
     }
@@ -180,7 +178,6 @@ impl Pasted {
         let part = part.replace('\u{fffd}', "?");
         let (ascii, visible) = (ascii_of(&part), visible_in(&part));
         ascii.iter().for_each(|&byte| self.ascii_counts[usize::from(byte)] += 1);
-        self.is_plain &= visible == ascii.len();
         self.ascii_len += ascii.len();
         self.visible += visible;
         self.parts += 1;
@@ -204,7 +201,8 @@ impl Pasted {
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
     pub fn is_shown_in(&self, shown: &InputBox, editor: &Editor, screen_rows: usize) -> bool {
         let (ascii, visible) = (ascii_of(&shown.text), visible_in(&shown.text));
-        if visible == 0 || visible > self.visible && self.is_plain && !shown.text.contains('[') {
+        let is_plain = self.visible == self.ascii_len;
+        if visible == 0 || visible > self.visible && is_plain && !shown.text.contains('[') {
             return false;
         }
         let may_have_scrolled = shown.rows.len() >= MIN_SCROLLED_ROWS.min(screen_rows / 5);
@@ -228,7 +226,7 @@ impl Pasted {
             // One label stands for all of it.
             return words.is_empty() && text.matches('[').count() == 1;
         }
-        (words.len() < text.len() || !self.is_plain) && self.could_hold(&words)
+        (words.len() < text.len() || !is_plain) && self.could_hold(&words)
     }
 
     /// Whether the box shows this and an earlier message, one after the other.

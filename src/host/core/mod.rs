@@ -366,9 +366,9 @@ impl Core {
         status.unsupported = dialogs.is_unsupported();
         if let Focus::Input(shown) = &scene.focus {
             status.mode = shown.mode.map(String::from).or(status.mode.take());
-            let above = &terminal.screen.rows()[..shown.rows.start];
-            status.shown_refusal =
-                self.adapter.and_then(|adapter| adapter.refusal_on_screen(above));
+            status.shown_refusal = self
+                .adapter
+                .and_then(|adapter| adapter.refusal_on_screen(&mut terminal.screen, shown));
         }
         status.draft = input.draft(&scene, typist.leftover(&scene)).unwrap_or(status.draft);
         typist.follow(&scene, dialogs.is_open(), status, input, out);

@@ -289,8 +289,10 @@ impl Typist {
                 self.prepare(scene, status, input, out);
                 Ok(())
             }
+            // The driver must first pass on all that came before.
+            Phase::Writing if scene.has_queued_input => Ok(()),
             Phase::Writing => {
-                self.write(scene, status, input, out);
+                self.write_piece(scene, status, input, out);
                 Ok(())
             }
             Phase::Checking => self.check(scene, status, input, out),
@@ -387,19 +389,6 @@ impl Typist {
         attempt.parts_written += 1;
         attempt.enter(Phase::Writing, scene.now);
         self.write_piece(scene, status, input, out);
-    }
-
-    /// Writes on once the driver has passed on all that came before.
-    fn write(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
-        if !scene.has_queued_input {
-            self.write_piece(scene, status, input, out);
-        }
     }
 
     fn write_piece(
