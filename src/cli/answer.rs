@@ -29,7 +29,7 @@ fn choice(word: &str) -> Result<Choice, &'static str> {
 
 impl Answer {
     pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        let mut row = context.client.find(&self.job.job)?;
+        let mut row = super::manage::find_surely(&self.job.job, &mut context.client)?;
         if row.followed && row.dialog.is_some() && row.host_pid.is_none() {
             // Only a way into the chat shows the dialog itself.
             row = context.client.act(&row.id.to_string(), Action::Respawn)?.0;

@@ -2,17 +2,24 @@
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Subcommand;
-use color_eyre::eyre::Result;
+use color_eyre::eyre::{Result, bail};
 use serde::Serialize;
 
 use super::{Context, example, remark, service};
-use crate::client::reach;
+use crate::client::{holds_within, reach, shut_down};
+use crate::config::Paths;
+use crate::host::leftovers;
 use crate::job::text;
-use crate::protocol::client::{Hello, Request, Response};
+use crate::protocol::client::{Request, Response};
+use crate::supervisor::STOP_PATIENCE;
 use crate::sys::Lock;
+use crate::sys::process::{Process, Signal};
+
+/// How long a supervisor gets to greet, and to leave once it has nothing left to wait for.
+const MARGIN: Duration = Duration::from_secs(5);
 
 #[derive(Subcommand)]
 pub enum Daemon {
@@ -46,15 +53,14 @@ pub(super) struct Status {
 
 impl Status {
     pub fn get(context: &mut Context) -> Result<Self> {
-        let Some(mut connection) = reach(&context.client.paths)? else {
+        let Some((mut connection, hello)) = reach(&context.client.paths, None)? else {
             return Ok(Self::default());
         };
-        let Ok(hello) = connection.receive::<Hello>() else { return Ok(Self::default()) };
         let mut status =
             Self { pid: Some(hello.pid), version: Some(hello.version.clone()), ..Self::default() };
         context.client.hello = Some(hello);
         if let Ok(Response::Status { jobs, workers, reap_idle_seconds }) =
-            connection.send(&Request::Status).and_then(|()| connection.receive())
+            connection.send(&Request::Status).and_then(|()| connection.receive(None))
         {
             status = Self { jobs: Some(jobs), workers: Some(workers), reap_idle_seconds, ..status };
         }
@@ -94,32 +100,35 @@ impl Daemon {
                         .write_all(text::plain(&String::from_utf8_lossy(&log)).as_bytes())?;
                 }
             }
-            Self::Stop { keep_workers } => {
-                let Some(mut connection) = reach(&paths)? else {
-                    remark(&not_running(&paths));
-                    return Ok(ExitCode::SUCCESS);
-                };
-                let pid = connection.receive::<Hello>()?.pid;
-                connection.send(&Request::Shutdown { keep_workers })?;
-                while connection.receive::<serde::de::IgnoredAny>().is_ok() {}
-                while Lock::holder(&paths.lock()) == Some(pid) {
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-                remark(if keep_workers { "stopped · the workers go on" } else { "stopped" });
-            }
+            Self::Stop { keep_workers } => stop(&paths, keep_workers)?,
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// Workers outlive a supervisor, so that none runs does not mean that they have ended.
-fn not_running(paths: &crate::config::Paths) -> String {
-    let sockets = std::fs::read_dir(&paths.sockets).into_iter().flatten().flatten();
-    let jobs = sockets.filter_map(|socket| socket.file_name().to_str()?.parse().ok());
-    match jobs.filter(|&job| Lock::holder(&paths.job(job).lock()).is_some()).count() {
-        0 => "the supervisor is not running".into(),
-        live => format!(
-            "the supervisor is not running, but {live} workers are; `roost list && roost daemon stop` ends them"
-        ),
+/// Asks first, and then uses force. It succeeds only once the processes are seen to be gone.
+fn stop(paths: &Paths, keep_workers: bool) -> Result<()> {
+    let limit = if keep_workers { MARGIN } else { STOP_PATIENCE + MARGIN };
+    let reached = reach(paths, Some(Instant::now() + MARGIN));
+    let was_running = !matches!(reached, Ok(None));
+    let has_stopped = reached
+        .is_ok_and(|found| found.is_none_or(|found| shut_down(paths, found, keep_workers, limit)));
+    if !has_stopped && let Some(frozen) = Lock::holder(&paths.lock()).and_then(Process::find) {
+        // All that it has acknowledged is stored, so this loses nothing.
+        frozen.signal(Signal::KILL);
+        if !holds_within(MARGIN, || !frozen.is_alive()) {
+            bail!("the supervisor, process {}, cannot be ended", frozen.pid);
+        }
+        remark("the supervisor did not respond, and was killed");
     }
+    let hosts = if keep_workers { Vec::new() } else { leftovers::live_hosts(paths) };
+    if let Some(survivor) = leftovers::end_hosts(&hosts).first() {
+        bail!("process {} of a job cannot be ended", survivor.pid);
+    }
+    remark(match (was_running || !hosts.is_empty(), keep_workers) {
+        (false, _) => "the supervisor is not running",
+        (true, true) => "stopped · the workers go on",
+        (true, false) => "stopped",
+    });
+    Ok(())
 }

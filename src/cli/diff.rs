@@ -3,12 +3,12 @@
 use std::io::{IsTerminal, Write};
 
 use clap::Args;
-use color_eyre::eyre::{Report, Result, eyre};
+use color_eyre::eyre::{Result, WrapErr};
 use crossterm::style::Stylize;
 
 use super::{Context, Job, wants_colour};
 use crate::job::text;
-use crate::worktree::{self, DiffLine};
+use crate::worktree::DiffLine;
 
 #[derive(Args)]
 pub struct Diff {
@@ -22,10 +22,7 @@ pub struct Diff {
 impl Diff {
     pub(super) fn run(self, context: &mut Context) -> Result<()> {
         let row = context.client.find(&self.job.job)?;
-        let tree = row.worktree.ok_or_else(|| {
-            eyre!("{} has no worktree; `roost run --worktree` gives a job one", row.name)
-        })?;
-        let patch = worktree::diff(&tree).map_err(Report::msg)?;
+        let patch = context.client.diff(row.id).wrap_err(row.name)?;
         let colour = self.color || wants_colour();
         if !colour && !std::io::stdout().is_terminal() {
             return Ok(context.out.write_all(&patch)?);

@@ -46,7 +46,9 @@ fn describe_agent(config: &Config, name: &str) -> String {
 
 pub(super) fn run(context: &mut Context) -> Result<ExitCode> {
     let (paths, loaded) = (context.client.paths.clone(), context.config());
-    let status = Status::get(context)?;
+    let reached = Status::get(context);
+    let supervisor = reached.as_ref().map_or_else(|error| format!("{error:#}"), Status::line);
+    let (is_well, status) = (loaded.is_ok() && reached.is_ok(), reached.unwrap_or_default());
     let config = loaded.as_ref().cloned().unwrap_or_default();
     let settings = match &loaded {
         Err(error) => error.to_string(),
@@ -58,7 +60,7 @@ pub(super) fn run(context: &mut Context) -> Result<ExitCode> {
         None => config.reap_idle.map(|limit| limit.as_secs_f64()),
     };
     let mut lines =
-        vec![("roost", VERSION.into()), ("supervisor", status.line()), ("", String::new())];
+        vec![("roost", VERSION.into()), ("supervisor", supervisor), ("", String::new())];
     lines
         .extend(config.agent_names().into_iter().map(|name| (name, describe_agent(&config, name))));
     lines.extend([
@@ -81,5 +83,5 @@ pub(super) fn run(context: &mut Context) -> Result<ExitCode> {
     for (label, value) in lines {
         writeln!(context.out, "{}", text::plain(format!("{label:<18} {value}").trim_end()))?;
     }
-    Ok(u8::from(loaded.is_err()).into())
+    Ok(u8::from(!is_well).into())
 }

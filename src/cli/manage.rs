@@ -1,5 +1,6 @@
 //! The commands that only change jobs: `stop`, `rm`, `pin`, `archive`, `rename`, `respawn` and kin.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Args};
@@ -7,6 +8,7 @@ use clap_complete::ArgValueCandidates;
 use color_eyre::eyre::{Result, bail};
 
 use super::{Context, Job, completions, remark};
+use crate::client::Client;
 use crate::job::{Row, State};
 use crate::lifecycle::Action;
 
@@ -29,22 +31,35 @@ pub struct Respawn {
     all: bool,
 }
 
+/// Finds a job for an action that cannot be taken back. A word such as `db` or `e2e` that is no
+/// job's name may be the start of an id by chance, and is refused.
+pub(super) fn find_surely(wanted: &str, client: &mut Client) -> Result<Row> {
+    const MIN_PREFIX: usize = 4;
+    let row = client.find(wanted)?;
+    let is_prefix = row.name != wanted && row.id.to_string() != wanted && row.id.has_prefix(wanted);
+    if is_prefix && (wanted.len() < MIN_PREFIX || !wanted.contains(|c: char| c.is_ascii_digit())) {
+        bail!(
+            "no job is named `{wanted}`; if you mean {} ({}), give its whole id",
+            row.id,
+            row.name
+        );
+    }
+    Ok(row)
+}
+
+pub(super) fn report((row, said): (Row, String)) {
+    remark(&if said.is_empty() { said } else { format!("{}: {said}", row.name) });
+}
+
 /// Does one thing to each job. Nothing is done unless every one of them can be told.
 pub(super) fn each(jobs: &[String], action: &Action, context: &mut Context) -> Result<ExitCode> {
-    let mut ids = jobs.to_vec();
-    if jobs.len() > 1 {
-        ids = jobs
-            .iter()
-            .map(|job| Ok(context.client.find(job)?.id.to_string()))
-            .collect::<Result<_>>()?;
-        ids.sort();
-        ids.dedup();
-    }
-    Ok(super::each(ids, |id| {
-        let (row, said) = context.client.act(&id, action.clone())?;
-        remark(&if said.is_empty() { said } else { format!("{}: {said}", row.name) });
-        Ok(())
-    }))
+    let client = &mut context.client;
+    let mut find = |job: &String| match action {
+        Action::Stop | Action::Interrupt => find_surely(job, client),
+        _ => client.find(job),
+    };
+    let ids: BTreeSet<_> = jobs.iter().map(|job| Ok(find(job)?.id)).collect::<Result<_>>()?;
+    Ok(super::each(ids, |id| client.act(&id.to_string(), action.clone()).map(report)))
 }
 
 impl Rename {
@@ -57,7 +72,7 @@ impl Respawn {
     pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
         let is_live_agent = |row: &&Row| row.host_pid.is_some() && row.resumable && !row.followed;
         let jobs = match self.job {
-            Some(job) => vec![job],
+            Some(job) => vec![find_surely(&job, &mut context.client)?.id.to_string()],
             None => {
                 let rows = context.client.list("")?;
                 rows.iter().filter(is_live_agent).map(|row| row.id.to_string()).collect()

@@ -16,6 +16,7 @@ mod run;
 mod service;
 mod show;
 mod wait;
+mod worktrees;
 
 use std::io::{self, BufWriter, Read, Write};
 use std::process::ExitCode;
@@ -82,15 +83,18 @@ enum Command {
     /// Print what has happened to jobs and their replies
     #[command(after_help = example!("roost events --follow --json"))]
     Events(events::Events),
-    /// Show what a job has changed in its worktree
+    /// Show what would land of a job's worktree
     #[command(after_help = example!("roost diff add-orders-index"))]
     Diff(diff::Diff),
+    /// List every worktree that roost has made, with or without a job
+    #[command(after_help = example!("roost worktrees --json"))]
+    Worktrees(worktrees::Worktrees),
     /// End jobs' workers and cancel their waiting replies; the jobs stay
     #[command(after_help = example!("roost stop build"))]
     Stop(Jobs),
-    /// Stop jobs and remove them; the agents' own conversations stay
+    /// Stop jobs and remove them, with worktrees that hold no work; the agents' own conversations stay
     #[command(after_help = example!("roost rm build flaky-test"))]
-    Rm(Jobs),
+    Rm(worktrees::Rm),
     /// Keep jobs at the top of the list, and awake
     #[command(after_help = example!("roost pin pick-cache"))]
     Pin(Jobs),
@@ -227,12 +231,13 @@ impl Command {
             Self::Logs(args) => args.run(context)?,
             Self::Events(args) => args.run(context)?,
             Self::Diff(args) => args.run(context)?,
+            Self::Worktrees(args) => args.run(context)?,
             Self::Rename(args) => args.run(context)?,
             Self::Completions(args) => args.run(context)?,
             Self::Man => context.out.write_all(include_bytes!("../../assets/roost.1"))?,
             Self::Interrupt(args) => return manage::each(&[args.job], &Action::Interrupt, context),
             Self::Stop(args) => return manage::each(&args.jobs, &Action::Stop, context),
-            Self::Rm(args) => return manage::each(&args.jobs, &Action::Remove, context),
+            Self::Rm(args) => return args.run(context),
             Self::Pin(args) => return manage::each(&args.jobs, &Action::Pin(true), context),
             Self::Unpin(args) => return manage::each(&args.jobs, &Action::Pin(false), context),
             Self::Archive(args) => {

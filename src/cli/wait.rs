@@ -9,11 +9,15 @@ use clap::Args;
 use color_eyre::eyre::{Result, bail};
 
 use super::{Context, Jobs, remark};
+use crate::client::Interruption;
 use crate::job::{JobId, Row, State};
 use crate::protocol::client::Response;
 
 /// As `timeout(1)` has it.
 const TIMED_OUT: u8 = 124;
+
+/// However short the timeout, the supervisor gets this long to say how the jobs stand.
+const FIRST_ANSWER: Duration = Duration::from_secs(2);
 
 /// Ten years.
 const MAX_SECONDS: f64 = 315_360_000.0;
@@ -38,6 +42,17 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Wait {
     pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
         let deadline = self.timeout.map(|timeout| Instant::now() + timeout);
+        context.client.deadline = deadline.map(|at| at.max(Instant::now() + FIRST_ANSWER));
+        match self.wait(deadline, context) {
+            Err(error) if error.downcast_ref() == Some(&Interruption::Deadline) => {
+                remark("roost: timed out");
+                Ok(TIMED_OUT.into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn wait(&self, deadline: Option<Instant>, context: &mut Context) -> Result<ExitCode> {
         let ids = self.jobs.jobs.iter().map(|job| Ok(context.client.find(job)?.id));
         let ids: Vec<JobId> = ids.collect::<Result<_>>()?;
         let index =
@@ -57,8 +72,7 @@ impl Wait {
                 Ok(Response::Stopping) => bail!("the supervisor was stopped"),
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    remark("roost: timed out");
-                    return Ok(TIMED_OUT.into());
+                    bail!(Interruption::Deadline)
                 }
                 Err(_) => rows = index(context.client.subscribe(Some(&ids))?),
             }

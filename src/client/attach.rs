@@ -12,18 +12,22 @@ use tokio::task::spawn_blocking;
 use super::Client;
 use super::console::{self, Console, Sensed};
 use crate::config::{JobPaths, Key, Paths};
+use crate::host::{JOB_VARIABLE, NOT_RESPONDING, connect};
 use crate::job::{Row, State, text};
 use crate::lifecycle::Action;
 use crate::protocol::Wire;
 use crate::protocol::host::{FromHost, Handover, Parting, ToHost};
-use crate::sys::{self, Lock};
+use crate::sys::{self, Lock, Tty};
 use crate::terminal::{CURSOR, Modes, PASTE, plain};
 
 /// How long a host gets to give the terminal back after a signal.
 const DETACH_PATIENCE: Duration = Duration::from_secs(1);
 
-/// How long a host whose socket was removed gets to bind it again.
-const REBIND_PATIENCE: Duration = Duration::from_secs(2);
+/// How long keys may lie unread before the host is asked whether it is still there.
+const UNREAD_PATIENCE: Duration = Duration::from_secs(1);
+
+/// How long it gets to answer.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(4);
 
 /// How the user came to be back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,24 +49,26 @@ pub struct Visit<'a> {
     pub notices: UnboundedReceiver<String>,
 }
 
-/// Connects to a job's host, if it has one.
-async fn connect(folder: &JobPaths) -> Option<Wire> {
-    let deadline = Instant::now() + REBIND_PATIENCE;
-    loop {
-        match Wire::connect(&folder.socket) {
-            Ok(wire) => return Some(wire),
-            Err(_) if Instant::now() < deadline && Lock::summon(&folder.lock()) => {
-                tokio::time::sleep(Duration::from_millis(2)).await;
-            }
-            Err(_) => return None,
+/// Returns once the host has stopped reading the terminal, as then it cannot see the detach key.
+async fn host_freezes(tty: &Tty, folder: &JobPaths) {
+    while tty.input_arrives().await.is_ok() {
+        tokio::time::sleep(UNREAD_PATIENCE).await;
+        if !tty.has_unread_input() {
+            continue;
+        }
+        let Some(mut wire) = connect(folder).await else { continue };
+        wire.send(&ToHost::Watch);
+        if tokio::time::timeout(ANSWER_PATIENCE, wire.receive::<FromHost>()).await.is_err() {
+            return;
         }
     }
+    std::future::pending().await
 }
 
 impl Visit<'_> {
     pub async fn run(mut self) -> Result<Left> {
         let (folder, mut typed) = (self.paths.job(self.row.id), String::new());
-        if std::env::var("ROOST_JOB").is_ok_and(|job| job == self.row.id.to_string()) {
+        if std::env::var(JOB_VARIABLE).is_ok_and(|job| job == self.row.id.to_string()) {
             bail!("a job cannot be attached from inside itself");
         }
         if self.row.host_pid.is_some()
@@ -173,8 +179,14 @@ impl Visit<'_> {
             return Ok(None);
         }
         let (mut give_up, mut taken) = (None, false);
+        let (tty, folder) = (self.console.tty.clone(), self.paths.job(self.row.id));
+        let mut freezes = std::pin::pin!(host_freezes(&tty, &folder));
         let left = loop {
             tokio::select! {
+                () = &mut freezes => {
+                    tty.discard_input();
+                    break Err(eyre!("{}: {NOT_RESPONDING}", self.row.name));
+                }
                 message = wire.receive() => match message {
                     Some(FromHost::Undo(undo)) => {
                         self.console.host_undo = Some(undo);

@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use color_eyre::eyre::{OptionExt, Result};
+use color_eyre::eyre::{OptionExt, Result, WrapErr};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::{Key, Paths};
@@ -36,7 +36,7 @@ pub enum Sensed {
 }
 
 pub struct Console {
-    tty: Tty,
+    pub tty: Tty,
     paths: Paths,
     /// `None` while someone else reads the terminal.
     port: Option<Port>,
@@ -53,7 +53,7 @@ pub struct Console {
     paste: Vec<u8>,
     pending: VecDeque<Sensed>,
     resizes: Signal,
-    endings: [Signal; 4],
+    endings: Vec<Signal>,
 }
 
 pub fn size() -> Size {
@@ -82,11 +82,8 @@ fn remember(paths: &Paths, tty: &Tty, profile: Profile) {
     let _ = sys::write_json(&paths.terminal(), &Remembered { terminal: tty.identity(), profile });
 }
 
-fn endings() -> io::Result<[Signal; 4]> {
-    use SignalKind as Kind;
-    let [a, b, c, d] =
-        [Kind::terminate(), Kind::hangup(), Kind::interrupt(), Kind::quit()].map(signal);
-    Ok([a?, b?, c?, d?])
+fn endings() -> io::Result<Vec<Signal>> {
+    sys::ending_signals().map(|number| signal(SignalKind::from_raw(number))).collect()
 }
 
 impl Console {
@@ -94,6 +91,10 @@ impl Console {
         let tty = Tty::current().ok_or_eyre(format!(
             "{purpose} needs a terminal; scripts can use `roost list` and `roost logs`"
         ))?;
+        let unusable = || {
+            format!("cannot open {}; after `su`, run roost in tmux or `script`", tty.name.display())
+        };
+        tty.open().wrap_err_with(unusable)?;
         let (resizes, endings) = (signal(SignalKind::window_change())?, endings()?);
         let console = Self {
             tty,

@@ -8,11 +8,9 @@ use color_eyre::eyre::{OptionExt, Report, Result, bail, eyre};
 use super::Client;
 use crate::agents::{self, Place, chats};
 use crate::config::{AgentConfig, Config};
-use crate::job::{
-    Conversation, Cursor, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text,
-};
+use crate::job::{Cursor, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text};
 use crate::lifecycle::Life;
-use crate::protocol::client::{NewJob, Request, RequestKey};
+use crate::protocol::client::{ExistingConversation, NewJob, Request, RequestKey};
 use crate::{sys, worktree};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,12 +42,13 @@ pub struct Plan {
 pub struct Origin {
     pub env: Env,
     pub umask: u32,
+    pub limits: sys::Limits,
 }
 
 impl Origin {
     /// Call this before starting any thread.
     pub fn current() -> Self {
-        Self { env: current_env(), umask: sys::umask() }
+        Self { env: current_env(), umask: sys::umask(), limits: sys::Limits::current() }
     }
 }
 
@@ -87,12 +86,13 @@ fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, origin: &O
         name: None,
         spec: Spec {
             umask: origin.umask,
+            limits: Some(origin.limits),
             seed: sys::random(),
             ..Spec::new(kind, agent, argv, cwd)
         },
         env: origin.env.clone(),
-        conversation: Conversation::default(),
-        worktree: None,
+        conversation: None,
+        wants_worktree: false,
         size: sys::terminal_size().map(|(cols, rows)| Size::new(cols, rows)),
         prompt: None,
         raw: false,
@@ -107,21 +107,17 @@ fn agent_job(
     origin: &Origin,
 ) -> Result<NewJob> {
     config.check_name(agent).map_err(Report::msg)?;
+    let home = std::env::home_dir();
     let AgentConfig { extends, args, env, resume, .. } =
-        config.agents.get(agent).cloned().unwrap_or_default();
+        config.agents.get(agent).cloned().unwrap_or_default().expanded(home.as_deref());
     let adapter = agents::named(extends.as_deref().unwrap_or(agent));
     let kind = adapter.map_or(Kind::Custom, |adapter| Kind::BuiltIn(adapter.about().name.into()));
-    let home = std::env::home_dir();
-    let expand = |word: &String| {
-        crate::config::untilde(word, home.as_deref()).to_string_lossy().into_owned()
-    };
-    let words = [program_of(config, agent).to_owned()].into_iter().chain(args);
-    let argv = words.map(|word| expand(&word)).chain(flags.iter().cloned()).collect();
+    let program = crate::config::untilde(program_of(config, agent), home.as_deref());
+    let argv = [&[program.to_string_lossy().into()], &args[..], flags].concat();
     let mut job = bare_job(kind, agent, argv, cwd, origin);
     job.spec.dispatch_flags = flags.len();
-    job.env.extend(env.iter().map(|(name, value)| (name.clone(), expand(value))));
-    job.spec.resume =
-        resume.map(|resume| resume.iter().map(expand).chain(flags.iter().cloned()).collect());
+    job.env.extend(env);
+    job.spec.resume = resume.map(|resume| [&resume, flags].concat());
     if let Some(adapter) = adapter {
         let reserved = |flag: &&String| adapter.about().reserves(flag);
         if let Some(flag) = flags.iter().find(reserved) {
@@ -144,8 +140,7 @@ fn bring_in(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
     {
         bail!("`{id}` is not a conversation id");
     }
-    job.conversation =
-        Conversation { id: Some(id.into()), begun: true, reports: true, ..Default::default() };
+    job.conversation = Some(ExistingConversation { id: id.into(), start: Cursor::default() });
     let Some(adapter) = agents::adapter(&spec.kind) else {
         let takes_id = spec.resume.iter().flatten().any(|word| word.contains("{id}"));
         return takes_id
@@ -168,12 +163,12 @@ fn bring_in(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
         _ => {}
     }
     job.name = job.name.take().or_else(|| text::name_from(&began.first_message?));
-    job.conversation.cursor = start;
+    job.conversation = Some(ExistingConversation { id: id.into(), start });
     Ok(())
 }
 
 impl Client {
-    /// Checks a plan, makes its worktree if it wants one, and has it stored.
+    /// Checks a plan, and returns once its job is stored and has its worktree.
     pub fn dispatch(&mut self, plan: Plan, config: &Config, origin: &Origin) -> Result<Row> {
         check_text(plan.prompt.as_deref().unwrap_or_default()).map_err(Report::msg)?;
         if plan.prompt.as_ref().is_some_and(|prompt| prompt.trim().is_empty()) {
@@ -217,17 +212,11 @@ impl Client {
         (job.prompt, job.raw, job.spec.keep) = (plan.prompt.map(Into::into), plan.raw, plan.keep);
 
         // The setting is for new work by agents, and only where there is a repository.
-        let fresh = job.spec.kind != Kind::Command && job.conversation.id.is_none();
+        let fresh = job.spec.kind != Kind::Command && job.conversation.is_none();
         let in_repository = || worktree::project_of(&job.spec.cwd).join(".git").exists();
-        if plan.worktree.unwrap_or_else(|| config.worktree && fresh && in_repository()) {
-            let name = job.name.as_deref().unwrap_or(&job.spec.agent);
-            let (tree, cwd) = worktree::create(&job.spec.cwd, &self.paths.worktrees(), name)
-                .map_err(Report::msg)?;
-            (job.worktree, job.spec.cwd) = (Some(tree), cwd);
-        }
-        let tree = job.worktree.clone();
-        let stored = self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)));
-        stored.map(|(row, _)| row).inspect_err(|_| drop(tree.as_ref().map(worktree::remove)))
+        job.wants_worktree =
+            plan.worktree.unwrap_or_else(|| config.worktree && fresh && in_repository());
+        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.0)
     }
 
     /// Claude Code's background chats that have no row yet.
@@ -254,7 +243,8 @@ impl Client {
         (job.spec.kind, job.spec.chat) = (Kind::Followed, chat.id.clone());
         chats::check(&job.spec, chat).map_err(Report::msg)?;
         job.name = chat.name.as_deref().and_then(text::name_from).or(chat.id.clone());
-        job.conversation.id = Some(chat.session_id.clone());
+        let id = chat.session_id.clone();
+        job.conversation = Some(ExistingConversation { id, start: Cursor::default() });
         Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.0)
     }
 }

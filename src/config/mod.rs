@@ -103,12 +103,29 @@ pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> 
     Some(format!("did you mean `{best}`?"))
 }
 
+impl AgentConfig {
+    /// With `~` in its arguments and variables written out.
+    pub fn expanded(mut self, home: Option<&Path>) -> Self {
+        let words = self.args.iter_mut().chain(self.resume.iter_mut().flatten());
+        for word in words.chain(self.env.values_mut()) {
+            *word = untilde(word, home).to_string_lossy().into_owned();
+        }
+        self
+    }
+}
+
 impl Config {
     /// Reads the file. A missing one means the defaults.
     pub fn load(path: &Path) -> Result<Self, String> {
         let text = match std::fs::metadata(path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 return Ok(Self::default());
+            }
+            // Reading a pipe could wait for ever. Some people link the file to /dev/null.
+            Ok(found)
+                if !found.is_file() && path.canonicalize().is_ok_and(|to| to != *"/dev/null") =>
+            {
+                Err("it is not a plain file".to_owned())
             }
             Ok(found) if found.len() > MAX_BYTES => Err("it is over the limit of 1 MB".to_owned()),
             _ => std::fs::read_to_string(path).map_err(|error| match error.kind() {

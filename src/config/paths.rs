@@ -80,9 +80,18 @@ impl Paths {
         self.state.join("worktrees")
     }
 
+    pub fn jobs(&self) -> PathBuf {
+        self.state.join("jobs")
+    }
+
+    /// Room that is given up so that a supervisor can start on a full disk.
+    pub fn reserve(&self) -> PathBuf {
+        self.state.join("reserve")
+    }
+
     pub fn job(&self, id: JobId) -> JobPaths {
         let id = id.to_string();
-        JobPaths { dir: self.state.join("jobs").join(&id), socket: self.sockets.join(id) }
+        JobPaths { dir: self.jobs().join(&id), socket: self.sockets.join(id) }
     }
 }
 

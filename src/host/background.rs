@@ -9,14 +9,11 @@ use crate::sys::process::{self, ExitWatch, Process};
 pub struct Background {
     adapter: Option<&'static dyn Adapter>,
     worker: u32,
+    mark: String,
     /// The processes that were there before a turn began.
     helpers: HashSet<Process>,
     /// One process of the work, by name. Its end is the cue to look again.
     work: Option<(String, ExitWatch)>,
-}
-
-fn family() -> Vec<process::Info> {
-    process::descendants(std::process::id())
 }
 
 /// A helper can start at any time, so its age says nothing. It is told by its environment: neither
@@ -31,34 +28,32 @@ fn is_helper(adapter: &dyn Adapter, worker: u32, pid: u32) -> bool {
 }
 
 impl Background {
-    pub fn new(adapter: Option<&'static dyn Adapter>, worker: u32) -> Self {
-        Self { adapter, worker, helpers: HashSet::new(), work: None }
+    pub fn new(adapter: Option<&'static dyn Adapter>, worker: u32, mark: String) -> Self {
+        Self { adapter, worker, mark, helpers: HashSet::new(), work: None }
     }
 
     /// Call it at rest, before a turn may begin.
     pub fn note_helpers(&mut self) {
         if self.work.is_none() {
-            self.helpers = family().iter().map(|info| info.process).collect();
+            self.helpers = process::family(&self.mark).into_iter().collect();
         }
     }
 
     /// Call it when a turn has ended, or the work that was being watched.
     pub fn look(&mut self) {
-        let is_work = |info: &process::Info| {
-            !self.helpers.contains(&info.process)
-                && !self
-                    .adapter
-                    .is_some_and(|adapter| is_helper(adapter, self.worker, info.process.pid))
-        };
-        let mut work = family().into_iter().filter(is_work);
-        self.work = work.find_map(|info| Some((info.name, ExitWatch::new(info.process.pid).ok()?)));
+        let is_helper =
+            |pid| self.adapter.is_some_and(|adapter| is_helper(adapter, self.worker, pid));
+        let is_work = |found: &Process| !self.helpers.contains(found) && !is_helper(found.pid);
+        let mut work = process::family(&self.mark).into_iter().filter(is_work);
+        self.work =
+            work.find_map(|found| Some((process::info(found.pid)?.name, ExitWatch::new(found))));
     }
 
     pub fn name(&self) -> Option<&str> {
         self.work.as_ref().map(|(name, _)| name.as_str())
     }
 
-    pub fn poll_ended(&self, cx: &mut Context<'_>) -> Poll<()> {
-        self.work.as_ref().map_or(Poll::Pending, |(_, watch)| watch.poll(cx))
+    pub fn poll_ended(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.work.as_mut().map_or(Poll::Pending, |(_, watch)| watch.poll(cx))
     }
 }

@@ -32,8 +32,8 @@ impl Host {
         let had_frame = is_agent && self.core.has_rested();
         let screen = &mut self.core.terminal.screen;
         let left = screen.left_behind().filter(|_| had_frame).map(String::from);
-        let picture = left.unwrap_or_else(|| screen.picture());
-        let _ = sys::replace_file(&self.paths.screen(), picture.as_bytes());
+        self.unsaved.screen = Some(left.unwrap_or_else(|| screen.picture()));
+        self.unsaved.write(&self.paths);
     }
 
     pub(super) fn end_worker(&mut self) {
@@ -57,8 +57,11 @@ impl Host {
         self.settle();
         self.save_screen();
         self.note_surroundings();
+        if code == Some(0) {
+            self.core.believe_report(self.worker.moment());
+        }
         self.core.note_exit();
-        let exit = Exit {
+        let mut exit = Exit {
             run: self.run,
             boot: sys::boot_id(),
             code,
@@ -68,6 +71,7 @@ impl Host {
             last_line: self.last_words(code != Some(0)),
             status: self.core.status().clone(),
         };
+        exit.status.hide_arguments(&self.secrets);
         self.guests.clear();
         let _ = tokio::time::timeout(FAREWELL, self.dismiss_viewers()).await;
         // What a command leaves running when it exits by itself, it meant to.
@@ -78,7 +82,8 @@ impl Host {
             }
         }
         process::reap_children(self.worker.process.pid);
-        let _ = sys::write_json(&self.paths.exit(), &exit);
+        self.unsaved.exit = Some(exit.clone());
+        self.write_unsaved();
         if let Some(link) = &mut self.link {
             link.send(&FromHost::Exit(Box::new(exit)));
             let _ = tokio::time::timeout(FAREWELL, link.flush()).await;

@@ -48,6 +48,9 @@ impl Host {
             Some(ToHost::Supervise) => {
                 let (pid, secrets) = (std::process::id(), self.secrets.clone());
                 wire.send(&FromHost::Hello { version: VERSION, pid, secrets });
+                self.guests.push(Guest { wire, role: Role::New });
+            }
+            Some(ToHost::Speaks(VERSION..)) => {
                 self.core.note_new_supervisor();
                 (self.link, self.told) = (Some(wire), None);
             }

@@ -14,9 +14,16 @@ const SEGMENT_BYTES: u64 = 32 << 20;
 const TAIL_LINES: usize = 1000;
 const TAIL_BYTES: u64 = 128 << 10;
 
+/// How much is kept in memory while the disk is full: 25,000 lines of 335 bytes.
+const MAX_BACKLOG: usize = 8 << 20;
+
 pub struct History {
     paths: JobPaths,
     file: Option<File>,
+    /// What the disk has not taken yet.
+    backlog: Vec<u8>,
+    /// How many bytes came after the backlog was full.
+    dropped: usize,
     pub end: Position,
 }
 
@@ -24,17 +31,55 @@ impl History {
     pub fn open(paths: JobPaths) -> Self {
         let segment = paths.segments().pop().unwrap_or(0);
         let offset = fs::metadata(paths.history(segment)).map_or(0, |found| found.len());
-        Self { paths, file: None, end: Position { segment, offset } }
-    }
-
-    /// On a full disk the lines are lost, and the job goes on.
-    pub fn append(&mut self, text: &str) {
-        if !text.is_empty() && self.write(text).is_err() {
-            *self = Self::open(self.paths.clone());
+        Self {
+            paths,
+            file: None,
+            backlog: Vec::new(),
+            dropped: 0,
+            end: Position { segment, offset },
         }
     }
 
-    fn write(&mut self, text: &str) -> io::Result<()> {
+    pub fn append(&mut self, text: &str) {
+        if self.is_written() {
+            let written = self.write(text.as_bytes());
+            self.backlog.extend_from_slice(&text.as_bytes()[written..]);
+        } else if self.dropped == 0 && self.backlog.len() < MAX_BACKLOG {
+            self.backlog.extend_from_slice(text.as_bytes());
+        } else {
+            self.dropped += text.len();
+        }
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.backlog.is_empty()
+    }
+
+    /// Writes as much of the backlog as there is room for, and then marks what was dropped.
+    pub fn retry(&mut self) {
+        let mut backlog = std::mem::take(&mut self.backlog);
+        backlog.drain(..self.write(&backlog));
+        if !backlog.is_empty() {
+            self.backlog = backlog;
+        } else if let dropped @ 1.. = std::mem::take(&mut self.dropped) {
+            self.append(&format!(
+                "\n[roost: {dropped} bytes of output were lost, as the disk was full]\n"
+            ));
+        }
+    }
+
+    /// Says how many of the bytes the disk took.
+    fn write(&mut self, bytes: &[u8]) -> usize {
+        let mut written = 0;
+        while written < bytes.len()
+            && let Ok(count @ 1..) = self.write_some(&bytes[written..])
+        {
+            written += count;
+        }
+        written
+    }
+
+    fn write_some(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.end.offset >= SEGMENT_BYTES {
             if let Some(oldest) = self.end.segment.checked_sub(1) {
                 let _ = fs::remove_file(self.paths.history(oldest));
@@ -46,9 +91,9 @@ impl History {
             Some(file) => file,
             None => self.file.insert(File::options().create(true).append(true).open(path)?),
         };
-        file.write_all(text.as_bytes())?;
-        self.end.offset += text.len() as u64;
-        Ok(())
+        let count = file.write(bytes)?;
+        self.end.offset += count as u64;
+        Ok(count)
     }
 
     /// The last whole lines since the program last cleared its scrollback.

@@ -9,13 +9,14 @@ pub mod core;
 mod end;
 mod guests;
 mod history;
+pub mod leftovers;
 pub mod nursery;
 mod timers;
+mod unsaved;
 mod viewer;
 mod worker;
 
 use std::future::poll_fn;
-use std::os::fd::AsFd;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -30,6 +31,7 @@ pub use self::end::GRACE;
 use self::guests::Guest;
 use self::history::History;
 use self::timers::{Timer, Timers};
+use self::unsaved::Unsaved;
 use self::viewer::Viewer;
 use self::worker::Worker;
 use crate::agents::{self, Command};
@@ -50,6 +52,27 @@ const REST: Duration = Duration::from_secs(1);
 /// How long a host waits for a predecessor that is on its way out.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
+/// How long a host whose socket was removed gets to bind it again.
+const REBIND_PATIENCE: Duration = Duration::from_secs(2);
+
+/// In a worker's environment, with its job's id.
+pub const JOB_VARIABLE: &str = "ROOST_JOB";
+
+pub const NOT_RESPONDING: &str = "its host process does not respond; `roost stop` ends it";
+
+/// Connects to a job's host, if it has one.
+pub async fn connect(folder: &JobPaths) -> Option<Wire> {
+    let deadline = Instant::now() + REBIND_PATIENCE;
+    while Lock::thaw(&folder.lock()) && Instant::now() < deadline {
+        if let Ok(wire) = Wire::connect(&folder.socket) {
+            return Some(wire);
+        }
+        Lock::summon(&folder.lock());
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+    None
+}
+
 /// What marks the processes of one run of one job.
 pub fn mark(job: JobId, run: Run) -> String {
     format!("{job}.{}", run.0)
@@ -59,33 +82,44 @@ pub fn mark(job: JobId, run: Run) -> String {
 fn run(paths: &JobPaths) -> Result<()> {
     std::fs::create_dir_all(&paths.dir)?;
     let deadline = Instant::now() + LOCK_PATIENCE;
-    let _lock = loop {
+    let lock = loop {
         match Lock::try_take(&paths.lock())? {
             None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
             lock => break lock.ok_or_eyre("another host holds this job")?,
         }
     };
-    let result = sys::block_on(serve(paths))?;
-    let _ = std::fs::remove_file(&paths.socket);
-    result
+    sys::block_on(async {
+        let mut signals = Signals::new()?;
+        let host = serve(paths, &mut signals).await;
+        let _ = std::fs::remove_file(&paths.socket);
+        drop(lock);
+        if let Some(mut host) = host? {
+            host.link = None;
+            tokio::select! {
+                () = host.write_when_there_is_room() => {}
+                () = poll_fn(|cx| signals.poll_ending(cx)) => {}
+            }
+        }
+        Ok(())
+    })?
 }
 
-async fn serve(paths: &JobPaths) -> Result<()> {
-    let mut signals = Signals::new()?;
+/// Returns the host once its worker has ended, if one was started.
+async fn serve(paths: &JobPaths, signals: &mut Signals) -> Result<Option<Box<Host>>> {
     let listener = Listener::bind(&paths.socket)?;
-    let mut link = Wire::new(std::io::stdin().as_fd().try_clone_to_owned()?)?;
+    let mut link = Wire::new(sys::take_stdin()?)?;
     // The worker starts only if the supervisor is still there once the lock is held. Otherwise
     // its successor may have found the job dead, and started another.
     let pid = std::process::id();
     link.send(&FromHost::Hello { version: VERSION, pid, secrets: Env::new() });
-    let Some(ToHost::Launch(launch)) = link.receive().await else { return Ok(()) };
+    let Some(ToHost::Launch(launch)) = link.receive().await else { return Ok(None) };
     let program = launch.argv.first().cloned().unwrap_or_default();
     let mut host = match Host::start(*launch, paths.clone(), listener) {
         Ok(host) => Box::new(host),
         Err(error) => {
             link.send(&FromHost::LaunchFailed(format!("cannot start `{program}`: {error}")));
             link.flush().await;
-            return Ok(());
+            return Ok(None);
         }
     };
     host.link = Some(link);
@@ -99,13 +133,16 @@ async fn serve(paths: &JobPaths) -> Result<()> {
         {
             host.timers.within(Timer::Rest, REST);
         }
-        poll_fn(|cx| host.poll_step(cx, &mut signals, sleep.as_mut())).await;
+        if !host.is_saved() {
+            host.timers.within(Timer::Disk, unsaved::RETRY);
+        }
+        poll_fn(|cx| host.poll_step(cx, signals, sleep.as_mut())).await;
         if let Some(ended) = host.ended {
             break ended;
         }
     };
     host.finish(code, signal).await;
-    Ok(())
+    Ok(Some(host))
 }
 
 struct Signals {
@@ -123,6 +160,11 @@ impl Signals {
             endings: [signal(a)?, signal(b)?, signal(c)?],
         })
     }
+
+    fn poll_ending(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let has_come = self.endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready());
+        if has_come { Poll::Ready(()) } else { Poll::Pending }
+    }
 }
 
 struct Host {
@@ -137,6 +179,7 @@ struct Host {
     pty_open: bool,
     core: Core,
     history: History,
+    unsaved: Unsaved,
     timers: Timers,
     background: Background,
     /// The supervisor, and the status that it last got.
@@ -160,14 +203,15 @@ impl Host {
         env.insert("PWD".into(), cwd.to_string_lossy().into());
         // What `claude attach` starts, such as Claude Code's daemon, is not roost's to end.
         if kind != Kind::Followed {
-            env.insert("ROOST_JOB".into(), job.to_string());
+            env.insert(JOB_VARIABLE.into(), job.to_string());
             env.insert(WORKER_MARK.into(), mark(job, run));
             process::adopt_orphans();
         }
         let _ = std::fs::remove_file(paths.exit());
-        let spawn = Spawn { argv: &argv, env: &env, cwd: &cwd, umask };
+        let spawn = Spawn { argv: &argv, env: &env, cwd: &cwd, umask, limits: launch.limits };
         let (pty, pid) = Pty::spawn(spawn, (size.cols, size.rows))?;
-        let process = Process::find(pid).unwrap_or(Process { pid, started: 0 });
+        let process =
+            Process::find(pid).unwrap_or(Process { pid, started: process::UNKNOWN_START });
         let _ = sys::write_json(&paths.worker(), &(sys::boot_id(), process));
 
         let mut history = History::open(paths.clone());
@@ -191,8 +235,9 @@ impl Host {
             pty_open: true,
             core: Core::new(setup, Instant::now()),
             history,
+            unsaved: Unsaved::default(),
             timers: Timers::default(),
-            background: Background::new(adapter, pid),
+            background: Background::new(adapter, pid, mark(job, run)),
             link: None,
             told: None,
             guests: Vec::new(),
@@ -235,7 +280,7 @@ impl Host {
             }
         } else if signals.child.poll_recv(cx).is_ready() {
             self.ended = process::reap_children(self.worker.process.pid);
-        } else if signals.endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
+        } else if signals.poll_ending(cx).is_ready() {
             self.hung_up |= !self.core.status().ending;
             self.end_worker();
         } else if signals.summons.poll_recv(cx).is_ready() {
@@ -336,6 +381,7 @@ impl Host {
                 self.core.terminal.rest();
                 sys::release_memory();
             }
+            Timer::Disk => self.write_unsaved(),
             Timer::Kill => self.worker.process.signal(process::Signal::KILL),
         }
     }

@@ -9,46 +9,84 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use color_eyre::eyre::Result;
+use tokio::time::timeout;
 
 use crate::config::Paths;
 use crate::job::JobId;
 use crate::protocol::Wire;
-use crate::sys::{self, process};
+use crate::protocol::host::FromHost;
+use crate::sys;
+use crate::sys::process::{self, Process, Signal};
+
+/// How long the host's end of a new connection is kept open here. Until then, a host that dies is
+/// not noticed.
+const HANDOVER_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Longer than a host waits for its job's lock.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+
+/// A host that has been asked for.
+pub struct NewHost {
+    wire: Wire,
+    /// macOS empties a socket that only a message in flight refers to.
+    other_end: UnixStream,
+}
+
+impl NewHost {
+    /// The connection and the host's pid, once it holds its job's lock. `None` if it has died.
+    pub async fn greeting(self) -> Result<Option<(Wire, u32)>, String> {
+        let Self { mut wire, other_end } = self;
+        let mut greeting = timeout(HANDOVER_PATIENCE, wire.receive()).await;
+        drop(other_end);
+        if greeting.is_err() {
+            greeting = timeout(START_PATIENCE, wire.receive()).await;
+        }
+        match greeting {
+            Ok(Some(FromHost::Hello { pid, .. })) => Ok(Some((wire, pid))),
+            Ok(_) => Ok(None),
+            Err(_) => Err("its host process did not start in time".into()),
+        }
+    }
+}
 
 /// The supervisor's end. The process is started when it is first needed, and ends with this.
 pub struct Nursery {
     program: PathBuf,
     state: PathBuf,
-    requests: Option<UnixStream>,
+    running: Option<(UnixStream, Option<Process>)>,
 }
 
 impl Nursery {
     pub fn new(state: &Path) -> io::Result<Self> {
-        Ok(Self { program: sys::own_program(state)?, state: state.into(), requests: None })
+        Ok(Self { program: sys::own_program(state)?, state: state.into(), running: None })
     }
 
-    /// Has a host started for the job, and returns the connection to it.
-    pub fn hatch(&mut self, job: JobId) -> io::Result<Wire> {
+    /// Has a host started for the job.
+    pub fn hatch(&mut self, job: JobId) -> io::Result<NewHost> {
         let (ours, theirs) = UnixStream::pair()?;
-        let ask = |requests: &UnixStream| {
+        let ask = |(requests, process): &(UnixStream, Option<Process>)| {
+            process.inspect(|process| process.signal(Signal::CONT));
             sys::send_descriptor(requests, &job.0.to_be_bytes(), theirs.as_fd())
         };
-        if self.requests.as_ref().is_none_or(|requests| ask(requests).is_err()) {
-            ask(self.requests.insert(self.start()?))?;
+        if self.running.as_ref().is_none_or(|running| ask(running).is_err()) {
+            ask(self.running.insert(self.start()?))?;
         }
-        Wire::new(ours)
+        Ok(NewHost { wire: Wire::new(ours)?, other_end: theirs })
     }
 
-    fn start(&self) -> io::Result<UnixStream> {
+    fn start(&self) -> io::Result<(UnixStream, Option<Process>)> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let mut command = Command::new(&self.program);
         command.arg0("roost").arg(process::HOST).arg(&self.state).env_clear();
+        command.envs(std::env::var_os(sys::PORTABLE).map(|value| (sys::PORTABLE, value)));
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         // tokio collects a child that has been dropped.
-        tokio::process::Command::from(command).spawn().map(|_| ours)
+        let child = tokio::process::Command::from(command).spawn()?;
+        Ok((ours, child.id().and_then(Process::find)))
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Timer {
     FirstPicture,
     /// Give memory back.
     Rest,
+    /// Try again to write what a full disk did not take.
+    Disk,
     /// The worker has had its time to end.
     Kill,
 }

@@ -1,10 +1,17 @@
-//! A job's environment, and the line between what may be stored and what may not.
+//! A job's environment and arguments, split into what may be stored and what stays in memory.
+//!
+//! Of a secret, only its name and a salted hash are stored. Once the memory is gone, as after a
+//! reboot, a value from elsewhere stands in for it only if the hash shows it to be the same, or the
+//! user has been told and has asked again.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use super::Spec;
+use super::harmless::{is_harmless_value, is_harmless_variable, is_short_word};
 
 pub type Env = BTreeMap<String, String>;
 
@@ -15,29 +22,42 @@ pub fn current_env() -> Env {
     std::env::vars_os().filter_map(text).collect()
 }
 
-/// These name a terminal pane or an enclosing job, which a job is not in. A `*` ends a prefix.
-const ENCLOSING: &str = "TMUX TMUX_PANE STY WINDOW WINDOWID ZELLIJ* HERDR_* SHPOOL_SESSION_NAME \
-    WEZTERM_PANE KITTY_WINDOW_ID KITTY_PID ITERM_SESSION_ID TERM_SESSION_ID WT_SESSION SSH_TTY \
-    GPG_TTY NVIM COLUMNS LINES _ OSC7577_TOKEN ROOST_JOB ROOST_WORKER";
+/// These name a terminal pane, an enclosing job, or the state of an interactive shell, none of
+/// which a job is in. In each list, a `*` stands for any text.
+#[rustfmt::skip]
+const ENCLOSING: &[&str] = &[
+    "TMUX", "TMUX_PANE", "STY", "WINDOW", "WINDOWID", "ZELLIJ*", "HERDR_*", "SHPOOL_SESSION_NAME",
+    "WEZTERM_PANE", "KITTY_WINDOW_ID", "KITTY_PID", "ITERM_SESSION_ID", "TERM_SESSION_ID",
+    "WT_SESSION", "SSH_TTY", "GPG_TTY", "NVIM", "COLUMNS", "LINES", "_", "OSC7577_TOKEN",
+    "ROOST_JOB", "ROOST_WORKER", "DIRENV_DIFF", "DIRENV_DIR", "DIRENV_FILE", "DIRENV_WATCHES",
+];
 
-/// A name with one of these in it looks secret.
-const SECRET_PARTS: &str = "SECRET PASSWORD PASSWD PASSPHRASE CREDENTIAL APIKEY COOKIE WEBHOOK";
+/// These belong to one login, and differ at the next. They are not stored either, and the latest
+/// login's stand in for them with no question.
+#[rustfmt::skip]
+const OF_THE_LOGIN: &[&str] = &[
+    "DISPLAY", "*_DISPLAY", "XAUTHORITY", "ICEAUTHORITY", "XMODIFIERS", "XCURSOR_*", "XDG_*",
+    "DBUS_*", "DESKTOP_*", "SESSION_MANAGER", "GDMSESSION", "GDM_*", "GDK_*", "GIO_*", "GJS_*",
+    "GNOME_*", "GTK*", "KDE_*", "QT_*", "PAM_KWALLET*", "IM_CONFIG_*", "*_IM_MODULE", "MOZ_*",
+    "HYPRLAND_*", "WINDOWPATH", "INVOCATION_ID", "JOURNAL_STREAM", "MEMORY_PRESSURE_*", "*PID",
+    "*PIDFDID", "*SOCK", "*_SOCKET", "*_SESSION_ID", "*_WINDOW_ID", "GPG_AGENT_INFO", "DEBUGINFOD_URLS",
+    "SSH_CLIENT", "SSH_CONNECTION", "SSH_AGENT_LAUNCHER", "MOTD_SHOWN", "MOSH_*", "SUDO_*",
+    "KRB5CCNAME", "VTE_VERSION", "KONSOLE_*", "KITTY_*", "ALACRITTY_*", "WEZTERM_*", "GHOSTTY_*",
+    "ITERM_*", "TERMINATOR_*", "TILIX_ID", "WARP_*", "TERM_FEATURES", "TERMINAL_EMULATOR", "VSCODE_*",
+    "CURSOR_TRACE_ID", "ZED_*", "CHROME_DESKTOP", "ORIGINAL_XDG_*", "WSL*", "WT_PROFILE_ID",
+    "SECURITYSESSIONID", "LaunchInstanceID", "XPC_*", "__CF*", "COMMAND_MODE", "OSLogRateLimit",
+    "STARSHIP_*", "ATUIN_*", "POSH_*", "P9K_*", "_P9K_*", "MCFLY_*", "FNM_MULTISHELL_PATH",
+    "__MISE_*", "DIRENV_*", "PS1", "PROMPT_COMMAND", "BASH_FUNC_*",
+];
 
-/// So does one with any of these as a word, between underscores, or at its end.
-const SECRET_WORDS: &str = "KEY KEYS TOKEN PASS PAT PWD AUTH DSN HEADERS PRIVATE JWT SESSION";
+/// Variables that only work together, and so are kept, or replaced, all at once.
+const SETS: &[&[&str]] = &[
+    &["GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_*", "GIT_CONFIG_VALUE_*"],
+    &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"],
+];
 
-/// Names that look secret, but only say where something is.
-const NOT_SECRET: &str = "PWD OLDPWD SSH_AUTH_SOCK XDG_SESSION_* DBUS_SESSION_* DESKTOP_SESSION \
-    SESSION_MANAGER PI_CODING_AGENT_SESSION_DIR SSH_ASKPASS GIT_ASKPASS SUDO_ASKPASS";
-
-/// A secret under one of these names decides which account a model bills.
-const MODEL_CREDENTIALS: &str = "ANTHROPIC_* CLAUDE_* OPENAI_* CODEX_* AZURE_OPENAI_* GEMINI_* \
-    GOOGLE_* AWS_* OPENROUTER_* GROQ_* MISTRAL_* XAI_* DEEPSEEK_* CEREBRAS_* TOGETHER_* \
-    FIREWORKS_* COPILOT_* HF_TOKEN *_API_KEY";
-
-fn listed(list: &str, name: &str) -> bool {
-    list.split(' ').any(|entry| is_listed(&[entry], name))
-}
+/// Starts the name of a secret that is an argument. No variable's name, and no argument, can hold it.
+const ARGUMENT: char = '\0';
 
 /// Whether a variable's name matches an entry, in which a `*` stands for any text.
 pub fn is_listed(list: &[&str], name: &str) -> bool {
@@ -47,77 +67,216 @@ pub fn is_listed(list: &[&str], name: &str) -> bool {
     })
 }
 
-fn is_secret(name: &str, value: &str) -> bool {
-    let upper = name.to_uppercase();
-    let by_name = SECRET_PARTS.split(' ').any(|part| upper.contains(part))
-        || (SECRET_WORDS.split(' '))
-            .any(|word| upper.ends_with(word) || upper.split('_').any(|part| part == word));
-    let url_with_password = value.split("://").skip(1).any(|rest| {
-        let authority = rest.split([' ', '?']).next().unwrap_or_default();
-        authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
-    });
-    url_with_password || (by_name && !listed(NOT_SECRET, name))
+fn set_of(name: &str) -> Option<&'static [&'static str]> {
+    SETS.iter().copied().find(|set| is_listed(set, name))
 }
 
-/// The part of an environment that may be written to disk.
+/// The part of an environment that may be written to disk. This is a stored format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SealedEnv {
     plain: Env,
-    /// The names of the secrets. A model credential has a salted hash, to notice a change.
+    /// Each secret's salted hash. Format 1 had none for some.
     secrets: BTreeMap<String, Option<String>>,
 }
 
-/// A job's environment, put together again.
+/// Where secrets can be looked for.
+pub struct Sources<'a> {
+    /// The job's own, as far as they are still in memory.
+    pub own: &'a Env,
+    /// The user's latest shell, with what the settings add for this agent.
+    pub shell: &'a Env,
+    /// The agent's arguments in the settings.
+    pub configured: &'a [String],
+}
+
+/// A job's secrets, found again.
+#[derive(Debug, Default)]
 pub struct Unsealed {
-    pub env: Env,
-    /// Model credentials that are missing, or not the ones that the job was dispatched with.
-    pub changed: Vec<String>,
     pub secrets: Env,
-    /// Whether every secret was found.
-    pub whole: bool,
+    pub doubts: Vec<Doubt>,
+}
+
+/// A secret that cannot be shown to be the one that the job was dispatched with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Doubt {
+    /// Such as "NPM_TOKEN has changed".
+    pub description: String,
+    /// The hash of what would stand in for it, so that a go-ahead is for that value alone.
+    offered: Option<String>,
 }
 
 impl SealedEnv {
     /// Splits a dispatching shell's environment into what is stored and the secrets.
     pub fn seal(shell: &Env, salt: u64) -> (Self, Env) {
-        let (secrets, plain): (Env, Env) = (shell.clone().into_iter())
-            .filter(|(name, _)| !listed(ENCLOSING, name))
-            .partition(|(name, value)| is_secret(name, value));
-        let names = secrets.iter().map(|(name, value)| {
-            (name.clone(), listed(MODEL_CREDENTIALS, name).then(|| fingerprint(salt, value)))
-        });
-        (Self { plain, secrets: names.collect() }, secrets)
+        let mut sealed = Self { plain: shell.clone(), ..Self::default() };
+        sealed.plain.retain(|name, _| !is_listed(ENCLOSING, name));
+        let secrets = sealed.withhold_variables(salt);
+        (sealed, secrets)
     }
 
-    /// Takes the credentials of `env` as the job's from now on. A missing one keeps its name.
-    pub fn accept(&mut self, env: &Env, salt: u64) {
-        for (name, hash) in
-            self.secrets.iter_mut().filter(|(name, _)| listed(MODEL_CREDENTIALS, name))
-        {
-            *hash = env.get(name).map(|value| fingerprint(salt, value));
-        }
-    }
-
-    /// Fills in the job's secrets, and only those, from `source`.
-    pub fn unseal(&self, source: &Env, salt: u64) -> Unsealed {
-        let mut unsealed = Unsealed {
-            env: self.plain.clone(),
-            changed: Vec::new(),
-            secrets: Env::new(),
-            whole: true,
+    /// Takes out every variable that is not known to be harmless, and returns them.
+    pub fn withhold_variables(&mut self, salt: u64) -> Env {
+        let is_secret = |name: &String, value: &mut String| {
+            set_of(name).is_some() || !is_harmless_variable(name, value)
         };
-        for (name, hash) in &self.secrets {
-            let value = source.get(name);
-            if listed(MODEL_CREDENTIALS, name)
-                && *hash != value.map(|value| fingerprint(salt, value))
-            {
-                unsealed.changed.push(name.clone());
+        let secrets: Env = self.plain.extract_if(.., is_secret).collect();
+        self.remember(&secrets, salt);
+        secrets
+    }
+
+    /// Replaces each of an agent's arguments that is not known to be harmless by the name of a
+    /// secret, and returns those. `harmless_flags` take values that are.
+    pub fn withhold_arguments(&mut self, spec: &mut Spec, harmless_flags: &[&str]) -> Env {
+        let mut secrets = Env::new();
+        let cwd = spec.cwd.clone();
+        for argv in [Some(&mut spec.argv), spec.resume.as_mut()].into_iter().flatten() {
+            let mut flag = String::new();
+            for word in argv.iter_mut().skip(1) {
+                let start = match word.split_once('=') {
+                    _ if !word.starts_with('-') => 0,
+                    Some((name, _)) => name.len() + 1,
+                    None => word.len(),
+                };
+                if start > 0 {
+                    flag = word[..start].trim_end_matches('=').into();
+                }
+                let value = &word[start..];
+                if !is_harmless_argument(&flag, value, harmless_flags)
+                    && !is_harmless_value(value, &cwd)
+                {
+                    let name = format!("{ARGUMENT}{}:{flag}", secrets.len() + self.secrets.len());
+                    secrets.insert(name.clone(), value.into());
+                    word.replace_range(start.., &name);
+                }
             }
-            unsealed.whole &= value.is_some();
-            unsealed.secrets.extend(value.map(|value| (name.clone(), value.clone())));
         }
-        unsealed.env.extend(unsealed.secrets.clone());
+        self.remember(&secrets, spec.seed);
+        secrets
+    }
+
+    /// Takes these as the job's secrets from now on.
+    pub fn remember(&mut self, secrets: &Env, salt: u64) {
+        let hashed =
+            secrets.iter().map(|(name, value)| (name.clone(), Some(fingerprint(salt, value))));
+        self.secrets.extend(hashed);
+    }
+
+    /// The same, and notes that the job now does without the others.
+    pub fn accept(&mut self, secrets: &Env, salt: u64) {
+        self.secrets.values_mut().for_each(|hash| *hash = Some(ABSENT.into()));
+        self.remember(secrets, salt);
+    }
+
+    /// Finds the job's secrets, and only those.
+    pub fn unseal(&self, sources: &Sources<'_>, salt: u64) -> Unsealed {
+        let mut unsealed = Unsealed::default();
+        for (name, hash) in &self.secrets {
+            let hash = hash.as_deref();
+            let (value, problem) = match (sources.own.get(name), name.strip_prefix(ARGUMENT)) {
+                (Some(own), _) => (Some(own.as_str()), None),
+                (None, Some(label)) => find_argument(label, hash, sources, salt),
+                (None, None) => find_variable(name, hash, sources.shell, salt),
+            };
+            unsealed.secrets.extend(value.map(|value| (name.clone(), value.to_owned())));
+            if let Some(description) = problem {
+                let offered = value.map(|value| fingerprint(salt, value));
+                unsealed.doubts.push(Doubt { description, offered });
+                // Half of one set and half of another would be neither.
+                let set = set_of(name).unwrap_or_default();
+                let others = sources.shell.iter().filter(|(other, _)| is_listed(set, other));
+                unsealed.secrets.extend(others.map(|(name, value)| (name.clone(), value.clone())));
+            }
+        }
         unsealed
+    }
+
+    /// The whole environment.
+    pub fn with(&self, secrets: &Env) -> Env {
+        let variables = secrets.iter().filter(|(name, _)| !name.starts_with(ARGUMENT));
+        self.plain
+            .iter()
+            .chain(variables)
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+}
+
+/// In place of a hash, for a secret that the user has agreed to do without.
+const ABSENT: &str = "absent";
+
+/// What can stand in for a secret, and what is wrong with that.
+type Found<'a> = (Option<&'a str>, Option<String>);
+
+fn find_variable<'a>(name: &str, hash: Option<&str>, shell: &'a Env, salt: u64) -> Found<'a> {
+    let value = shell.get(name).map(String::as_str);
+    let problem = match (value, hash) {
+        _ if is_listed(OF_THE_LOGIN, name) || is_listed(ENCLOSING, name) => None,
+        (Some(value), Some(hash)) if hash == fingerprint(salt, value) => None,
+        (None, Some(ABSENT)) => None,
+        (None, _) => Some("is not set"),
+        (Some(_), Some(_)) => Some("has changed"),
+        (Some(_), None) => Some("may have changed"),
+    };
+    (value, problem.map(|problem| format!("{name} {problem}")))
+}
+
+/// An argument has no name to be looked up by, so any variable or configured word may hold it.
+fn find_argument<'a>(
+    label: &str,
+    hash: Option<&str>,
+    sources: &Sources<'a>,
+    salt: u64,
+) -> Found<'a> {
+    let words = sources.shell.values().chain(sources.configured).map(String::as_str);
+    let mut values = words.flat_map(|word| [word, word.split_once('=').map_or("", |pair| pair.1)]);
+    let value = values.find(|value| hash == Some(&fingerprint(salt, value)));
+    let problem = match label.split_once(':') {
+        _ if value.is_some() || hash == Some(ABSENT) => None,
+        None | Some((_, "")) => Some("an argument is no longer known".into()),
+        Some((_, flag)) => Some(format!("the value of {flag} is no longer known")),
+    };
+    (value, problem)
+}
+
+fn is_harmless_argument(flag: &str, value: &str, harmless_flags: &[&str]) -> bool {
+    let is_template = |mark| value.contains(mark) && is_short_word(&value.replace(mark, ""));
+    let is_placeholder =
+        is_template("{id}") || is_template("{model}") || value.starts_with(ARGUMENT);
+    let is_subcommand =
+        flag.is_empty() && value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase());
+    // A prompt is stored in any case.
+    let is_prompt = flag == "--" || flag.is_empty() && value.contains(' ') && !value.contains('=');
+    let is_setting = |entry: &&str| {
+        let key = entry.strip_prefix(flag).and_then(|key| key.strip_prefix(' '));
+        *entry == flag || key.is_some_and(|key| value.starts_with(key))
+    };
+    is_placeholder || is_subcommand || is_prompt || harmless_flags.iter().any(is_setting)
+}
+
+/// Puts an agent's secret arguments back. One that is not known is left out, with its flag.
+pub(super) fn restore_arguments(argv: &mut Vec<String>, secrets: &Env) {
+    for word in std::mem::take(argv) {
+        let Some(at) = word.find(ARGUMENT) else {
+            argv.push(word);
+            continue;
+        };
+        match secrets.get(&word[at..]) {
+            Some(value) => argv.push(format!("{}{value}", &word[..at])),
+            None => drop(argv.pop_if(|flag| at == 0 && word.ends_with(&format!(":{flag}")))),
+        }
+    }
+}
+
+/// Takes the job's secret arguments out of a command that its worker has reported.
+pub fn hide_arguments(argv: &mut [String], secrets: &Env) {
+    for (name, value) in secrets.iter().filter(|(name, _)| name.starts_with(ARGUMENT)) {
+        for word in argv.iter_mut().skip(1) {
+            if let Some(before) =
+                word.strip_suffix(value).filter(|b| b.is_empty() || b.ends_with('='))
+            {
+                *word = format!("{before}{name}");
+            }
+        }
     }
 }
 
@@ -128,34 +287,60 @@ fn fingerprint(salt: u64, value: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::job::Kind;
 
     fn env(pairs: &[(&str, &str)]) -> Env {
         pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
     }
 
+    fn after_reboot(sealed: &SealedEnv, shell: &Env) -> Unsealed {
+        sealed.unseal(&Sources { own: &Env::new(), shell, configured: &[] }, 0)
+    }
+
     #[test]
-    fn secrets_are_told_by_name_or_by_a_password_in_a_url() {
-        for name in ["GITHUB_TOKEN", "PGPASSWORD", "npm_config__authToken", "SSHPASS", "MYSQL_PWD"]
-        {
-            assert!(is_secret(name, "x"), "{name}");
-        }
-        assert!(is_secret("DATABASE_URL", "postgres://app:s3/cret@db/shop"));
-        for name in ["PATH", "PWD", "SSH_AUTH_SOCK", "GIT_AUTHOR_NAME", "XDG_SESSION_TYPE"] {
-            assert!(!is_secret(name, "http://db:5432/shop"), "{name}");
+    fn a_secret_that_is_missing_or_different_is_named_and_no_other_is_added() {
+        let shell = env(&[("ODD_NAME", "first"), ("DATABASE_URL", "pg://u:first@staging")]);
+        let (sealed, secrets) = SealedEnv::seal(&shell, 0);
+        assert!(!serde_json::to_string(&sealed).unwrap().contains("first"));
+        assert!(secrets == shell && after_reboot(&sealed, &shell).doubts.is_empty());
+        let other = env(&[("DATABASE_URL", "pg://u:b@production"), ("NPM_TOKEN", "b")]);
+        let unsealed = after_reboot(&sealed, &other);
+        let doubts: Vec<_> = unsealed.doubts.iter().map(|doubt| &doubt.description).collect();
+        assert_eq!(doubts, ["DATABASE_URL has changed", "ODD_NAME is not set"]);
+        assert!(!unsealed.secrets.contains_key("NPM_TOKEN"));
+    }
+
+    #[test]
+    fn a_set_of_variables_is_replaced_whole() {
+        let one = env(&[
+            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_KEY_0", "a"),
+            ("GIT_CONFIG_VALUE_0", "1"),
+        ]);
+        let mut two = env(&[("GIT_CONFIG_KEY_1", "b"), ("GIT_CONFIG_VALUE_1", "1")]);
+        two.extend(one.clone().into_iter().chain(env(&[("GIT_CONFIG_COUNT", "2")])));
+        let sealed = SealedEnv::seal(&one, 0).0;
+        for shell in [one, two, Env::new()] {
+            assert_eq!(sealed.with(&after_reboot(&sealed, &shell).secrets), shell);
         }
     }
 
     #[test]
-    fn only_a_changed_or_missing_model_credential_is_reported() {
-        let shell = env(&[("OPENAI_API_KEY", "first"), ("GITHUB_TOKEN", "first")]);
-        let (sealed, secrets) = SealedEnv::seal(&shell, 7);
-        assert!(!serde_json::to_string(&sealed).unwrap().contains("first"));
-        assert!(sealed.unseal(&secrets, 7).changed.is_empty());
-        assert_eq!(sealed.unseal(&Env::new(), 7).changed, ["OPENAI_API_KEY"]);
-
-        let other = env(&[("OPENAI_API_KEY", "b"), ("GITHUB_TOKEN", "b"), ("NPM_TOKEN", "b")]);
-        let unsealed = sealed.unseal(&other, 7);
-        assert_eq!(unsealed.changed, ["OPENAI_API_KEY"]);
-        assert!(!unsealed.env.contains_key("NPM_TOKEN"));
+    fn a_secret_argument_is_found_again_by_its_hash_or_left_out_with_its_flag() {
+        let words = "pi --key k-1 --model big --token=k-2 -c model=big -c auth=k-3 --fast";
+        let argv: Vec<_> = words.split(' ').map(String::from).collect();
+        let mut spec = Spec::new(Kind::Custom, "pi", argv.clone(), "/".into());
+        let mut sealed = SealedEnv::default();
+        let secrets = sealed.withhold_arguments(&mut spec, &["--model", "-c model="]);
+        assert!(secrets.len() == 3 && !spec.argv.concat().contains("k-"));
+        let restored = |secrets: &Env| {
+            let mut argv = spec.argv.clone();
+            restore_arguments(&mut argv, secrets);
+            argv.join(" ")
+        };
+        assert_eq!(restored(&secrets), words);
+        let unsealed = after_reboot(&sealed, &env(&[("MY_TOKEN", "k-2")]));
+        assert_eq!(restored(&unsealed.secrets), "pi --model big --token=k-2 -c model=big --fast");
+        assert_eq!(unsealed.doubts[0].description, "the value of --key is no longer known");
     }
 }

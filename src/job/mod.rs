@@ -2,6 +2,7 @@
 
 mod env;
 mod event;
+mod harmless;
 mod reply;
 mod row;
 mod status;
@@ -16,7 +17,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use env::{Env, SealedEnv, Unsealed, current_env, is_listed};
+use crate::sys::Limits;
+
+pub use env::{Doubt, Env, SealedEnv, Sources, current_env, hide_arguments, is_listed};
 pub use event::{Event, EventKind, Message, Role};
 pub use reply::{Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyView, Ticket, check_text};
 pub use row::{Row, State};
@@ -131,6 +134,8 @@ pub struct Worktree {
     pub branch: String,
     /// The commit that it started from.
     pub base: String,
+    /// The branch that its work is meant for.
+    pub target: Option<String>,
     pub added: u64,
     pub removed: u64,
 }
@@ -144,13 +149,13 @@ pub struct Spec {
     /// The program and the user's arguments; the adapter adds its own.
     pub argv: Vec<String>,
     /// How many of the last words of `argv` were given at the dispatch, and not in the settings.
-    #[serde(default)]
     pub dispatch_flags: usize,
     /// A custom agent's command for coming back to its conversation.
     pub resume: Option<Vec<String>>,
     pub model: Option<String>,
     pub cwd: PathBuf,
     pub umask: u32,
+    pub limits: Option<Limits>,
     pub keep: Option<Keep>,
     /// Where the agent keeps its conversations.
     pub data_dir: Option<PathBuf>,
@@ -171,6 +176,7 @@ impl Spec {
             model: None,
             cwd,
             umask: 0,
+            limits: None,
             keep: None,
             data_dir: None,
             chat: None,
@@ -194,8 +200,7 @@ impl Spec {
 }
 
 /// How a turn ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Answered,
     Cancelled,
@@ -225,12 +230,10 @@ impl Cursor {
 }
 
 /// What is known of the agent's own conversation.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Conversation {
     pub id: Option<String>,
     /// Everything before this place has been taken in.
-    #[serde(flatten)]
     pub cursor: Cursor,
     /// Whether a turn has run and no transcript of it has been found.
     pub unrecorded: bool,
@@ -253,15 +256,14 @@ pub struct Conversation {
 }
 
 /// A turn under way. It is over when the status report and the transcript both say so.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Turn {
     pub reported: bool,
     pub recorded: Option<Outcome>,
 }
 
 /// Where a job stands, apart from dialogs and owed replies.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
     Working(Turn),
     Asked,
@@ -272,8 +274,7 @@ pub enum Standing {
 }
 
 /// Whether a job has a worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Down,
     /// Started, and not yet seen at its prompt.
@@ -282,8 +283,7 @@ pub enum Phase {
 }
 
 /// Why roost is ending a worker.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
     Reap(String),
     Restart,
@@ -295,20 +295,19 @@ pub enum Ending {
 }
 
 /// What kind of thing stopped a worker from starting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Snag {
     Other,
     /// The transcript was written and is gone, so trying again is of no use.
     LostTranscript,
-    /// A model credential has changed, and the user must agree to the new one.
+    /// A secret is missing or different, and the user must agree to go on.
     Credential,
     /// A followed chat has only just gone, and its own daemon may yet bring it back.
     TooSoon,
 }
 
 /// A wake that failed. The job keeps everything else.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setback {
     pub snag: Snag,
     pub cause: String,
@@ -316,7 +315,7 @@ pub struct Setback {
 }
 
 /// A job's durable record.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
     pub id: JobId,
     pub name: String,
@@ -351,7 +350,6 @@ pub struct Job {
     pub last_reply: ReplyId,
     pub last_ticket: Ticket,
     /// The last delivered reply and its ticket, until the agent begins to answer it.
-    #[serde(default)]
     pub unanswered: Option<(Ticket, ReplyId)>,
 }
 
@@ -387,6 +385,18 @@ impl Job {
             last_ticket: Ticket(0),
             unanswered: None,
         }
+    }
+
+    /// The job with its secret arguments put back, for starting a worker.
+    pub fn with_arguments(mut self, secrets: &Env) -> Self {
+        let spec = &mut self.spec;
+        let mut given = spec.argv.split_off(spec.argv.len().saturating_sub(spec.dispatch_flags));
+        let reported = self.conversation.resume.as_mut().map(|resume| &mut resume.argv);
+        let lists = [Some(&mut spec.argv), Some(&mut given), spec.resume.as_mut(), reported];
+        lists.into_iter().flatten().for_each(|argv| env::restore_arguments(argv, secrets));
+        spec.dispatch_flags = given.len();
+        spec.argv.extend(given);
+        self
     }
 
     /// Whether the current worker carries on from an earlier one, and so is not the first start.

@@ -72,11 +72,10 @@ impl Delivery {
 }
 
 /// An entry of a job's outbox.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
     pub id: ReplyId,
     /// Stored once, apart from the job's record, which is rewritten at every change.
-    #[serde(skip)]
     pub text: Arc<str>,
     /// Typed as it is, so that it can be one of the agent's own commands.
     pub raw: bool,
@@ -86,10 +85,8 @@ pub struct Reply {
     /// Whether it may have arrived in a form that gave no receipt.
     pub suspected: bool,
     /// Whether its text has been in the agent's input box, from where the user could send it.
-    #[serde(default)]
     pub exposed: bool,
     /// Why it is refused or uncertain.
-    #[serde(default)]
     pub cause: Option<String>,
 }
 

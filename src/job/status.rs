@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Size, Ticket};
+use super::{Env, Run, Size, Ticket, hide_arguments};
 
 /// What a worker is doing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -171,6 +171,15 @@ pub struct Status {
     pub ending: bool,
     /// Goes up while a working agent prints, as a cue to read its transcript.
     pub pulse: u32,
+}
+
+impl Status {
+    /// A worker's resume command can repeat the secrets on its own command line.
+    pub fn hide_arguments(&mut self, secrets: &Env) {
+        if let Some(resume) = &mut self.resume {
+            hide_arguments(&mut resume.argv, secrets);
+        }
+    }
 }
 
 /// How a worker ended.

@@ -63,8 +63,13 @@ fn cause(end: &End) -> String {
 }
 
 impl Life {
+    /// Whether its worker is to end, whatever its host thinks of that.
+    pub fn must_end(&self) -> bool {
+        !matches!(self.job.ending, None | Some(Ending::Reap(_)))
+    }
+
     pub(super) fn drive_ending(&mut self) {
-        let must_end = !matches!(self.job.ending, None | Some(Ending::Reap(_)));
+        let must_end = self.must_end();
         if let Some(link) = self.link.as_mut().filter(|link| must_end && !link.told_to_end) {
             link.told_to_end = true;
             self.order(Order::End);
@@ -115,7 +120,10 @@ impl Life {
 
     /// Leaves a turn open only if the conversation really stops in the middle of it.
     fn close_turn(&mut self) {
-        let Some(turn) = self.turn().cloned().filter(|_| self.job.is_resumable()) else { return };
+        let Some(turn) = self.turn().cloned() else { return };
+        if !self.job.is_resumable() {
+            return self.follow_turn();
+        }
         let unreceived =
             self.in_flight().is_some_and(|reply| self.gives_receipt(reply) && !reply.suspected);
         match turn.recorded {

@@ -86,7 +86,7 @@ pub enum Effect {
 /// What the user has allowed a start to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Leave {
-    /// Go on with a model credential that has changed.
+    /// Go on with the secrets that the user was told are missing or different.
     pub new_credential: bool,
     /// Bring back a followed chat that has no process.
     pub revive: bool,

@@ -1,22 +1,37 @@
 //! What the supervisor hears from clients, and says to them.
+//!
+//! A test pins these messages. Any change to them raises [`PROTOCOL`].
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Conversation, Env, Event, JobId, Message, ReplyView, Row, Size, Spec, Worktree};
+use super::host::{Picture, Position};
+use crate::job::{Cursor, Env, Event, JobId, Message, ReplyView, Row, Size, Spec};
 use crate::lifecycle::Action;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The supervisor's first line on every connection. Its form never changes, nor does that of
-/// [`Request::Shutdown`], so that any roost can stop any other.
+pub const PROTOCOL: u32 = 2;
+
+/// That of a peer that names none.
+pub const FIRST_PROTOCOL: u32 = 1;
+
+/// The supervisor's first line on every connection. Every version can read it, and takes
+/// [`Request::Status`] and [`Request::Shutdown`], so that any roost can stop any other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
     pub version: String,
+    #[serde(default = "first_protocol")]
+    pub protocol: u32,
     pub pid: u32,
-    /// What is wrong with the settings file.
+    /// What the user should be warned of, such as a mistake in the settings.
     pub problem: Option<String>,
+}
+
+fn first_protocol() -> u32 {
+    FIRST_PROTOCOL
 }
 
 /// Chosen at random for a request, so that a repeat after a lost answer takes effect once.
@@ -30,12 +45,19 @@ impl RequestKey {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExistingConversation {
+    pub id: String,
+    pub start: Cursor,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewJob {
     pub name: Option<String>,
     pub spec: Spec,
     pub env: Env,
-    pub conversation: Conversation,
-    pub worktree: Option<Worktree>,
+    pub conversation: Option<ExistingConversation>,
+    /// Whether it is to run in a new worktree of the checkout that holds its directory.
+    pub wants_worktree: bool,
     pub size: Option<Size>,
     pub prompt: Option<Arc<str>>,
     pub raw: bool,
@@ -44,6 +66,8 @@ pub struct NewJob {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
+    /// The client's protocol. It comes first, and has no answer.
+    Speaks(u32),
     Dispatch(RequestKey, Box<NewJob>),
     /// `job` is an id, a prefix or a name. `env` can stand in for secrets that were lost.
     Act {
@@ -52,6 +76,8 @@ pub enum Request {
         action: Action,
         env: Env,
     },
+    /// Removes a job, and saves and removes its worktree whatever that holds.
+    Discard(RequestKey, JobId),
     /// The row of that job.
     Find(String),
     Show(String),
@@ -72,6 +98,24 @@ pub enum Request {
     Subscribe {
         jobs: Option<Vec<JobId>>,
         view: bool,
+    },
+    /// [`Response::Screen`] once, or at each change. [`Response::LastScreen`] once no worker runs.
+    Screen {
+        job: JobId,
+        follow: bool,
+    },
+    /// A page of what has scrolled off the screen.
+    History {
+        job: JobId,
+        from: Option<Position>,
+        until: Option<Position>,
+    },
+    Diff(JobId),
+    Worktrees,
+    /// For a worktree that has no job.
+    RemoveWorktree {
+        path: PathBuf,
+        discard: bool,
     },
     Status,
     Shutdown {
@@ -99,6 +143,28 @@ pub struct Hit {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Page {
+    /// Empty at the end.
+    pub text: String,
+    pub next: Position,
+    /// Whether what came before the text was dropped before it could be read.
+    pub has_gap: bool,
+}
+
+/// This is also the JSON of `roost worktrees`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorktreeView {
+    pub name: String,
+    pub path: PathBuf,
+    pub repository: PathBuf,
+    pub branch: String,
+    pub target: Option<String>,
+    pub job: Option<JobId>,
+    /// Why it has no job.
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {
     Done {
@@ -106,6 +172,13 @@ pub enum Response {
         remark: String,
     },
     Refused(String),
+    Remark(String),
+    Screen(Picture),
+    LastScreen(String),
+    History(Page),
+    /// A patch, in base64, as files need not be UTF-8.
+    Diff(String),
+    Worktrees(Vec<WorktreeView>),
     Detail(Box<Detail>),
     Rows(Vec<Row>),
     Listed,

@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Key;
 use crate::job::{Env, Exit, JobId, Kind, Order, Run, Size, Status};
+use crate::sys::Limits;
 use crate::terminal::Profile;
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+
+/// The first version whose hosts wait for [`ToHost::Speaks`].
+pub const FIRST_TO_CHECK: u32 = 3;
 
 /// All that a new host needs. It comes over the socket, so no secret is on a command line.
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,6 +29,8 @@ pub struct Launch {
     /// Kept for the next supervisor.
     pub secrets: Env,
     pub umask: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
     pub size: Size,
     pub profile: Profile,
     /// Whether the worker is known to send status reports, so that silence means a dialog.
@@ -47,8 +53,11 @@ pub struct Handover {
 #[serde(rename_all = "snake_case")]
 pub enum ToHost {
     Launch(Box<Launch>),
-    /// Makes this connection the supervisor's, in place of any other.
+    /// Asks for [`FromHost::Hello`], to make this connection the supervisor's in place of any other.
     Supervise,
+    /// The answer to that greeting: the newest version that the supervisor knows. A host takes no
+    /// order from one that does not know its own.
+    Speaks(u32),
     Order(Order),
     /// Asks for [`FromHost::Ready`] at the worker's first picture.
     AwaitPicture,

@@ -32,7 +32,9 @@ impl Wire {
 
     /// Connects to a socket that one of this user's processes listens on.
     pub fn dial(path: &Path) -> io::Result<UnixStream> {
-        let stream = UnixStream::connect(path)?;
+        // A blocking call would wait for ever once a frozen listener's queue is full.
+        let stream = UnixStream::from(mio::net::UnixStream::connect(path)?);
+        stream.set_nonblocking(false)?;
         if sys::peer_uid(&stream)? != sys::uid() {
             return Err(io::Error::new(
                 io::ErrorKind::PermissionDenied,

@@ -1,32 +1,31 @@
 //! SQLite: jobs, replies, messages and events. Only the supervisor opens it.
 
+mod file;
 mod filter;
+mod migrate;
 mod query;
+pub mod record;
 mod search;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use color_eyre::eyre::{Result, WrapErr, bail};
+use color_eyre::eyre::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use file::DatabaseFile;
 pub use filter::Filter;
+pub use migrate::Withheld;
 pub use query::EVENT_PAGE;
 pub use search::{Found, Searcher};
 
 use crate::job::{Delivery, Event, Job, JobId, ReplyId, Role, SealedEnv};
 use crate::lifecycle::Write;
 use crate::protocol::client::RequestKey;
-
-/// Step N takes a database from `user_version` N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[
-    include_str!("schema.sql"),
-    // Format 2 has the same tables, with values in them that a reader of format 1 does not know.
-    "",
-];
+use crate::worktree::Workspace;
 
 /// Months of heavy use, in about 10 MB.
 const MAX_EVENTS: i64 = 100_000;
@@ -55,30 +54,6 @@ fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
 }
 
 impl Store {
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::migrated(path).wrap_err_with(|| format!("cannot use the database {}", path.display()))
-    }
-
-    fn migrated(path: &Path) -> Result<Self> {
-        let mut db = Connection::open(path)?;
-        let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        let Some(steps) = MIGRATIONS.get(version as usize..) else {
-            bail!("a newer roost wrote it (format {version}), so it was left alone; upgrade roost");
-        };
-        db.set_prepared_statement_cache_capacity(32);
-        db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
-             PRAGMA cache_size = -1000; PRAGMA journal_size_limit = 8388608;",
-        )?;
-        for (step, done) in steps.iter().zip(version + 1..) {
-            let change = db.transaction()?;
-            change.execute_batch(step)?;
-            change.pragma_update(None, "user_version", done)?;
-            change.commit()?;
-        }
-        Ok(Self(db))
-    }
-
     fn run(&self, sql: &str, params: impl Params) -> Result<()> {
         self.0.prepare_cached(sql)?.execute(params)?;
         Ok(())
@@ -101,9 +76,14 @@ impl Store {
         let mut texts: HashMap<_, String> = texts.into_iter().collect();
         self.all("SELECT id, record FROM jobs", [], |row| {
             let id = JobId(row.get(0)?);
-            let job = serde_json::from_str(row.get_ref(1)?.as_str()?);
-            let mut job: Job =
-                job.wrap_err_with(|| format!("the record of job {id} is damaged"))?;
+            let stored = String::from_utf8_lossy(row.get_ref(1)?.as_bytes()?);
+            let mut job = record::decode(&stored).unwrap_or_else(|error| {
+                tracing::error!("the record of job {id} cannot be read: {error}");
+                // Any change to the stand-in replaces the record, which someone may yet mend.
+                let _ =
+                    self.run("INSERT OR IGNORE INTO damaged VALUES (?, ?)", params![id.0, stored]);
+                record::stand_in(id, &stored, &error.to_string())
+            });
             for reply in &mut job.outbox {
                 reply.text = texts.remove(&(id, reply.id)).unwrap_or_default().into();
             }
@@ -123,6 +103,22 @@ impl Store {
         )
     }
 
+    /// One whose record cannot be read is left out, and is then found again by its job or its place.
+    pub fn workspaces(&self) -> Result<Vec<Workspace>> {
+        let read =
+            |row: &rusqlite::Row<'_>| Ok(serde_json::from_slice(row.get_ref(0)?.as_bytes()?).ok());
+        Ok(self.all("SELECT record FROM workspaces", [], read)?.into_iter().flatten().collect())
+    }
+
+    pub fn set_workspace(&self, workspace: &Workspace) -> Result<()> {
+        let (path, record) = (workspace.path.to_string_lossy(), serde_json::to_string(workspace)?);
+        self.run("REPLACE INTO workspaces VALUES (?, ?)", params![path, record])
+    }
+
+    pub fn remove_workspace(&self, path: &Path) -> Result<()> {
+        self.run("DELETE FROM workspaces WHERE path = ?", [path.to_string_lossy()])
+    }
+
     /// The job that a request has already taken effect on.
     pub fn outcome_of(&self, key: RequestKey) -> Result<Option<JobId>> {
         let mut query = self.0.prepare_cached("SELECT job FROM requests WHERE key = ?")?;
@@ -132,10 +128,7 @@ impl Store {
     /// Returns the events that it stored.
     pub fn commit(&self, commit: &Commit<'_>) -> Result<Vec<Event>> {
         let (id, transaction) = (commit.job.id, self.0.unchecked_transaction()?);
-        self.run(
-            "REPLACE INTO jobs VALUES (?, ?)",
-            params![id.0, serde_json::to_string(commit.job)?],
-        )?;
+        self.run("REPLACE INTO jobs VALUES (?, ?)", params![id.0, record::encode(commit.job)?])?;
         commit.env.map_or(Ok(()), |env| self.set_environment(id, env))?;
         if let Some(key) = commit.request {
             self.run("INSERT INTO requests (key, job) VALUES (?, ?)", params![key.0, id.0])?;
@@ -221,6 +214,7 @@ impl Store {
             Write::Remove => {
                 self.run("DELETE FROM jobs WHERE id = ?", [id])?;
                 self.run("DELETE FROM environments WHERE job = ?", [id])?;
+                self.run("DELETE FROM damaged WHERE job = ?", [id])?;
                 self.run("DELETE FROM replies WHERE job = ?", [id])?;
                 self.run("DELETE FROM messages WHERE job = ?", [id])?;
                 self.run("UPDATE events SET text = '' WHERE job = ?", [id])?;

@@ -49,7 +49,7 @@ impl Store {
     /// The latest first prompts, newest first.
     pub fn prompts(&self) -> Result<Vec<String>> {
         let sql = "SELECT text FROM replies WHERE id = 1 AND length(text) < 65536
-                   AND (SELECT record ->> '$.spec.kind' FROM jobs WHERE id = job) NOT IN ('command', 'followed')
+                   AND (SELECT record ->> '$.spec.kind' FROM jobs WHERE id = job AND json_valid(record)) NOT IN ('command', 'followed')
                    ORDER BY at DESC LIMIT ?";
         self.all(sql, [RECALLED_PROMPTS], |row| Ok(row.get(0)?))
     }

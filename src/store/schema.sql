@@ -1,6 +1,7 @@
 CREATE TABLE jobs (id INTEGER PRIMARY KEY, record TEXT NOT NULL) STRICT;
 
--- Apart from the record, as it is large and needed only to start a worker. It holds no secret.
+-- Apart from the record, as it is large and needed only to start a worker. Of a secret it holds the
+-- name and a salted hash.
 CREATE TABLE environments (job INTEGER PRIMARY KEY, sealed TEXT NOT NULL) STRICT;
 
 -- `closed` is null while the reply is in its job's outbox.

@@ -3,16 +3,21 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::link::{Environment, Errand};
-use super::{Message, Supervisor, notify};
-use crate::job::{Env, Event, EventKind, Job, JobId, Order, Phase, Row, SealedEnv, Snag};
+use super::link::Errand;
+use super::{Message, Supervisor, cannot_store, notify};
+use crate::job::{Event, EventKind, Job, JobId, Order, Phase, Row, SealedEnv, Snag};
 use crate::lifecycle::{Effect, Leave, Life, News, Now, Write};
 use crate::protocol::client::{RequestKey, Response};
 use crate::store::Commit;
-use crate::{agents, worktree};
+use crate::sys::Lock;
+use crate::sys::process::Signal;
+use crate::{agents, host, worktree};
 
 /// How often a commit that failed, as on a full disk, is tried again.
 const COMMIT_RETRY: Duration = Duration::from_secs(2);
+
+/// A host gives its worker one grace and what that started another. After twice both, it is frozen.
+const END_PATIENCE: Duration = host::GRACE.saturating_mul(4);
 
 /// What a user's request adds to a step.
 #[derive(Default)]
@@ -60,19 +65,16 @@ impl Supervisor {
         let stored = if unchanged && slot.stuck.is_none() {
             Ok(Vec::new())
         } else {
-            self.store.commit(&commit)
+            let is_home = self.home.is_held(&self.paths);
+            let kept = if is_home { self.database.keep_in_place() } else { Ok(()) };
+            kept.and_then(|()| self.database.store.commit(&commit))
         };
         let (events, effects) = match stored {
             Ok(events) => {
                 slot.stuck = None;
                 (events, effects)
             }
-            Err(error) if must_store => {
-                return Err(format!(
-                    "cannot store that in {}: {error}",
-                    self.paths.state.display()
-                ));
-            }
+            Err(error) if must_store => return Err(cannot_store(&self.paths, &error)),
             Err(error) => {
                 if slot.stuck.is_none() {
                     tracing::error!("cannot store job {id}, and will keep trying: {error}");
@@ -98,13 +100,24 @@ impl Supervisor {
     fn schedule(&mut self, id: JobId, now: Instant, removed: bool) {
         let Some(slot) = self.slots.get_mut(&id) else { return };
         let retry = slot.stuck.as_ref().map(|_| now + COMMIT_RETRY);
-        let next = slot.life.deadline().into_iter().chain(retry).min().filter(|_| !removed);
+        slot.kill_at = slot.kill_at.or(Some(now + END_PATIENCE)).filter(|_| slot.life.must_end());
+        let times = [slot.life.deadline(), retry, slot.kill_at];
+        let next = times.into_iter().flatten().min().filter(|_| !removed);
         if let Some(old) = std::mem::replace(&mut slot.deadline, next) {
             self.deadlines.remove(&(old, id));
         }
         self.deadlines.extend(next.map(|at| (at, id)));
         if self.memory_at.is_none() && slot.life.spare_since().is_some() {
             self.memory_at = Some(now + self.memory_check);
+        }
+    }
+
+    /// The job's link then ends whatever the host has left.
+    pub(super) fn kill_if_overdue(&mut self, id: JobId, now: Instant) {
+        let overdue =
+            self.slots.get_mut(&id).and_then(|slot| slot.kill_at.take_if(|at| *at <= now));
+        if overdue.is_some() && Lock::signal_holder(&self.paths.job(id).lock(), Signal::KILL) {
+            tracing::warn!("job {id}: its host did not end when told to, and was killed");
         }
     }
 
@@ -132,16 +145,16 @@ impl Supervisor {
             self.broadcast(id, &Response::Event { event: event.clone(), watched });
             let seen = watched || self.subscribers.iter().any(|subscriber| subscriber.view);
             if let Some(command) = self.settings.config.notify_command.as_ref().filter(|_| !seen) {
-                notify::run(command, &event, &self.caller);
+                notify::run(command, &event, &self.shell);
             }
         }
     }
 
     pub(super) fn count_lines(&self, id: JobId) {
-        let Some(tree) = self.slots[&id].life.job.worktree.clone() else { return };
-        let inbox = self.inbox.clone();
+        let Some(workspace) = self.workspace_of(id) else { return };
+        let (inbox, env) = (self.inbox.clone(), self.shell.clone());
         tokio::task::spawn_blocking(move || {
-            worktree::line_counts(&tree)
+            worktree::line_counts(&workspace, &env)
                 .map(|counts| drop(inbox.send(Message::LineCounts(id, counts))))
         });
     }
@@ -169,16 +182,9 @@ impl Supervisor {
             return;
         };
         let no_host = |error| (Snag::Other, format!("cannot start its host: {error}"));
-        let prepared = self.prepare(id, leave);
-        match prepared.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
-            Ok((host, (env, secrets))) => {
-                let newer_path = self.caller.get("PATH").cloned();
-                drop(tokio::spawn(errand.start(
-                    host,
-                    Environment { env, secrets, newer_path },
-                    leave,
-                )))
-            }
+        let environment = self.check_startable(id).and_then(|()| self.environment_for(id, leave));
+        match environment.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
+            Ok((host, environment)) => drop(tokio::spawn(errand.start(host, environment, leave))),
             Err((snag, cause)) => errand.tell(News::StartFailed(snag, cause)),
         }
     }
@@ -195,10 +201,14 @@ impl Supervisor {
         })
     }
 
-    /// A new worker's environment and its secrets, if it may start.
-    fn prepare(&mut self, id: JobId, leave: Leave) -> Result<(Env, Env), (Snag, String)> {
-        let slot = &self.slots[&id];
-        let job = &slot.life.job;
+    fn check_startable(&self, id: JobId) -> Result<(), (Snag, String)> {
+        let job = &self.slots[&id].life.job;
+        if job.spec.argv.is_empty() {
+            return Err((
+                Snag::Other,
+                "its record cannot be read, so it can only be removed".into(),
+            ));
+        }
         let written =
             job.conversation.id.as_deref().filter(|_| job.conversation.cursor.is_written());
         if let Some(other) = written.and_then(|conversation| self.owner_of(conversation, Some(id)))
@@ -206,30 +216,7 @@ impl Supervisor {
         {
             return Err((Snag::Other, format!("its conversation is open in job {}", other.id)));
         }
-        let unreadable = |error| (Snag::Other, format!("cannot read its environment: {error}"));
-        let (mut sealed, salt) = (self.store.environment(id).map_err(unreadable)?, job.spec.seed);
-        let mut source = slot.secrets.as_deref().unwrap_or(&self.caller).clone();
-        if let Some(agent) =
-            self.settings.config.agents.get(&job.spec.agent).filter(|_| slot.secrets.is_none())
-        {
-            source.extend(agent.env.clone());
-        }
-        let unsealed = sealed.unseal(&source, salt);
-        if let Some(name) = unsealed.changed.first() {
-            if !leave.new_credential {
-                let how =
-                    if unsealed.env.contains_key(name) { "has changed" } else { "is not set" };
-                let cause =
-                    format!("{name} {how} since it was dispatched; respawn it to go on anyway");
-                return Err((Snag::Credential, cause));
-            }
-            sealed.accept(&unsealed.env, salt);
-            self.store.set_environment(id, &sealed).map_err(unreadable)?;
-        }
-        if let Some(slot) = self.slots.get_mut(&id).filter(|_| unsealed.whole) {
-            slot.secrets.get_or_insert_with(|| unsealed.secrets.clone().into());
-        }
-        Ok((unsealed.env, unsealed.secrets))
+        Ok(())
     }
 
     /// Clears away a job that has left the database, and tells those who asked what stays.
@@ -237,30 +224,25 @@ impl Supervisor {
         let Some(slot) = self.slots.remove(&id) else { return };
         self.followed.retain(|followed| *followed != id);
         self.broadcast(id, &Response::Removed(id));
-        let (row, job, paths) = (Box::new(slot.life.row()), slot.life.job, self.paths.job(id));
-        let tenant = job.worktree.as_ref().and_then(|tree| {
-            let mut others = self.slots.values().map(|slot| &slot.life.job);
-            let inside = |other: &&Job| {
-                other.spec.cwd.starts_with(&tree.path)
-                    || other.worktree.as_ref().is_some_and(|own| own.repository == tree.path)
-            };
-            others.find(inside).map(|other| format!("job {} works in it", other.id))
-        });
+        let (row, job, paths) = (slot.life.row(), slot.life.job, self.paths.job(id));
         let waiting: Vec<_> = self.parked.extract_if(.., |parked| parked.job == id).collect();
-        tokio::task::spawn_blocking(move || {
-            let _ = std::fs::remove_dir_all(&paths.dir);
-            let _ = [paths.ssh_agent(), paths.socket].map(std::fs::remove_file);
-            let tree = job.worktree.as_ref().map(|tree| match tenant {
-                Some(why) => worktree::kept(tree, &why),
-                None => worktree::remove(tree),
+        let (stays, tree) = (what_stays(&job), job.worktree.map(|tree| tree.path));
+        let finish = move |of_worktree: Option<String>| {
+            tokio::task::spawn_blocking(move || {
+                let _ = std::fs::remove_dir_all(&paths.dir);
+                let _ = [paths.ssh_agent(), paths.socket].map(std::fs::remove_file);
+                let remark: Vec<_> = [of_worktree, stays].into_iter().flatten().collect();
+                waiting.iter().for_each(|parked| parked.answer_removed(&row, &remark.join(" · ")));
             });
-            let remark: Vec<_> = [tree, what_stays(&job)].into_iter().flatten().collect();
-            for parked in waiting {
-                let remark =
-                    if parked.is_for_removal() { remark.join(" · ") } else { String::new() };
-                parked.peer.send(Response::Done { row: row.clone(), remark });
+        };
+        match tree {
+            Some(path) => {
+                let listener =
+                    move |said: Result<_, _>| finish(Some(said.unwrap_or_else(|why| why)));
+                self.release_workspace(&path, Box::new(listener));
             }
-        });
+            None => finish(None),
+        }
     }
 }
 

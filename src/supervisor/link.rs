@@ -11,10 +11,11 @@ use super::{Message, ssh};
 use crate::agents::{self, Identity};
 use crate::config::{JobPaths, Paths};
 use crate::host;
+use crate::host::nursery::NewHost;
 use crate::job::{Env, Exit, Job, Kind, Snag, Status};
 use crate::lifecycle::{End, Leave, News};
 use crate::protocol::Wire;
-use crate::protocol::host::{FromHost, Launch, ToHost};
+use crate::protocol::host::{FIRST_TO_CHECK, FromHost, Launch, ToHost, VERSION};
 use crate::sys::process::{self, Process};
 use crate::sys::{self, Lock};
 use crate::terminal::Remembered;
@@ -22,6 +23,9 @@ use crate::terminal::Remembered;
 /// The waits between tries to reach a host that holds its lock but does not answer.
 const FIRST_RETRY: Duration = Duration::from_millis(1);
 const LAST_RETRY: Duration = Duration::from_secs(1);
+
+/// How long a running host gets to greet a new supervisor, before that tries again.
+const GREETING_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Errand {
@@ -55,7 +59,7 @@ impl Errand {
     }
 
     /// Checks that the worker can start, while its new host takes the job's lock.
-    pub async fn start(self, mut host: Wire, environment: Environment, leave: Leave) {
+    pub async fn start(self, host: NewHost, environment: Environment, leave: Leave) {
         let checked = async {
             if self.job.spec.kind == Kind::Followed {
                 agents::chats::revive(&self.job.spec, &environment.env, leave.revive).await?;
@@ -64,16 +68,14 @@ impl Errand {
             let launch = spawn_blocking(move || errand.launch(environment)).await;
             launch.unwrap_or_else(|error| Err((Snag::Other, error.to_string())))
         };
-        let farewell = match (checked.await, host.receive().await) {
-            (Ok(launch), Some(FromHost::Hello { pid, .. })) => {
-                host.send(&ToHost::Launch(launch));
-                self.listen(host, pid, None).await
+        let farewell = match (checked.await, host.greeting().await) {
+            (Ok(launch), Ok(Some((mut wire, pid)))) => {
+                wire.send(&ToHost::Launch(launch));
+                self.listen(wire, pid, Env::new()).await
             }
-            (Ok(_), _) => None,
-            (Err((snag, cause)), _) => {
-                drop(host);
-                Some(Farewell::Failed(snag, cause))
-            }
+            (Ok(_), Ok(None)) => None,
+            (Ok(_), Err(cause)) => Some(Farewell::Failed(Snag::Other, cause)),
+            (Err((snag, cause)), _) => Some(Farewell::Failed(snag, cause)),
         };
         self.tell(self.outlast(farewell, true).await);
     }
@@ -98,7 +100,7 @@ impl Errand {
 
     fn launch(&self, environment: Environment) -> Result<Box<Launch>, (Snag, String)> {
         let Environment { mut env, secrets, newer_path } = environment;
-        let job = &*self.job;
+        let job = &Job::clone(&self.job).with_arguments(&secrets);
         ssh::route(&self.folder(), &mut env);
         let agents::Command { argv, cwd, env } =
             agents::command(job, env, newer_path.as_deref(), &self.folder())?;
@@ -111,6 +113,7 @@ impl Errand {
             env,
             secrets,
             umask: job.spec.umask,
+            limits: job.spec.limits,
             size: job.size,
             profile: sys::read_json::<Remembered>(&self.paths.terminal())
                 .unwrap_or_default()
@@ -120,7 +123,7 @@ impl Errand {
     }
 
     /// Relays between a host and the lifecycle until the connection ends.
-    async fn listen(&self, mut wire: Wire, pid: u32, secrets: Option<Env>) -> Option<Farewell> {
+    async fn listen(&self, mut wire: Wire, pid: u32, secrets: Env) -> Option<Farewell> {
         let (orders, mut queue) = unbounded_channel();
         let _ = self.inbox.send(Message::Linked {
             job: self.job.id,
@@ -132,7 +135,10 @@ impl Errand {
         let mut farewell = None;
         loop {
             tokio::select! {
-                Some(order) = queue.recv() => wire.send(&ToHost::Order(order)),
+                Some(order) = queue.recv() => {
+                    Lock::thaw(&self.folder().lock());
+                    wire.send(&ToHost::Order(order));
+                }
                 message = wire.receive() => match message {
                     Some(FromHost::Status(status)) => self.tell(News::Status(status)),
                     Some(FromHost::Exit(exit)) => farewell = Some(Farewell::Exit(exit)),
@@ -146,21 +152,30 @@ impl Errand {
         farewell
     }
 
+    /// Greets a running host, and returns its pid and the secrets that it has kept.
+    async fn adopt(&self) -> Option<(Wire, u32, Env)> {
+        let mut wire = host::connect(&self.folder()).await?;
+        wire.send(&ToHost::Supervise);
+        let greeting = tokio::time::timeout(GREETING_PATIENCE, wire.receive()).await.ok()??;
+        let FromHost::Hello { version, pid, secrets } = greeting else { return None };
+        if version > VERSION {
+            let _ = self.inbox.send(Message::NewerHost(self.job.id));
+            return None;
+        }
+        if version >= FIRST_TO_CHECK {
+            wire.send(&ToHost::Speaks(VERSION));
+        }
+        Some((wire, pid, secrets))
+    }
+
     /// Stays in touch for as long as a host holds the job's lock, then says how the run ended.
     async fn outlast(&self, mut farewell: Option<Farewell>, mut watched: bool) -> News {
         let (folder, mut delay) = (self.folder(), FIRST_RETRY);
-        while Lock::holder(&folder.lock()).is_some() {
-            if farewell.is_none() {
-                match Wire::connect(&folder.socket) {
-                    Ok(mut wire) => {
-                        wire.send(&ToHost::Supervise);
-                        if let Some(FromHost::Hello { pid, secrets, .. }) = wire.receive().await {
-                            (farewell, watched) =
-                                (self.listen(wire, pid, Some(secrets)).await, true);
-                        }
-                    }
-                    Err(_) => drop(Lock::summon(&folder.lock())),
-                }
+        while Lock::thaw(&folder.lock()) {
+            if farewell.is_none()
+                && let Some((wire, pid, secrets)) = self.adopt().await
+            {
+                (farewell, watched) = (self.listen(wire, pid, secrets).await, true);
             }
             tokio::time::sleep(delay).await;
             delay = (delay * 2).min(LAST_RETRY);

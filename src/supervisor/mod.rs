@@ -5,31 +5,41 @@
 
 mod connection;
 mod effects;
+mod home;
 mod link;
 mod notify;
+mod output;
+mod parked;
 mod requests;
+mod secrets;
 mod ssh;
+mod workspaces;
 
 use std::collections::{BTreeSet, HashMap};
 use std::future::poll_fn;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use color_eyre::eyre::{Result, WrapErr, eyre};
+use color_eyre::eyre::{Report, Result, WrapErr, eyre};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::connection::Peer;
-use self::requests::Parked;
+use self::home::Home;
+use self::parked::Parked;
+use self::secrets::Secrets;
+use self::workspaces::{Pending, Workspaces};
 use crate::agents;
 use crate::config::{self, Paths, Settings};
 use crate::host::nursery::Nursery;
 use crate::job::{Env, Job, JobId, Kind, Order, Phase, Run};
-use crate::lifecycle::{Effect, Leave, Life, News, Now};
-use crate::protocol::client::{Hello, Request, Response, VERSION};
+use crate::lifecycle::{Effect, End, Leave, Life, News, Now};
+use crate::protocol::client::{Hello, PROTOCOL, Request, Response, VERSION};
 use crate::protocol::{Listener, Wire};
-use crate::store::Store;
-use crate::sys::{self, Lock};
+use crate::store::{DatabaseFile, Withheld};
+use crate::sys;
+use crate::worktree::Workspace;
 
 /// How often memory is checked while a job could be reaped to free some.
 const MEMORY_CHECK: Duration = Duration::from_secs(30);
@@ -46,8 +56,8 @@ const CHAT_POLL: Duration = Duration::from_secs(1);
 /// How long a request waits for jobs to be brought up to date. Longer than a sweep's grace.
 const GATE_PATIENCE: Duration = Duration::from_secs(5);
 
-/// How long `daemon stop` waits for workers that do not end.
-const STOP_PATIENCE: Duration = Duration::from_secs(20);
+/// How long a stopping supervisor waits for workers that do not end, and for worktrees.
+pub const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 enum Message {
     Request(Box<Request>, Peer),
@@ -57,20 +67,26 @@ enum Message {
         run: Run,
         pid: u32,
         orders: UnboundedSender<Order>,
-        secrets: Option<Env>,
+        secrets: Env,
     },
     /// A start that has let the answer to its request go first.
     Start(JobId, Leave),
     LineCounts(JobId, (u64, u64)),
+    /// A host speaks a protocol that this supervisor does not know.
+    NewerHost(JobId),
+    WorktreePlanned(Box<Workspace>, Box<Pending>),
+    /// The running step in that repository is over.
+    WorktreeStepEnded(PathBuf, Result<String, String>),
 }
 
 struct Slot {
     life: Life,
-    /// `None` once they are lost, as after a reboot.
-    secrets: Option<Arc<Env>>,
+    secrets: Secrets,
     /// Effects that wait for a commit that has failed.
     stuck: Option<Vec<Effect>>,
     deadline: Option<Instant>,
+    /// When its host is killed, as it has been told to end and has not.
+    kill_at: Option<Instant>,
 }
 
 struct Subscriber {
@@ -88,8 +104,10 @@ struct Gate {
 
 struct Supervisor {
     paths: Arc<Paths>,
+    home: Home,
     nursery: Nursery,
-    store: Store,
+    database: DatabaseFile,
+    workspaces: Workspaces,
     settings: Settings,
     reap_override: Option<Option<Duration>>,
     memory_check: Duration,
@@ -101,7 +119,9 @@ struct Supervisor {
     memory_at: Option<Instant>,
     poll_at: Option<Instant>,
     /// The environment of the user's latest client, which stands in for secrets that were lost.
-    caller: Env,
+    shell: Env,
+    /// A job whose host is too new to be supervised.
+    newer_host: Option<JobId>,
     subscribers: Vec<Subscriber>,
     parked: Vec<Parked>,
     gate: Option<Gate>,
@@ -112,13 +132,13 @@ struct Supervisor {
 /// Runs the supervisor, unless another has the directory. Closing standard output says it is ready.
 #[inline(never)]
 pub fn run(paths: Paths) -> Result<()> {
-    sys::raise_descriptor_limit();
-    let lock = Lock::try_take(&paths.lock());
-    let Some(_lock) = lock.wrap_err_with(|| format!("cannot lock {}", paths.lock().display()))?
-    else {
-        return Ok(());
-    };
-    sys::block_on(serve(paths))?
+    sys::lift_limits();
+    let Some(home) = Home::take(&paths)? else { return Ok(()) };
+    sys::block_on(serve(paths, home))?
+}
+
+fn cannot_store(paths: &Paths, error: &Report) -> String {
+    format!("cannot store that in {}: {error}", paths.state.display())
 }
 
 /// A figure that the environment sets in place of the settings.
@@ -129,16 +149,19 @@ fn overridden(name: &str) -> Result<Option<f64>> {
     figure.map(Some).ok_or_else(|| eyre!("{name} is `{value}`; it must be a number, 0 or more"))
 }
 
-async fn serve(paths: Paths) -> Result<()> {
+async fn serve(paths: Paths, home: Home) -> Result<()> {
     let (mut terminate, mut summons) =
         (signal(SignalKind::terminate())?, signal(SignalKind::from_raw(sys::SUMMONS))?);
     let (inbox, mut messages) = unbounded_channel();
     let minutes = overridden("ROOST_REAP_MINUTES")?;
     let check =
         overridden("ROOST_REAP_CHECK_MS")?.map(|ms| Duration::from_millis(ms.max(1.0) as u64));
+    let (database, withheld) = home::open_database(&paths)?;
     let mut supervisor = Supervisor {
+        home,
         nursery: Nursery::new(&paths.state)?,
-        store: Store::open(&paths.database())?,
+        database,
+        workspaces: Workspaces::default(),
         settings: Settings::load(&paths.config),
         reap_override: minutes.map(|minutes| config::idle_limit(minutes).unwrap_or_default()),
         memory_check: check.unwrap_or(MEMORY_CHECK),
@@ -150,7 +173,8 @@ async fn serve(paths: Paths) -> Result<()> {
         deadlines: BTreeSet::new(),
         memory_at: None,
         poll_at: None,
-        caller: crate::job::current_env(),
+        shell: crate::job::current_env(),
+        newer_host: None,
         subscribers: Vec::new(),
         parked: Vec::new(),
         gate: None,
@@ -161,7 +185,7 @@ async fn serve(paths: Paths) -> Result<()> {
         Listener::bind(&socket).wrap_err_with(|| format!("cannot listen at {}", socket.display()))
     };
     let mut listener = bind()?;
-    supervisor.recover()?;
+    supervisor.recover(withheld)?;
     tracing::info!("supervisor {} started, version {VERSION}", std::process::id());
     sys::close_stdout()?;
 
@@ -181,7 +205,9 @@ async fn serve(paths: Paths) -> Result<()> {
         }
         supervisor.open_gate();
     }
-    let _ = std::fs::remove_file(&socket);
+    if supervisor.home.is_held(&supervisor.paths) {
+        let _ = (supervisor.database.keep_in_place(), std::fs::remove_file(&socket));
+    }
     tracing::info!("supervisor {} stopped", std::process::id());
     if supervisor.stopping.is_some() {
         supervisor
@@ -199,22 +225,25 @@ impl Supervisor {
         self.reap_override.unwrap_or(self.settings.config.reap_idle)
     }
 
-    fn add(&mut self, life: Life, secrets: Option<Arc<Env>>) {
+    fn add(&mut self, life: Life, secrets: Env) {
         let id = life.job.id;
         self.followed.extend((life.job.spec.kind == Kind::Followed).then_some(id));
-        self.slots.insert(id, Slot { life, secrets, stuck: None, deadline: None });
+        let secrets = Secrets::new(secrets);
+        self.slots.insert(id, Slot { life, secrets, stuck: None, deadline: None, kill_at: None });
     }
 
-    fn recover(&mut self) -> Result<()> {
+    fn recover(&mut self, mut withheld: Withheld) -> Result<()> {
         let (now, mut unfinished) = (Now::get(), Vec::new());
-        let jobs = self.store.jobs()?;
+        let jobs = self.database.store.jobs()?;
         self.slots.reserve(jobs.len());
         self.back_up_transcripts(&jobs);
         for job in jobs {
             unfinished
                 .extend((job.phase != Phase::Down || !job.outbox.is_empty()).then_some(job.id));
-            self.add(Life::new(job, self.idle_limit(), now), None);
+            let secrets = withheld.remove(&job.id).unwrap_or_default();
+            self.add(Life::new(job, self.idle_limit(), now), secrets);
         }
+        self.recover_workspaces()?;
         unfinished.iter().for_each(|&id| self.tell(id, News::Tick));
         self.gate = Some(Gate {
             jobs: unfinished,
@@ -242,9 +271,19 @@ impl Supervisor {
 
     fn accept(&mut self, mut wire: Wire) {
         self.refresh_settings();
-        let (version, problem) = (VERSION.into(), self.settings.problem.clone());
-        wire.send(&Hello { version, pid: std::process::id(), problem });
-        tokio::spawn(connection::serve(wire, self.inbox.clone()));
+        let newer = self
+            .newer_host
+            .filter(|id| self.slots.get(id).is_some_and(|slot| slot.life.is_recovering()));
+        let newer = newer
+            .map(|id| format!("job {id} runs under a newer roost; upgrade, or `roost stop {id}`"));
+        let problem = self.settings.problem.clone().or(newer);
+        wire.send(&Hello {
+            version: VERSION.into(),
+            protocol: PROTOCOL,
+            pid: std::process::id(),
+            problem,
+        });
+        tokio::spawn(connection::serve(wire, self.paths.clone(), self.inbox.clone()));
     }
 
     fn refresh_settings(&mut self) {
@@ -269,7 +308,15 @@ impl Supervisor {
                     None => self.answer(*request, peer),
                 }
             }
-            Message::News(id, run, news) => {
+            Message::News(id, run, mut news) => {
+                let Some(slot) = self.slots.get(&id) else { return };
+                match &mut news {
+                    News::Status(status) => status.hide_arguments(&slot.secrets.known),
+                    News::Ended(End::Exited(exit)) => {
+                        exit.status.hide_arguments(&slot.secrets.known)
+                    }
+                    _ => {}
+                }
                 if matches!(news, News::Ended(_) | News::StartFailed(..)) {
                     self.hosts.remove(&id);
                 }
@@ -277,7 +324,7 @@ impl Supervisor {
             }
             Message::Linked { job, run, pid, orders, secrets } => {
                 let Some(slot) = self.slots.get_mut(&job) else { return };
-                slot.secrets = secrets.map(Arc::new).or(slot.secrets.take());
+                slot.secrets.known.extend(secrets);
                 slot.stuck
                     .iter_mut()
                     .for_each(|stuck| stuck.retain(|e| !matches!(e, Effect::Order(_))));
@@ -285,6 +332,11 @@ impl Supervisor {
                 self.step(job, |life, now| life.observe(run, News::Linked(pid), now));
             }
             Message::Start(id, leave) => self.start(id, leave),
+            Message::NewerHost(id) => self.newer_host = Some(id),
+            Message::WorktreePlanned(workspace, pending) => {
+                self.create_workspace(*workspace, pending)
+            }
+            Message::WorktreeStepEnded(repository, result) => self.finish_step(repository, result),
             Message::LineCounts(id, counts) => self.step(id, |life, _| {
                 if let Some(worktree) = &mut life.job.worktree {
                     (worktree.added, worktree.removed) = counts;
@@ -314,14 +366,21 @@ impl Supervisor {
     fn next_deadline(&self) -> Option<Instant> {
         let first = self.deadlines.first().map(|(at, _)| *at);
         let gate = self.gate.as_ref().map(|gate| gate.until);
-        [first, gate, self.memory_at, self.poll_at, self.stopping].into_iter().flatten().min()
+        [first, gate, self.next_expiry(), self.memory_at, self.poll_at, self.stopping]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn tick(&mut self) {
         self.refresh_settings();
         let now = Instant::now();
         let due = self.deadlines.iter().take_while(|(at, _)| *at <= now).map(|(_, id)| *id);
-        due.collect::<Vec<_>>().into_iter().for_each(|id| self.tell(id, News::Tick));
+        for id in due.collect::<Vec<_>>() {
+            self.kill_if_overdue(id, now);
+            self.tell(id, News::Tick);
+        }
+        self.expire_parked(now);
         if self.memory_at.take_if(|at| *at <= now).is_some() {
             self.check_memory();
         }
@@ -347,7 +406,7 @@ impl Supervisor {
         let spare =
             self.hosts.keys().filter_map(|id| Some((self.slots.get(id)?.life.spare_since()?, *id)));
         let Some((_, longest_idle)) = spare.min() else { return };
-        let short = sys::memory_is_short();
+        let short = sys::memory().is_short();
         if short {
             self.tell(longest_idle, News::Pressure);
         }
@@ -357,6 +416,7 @@ impl Supervisor {
 
     fn is_finished(&self) -> bool {
         let all_down = || self.slots.values().all(|slot| slot.life.job.phase == Phase::Down);
-        self.stopping.is_some_and(|at| at <= Instant::now() || all_down())
+        self.stopping
+            .is_some_and(|at| at <= Instant::now() || all_down() && self.workspaces.is_idle())
     }
 }

@@ -1,12 +1,13 @@
 //! Answering clients. A request that changes something is answered only after its commit.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::connection::Peer;
 use super::effects::Asked;
-use super::{STOP_PATIENCE, Subscriber, Supervisor, ssh};
-use crate::job::{Env, Job, JobId, Phase, Row, SealedEnv, text};
+use super::parked::{Parked, Until};
+use super::workspaces::Pending;
+use super::{STOP_PATIENCE, Subscriber, Supervisor, output, ssh};
+use crate::job::{Conversation, Env, Job, JobId, Kind, Phase, Row, SealedEnv, Worktree, text};
 use crate::lifecycle::{Action, Life, Now};
 use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
 use crate::protocol::failure;
@@ -19,31 +20,12 @@ const BATCH: usize = 256;
 /// How many matches of an ambiguous name are listed.
 const MAX_LISTED: usize = 8;
 
-/// What a request waits for, after its commit.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Until {
-    Now,
-    /// There is a host to attach to, or there will be none.
-    Open,
-    /// The worker is at its prompt, needs a person, or has failed to start.
-    Up,
-    Ended,
-    Removed,
-    /// The host has carried out its order, or refused.
-    Verdict,
-}
+const STOPPING: &str = "the supervisor is stopping; try again in a moment";
 
-pub struct Parked {
-    pub job: JobId,
-    pub peer: Peer,
-    until: Until,
-    remark: String,
-}
-
-impl Parked {
-    pub fn is_for_removal(&self) -> bool {
-        self.until == Until::Removed
-    }
+/// Answers from another thread.
+fn answer_slowly(peer: &Peer, work: impl FnOnce() -> Result<Response, String> + Send + 'static) {
+    let peer = peer.clone();
+    tokio::task::spawn_blocking(move || peer.send(work().unwrap_or_else(Response::Refused)));
 }
 
 fn send_rows(peer: &Peer, rows: Vec<Row>) {
@@ -62,20 +44,66 @@ impl Supervisor {
     }
 
     fn serve(&mut self, request: Request, peer: &Peer) -> Result<(), String> {
+        if !matches!(request, Request::Status | Request::Shutdown { .. }) {
+            self.check_home()?;
+        }
         match request {
-            Request::Dispatch(..) | Request::Act { .. } if self.stopping.is_some() => {
-                return Err("the supervisor is stopping; try again in a moment".into());
+            Request::Dispatch(..)
+            | Request::Act { .. }
+            | Request::Discard(..)
+            | Request::RemoveWorktree { .. }
+                if self.stopping.is_some() =>
+            {
+                return Err(STOPPING.into());
             }
-            Request::Dispatch(key, new) => {
-                let known = self.store.outcome_of(key).map_err(failure)?;
-                let id = known.map_or_else(|| self.dispatch(key, *new), Ok)?;
-                self.park(id, peer, Until::Now, String::new());
+            Request::Dispatch(key, job) => {
+                match self.database.store.outcome_of(key).map_err(failure)? {
+                    Some(id) => self.answer_with_row(id, peer),
+                    None if job.wants_worktree => {
+                        self.dispatch_in_worktree(Pending { key, job: *job, peer: peer.clone() })
+                    }
+                    None => {
+                        let id = self.dispatch(key, *job, None)?;
+                        self.answer_with_row(id, peer);
+                    }
+                }
             }
-            Request::Act { key, job, action, env } => self.act(key, &job, action, env, peer)?,
-            Request::Find(job) => self.park(self.resolve(&job)?, peer, Until::Now, String::new()),
+            Request::Act { key, job, action, env } => {
+                if action == Action::Remove
+                    && let Ok(id) = self.resolve(&job)
+                {
+                    self.plan_removal(id, false)?;
+                }
+                self.act(key, &job, action, env, peer)?;
+            }
+            Request::Discard(key, job) => {
+                self.plan_removal(job, true)?;
+                self.act(key, &job.to_string(), Action::Remove, Env::new(), peer)?;
+            }
+            Request::Find(job) => self.answer_with_row(self.resolve(&job)?, peer),
+            Request::History { job, from, until } => {
+                let folder = self.paths.job(job);
+                let unreadable = |error| format!("cannot read its output: {error}");
+                answer_slowly(peer, move || {
+                    output::history(&folder, from, until).map(Response::History).map_err(unreadable)
+                });
+            }
+            Request::Diff(job) => {
+                let workspace = self
+                    .workspace_of(job)
+                    .ok_or("it has no worktree; `roost run --worktree` gives a job one")?;
+                let env = self.shell.clone();
+                answer_slowly(peer, move || output::diff(&workspace, &env));
+            }
+            Request::Worktrees => peer.send(Response::Worktrees(self.workspaces.views())),
+            Request::RemoveWorktree { path, discard } => {
+                self.remove_kept_workspace(&path, discard, peer.clone())?
+            }
+            // The connection itself deals with these.
+            Request::Speaks(_) | Request::Screen { .. } => {}
             Request::Show(job) => {
                 let life = &self.slots[&self.resolve(&job)?].life;
-                let detail = self.store.detail(&life.job, life.row()).map_err(failure)?;
+                let detail = self.database.store.detail(&life.job, life.row()).map_err(failure)?;
                 peer.send(Response::Detail(Box::new(detail)));
             }
             Request::List(filter) => {
@@ -90,11 +118,13 @@ impl Supervisor {
                 })?
             }
             Request::Events { after, job } => {
-                peer.send(Response::Events(self.store.events(after, job).map_err(failure)?));
+                peer.send(Response::Events(
+                    self.database.store.events(after, job).map_err(failure)?,
+                ));
             }
             Request::Subscribe { jobs, view } => {
                 if view {
-                    peer.send(Response::Prompts(self.store.prompts().map_err(failure)?));
+                    peer.send(Response::Prompts(self.database.store.prompts().map_err(failure)?));
                 }
                 let rows = match &jobs {
                     Some(jobs) => {
@@ -112,24 +142,46 @@ impl Supervisor {
                 workers: self.hosts.len(),
                 reap_idle_seconds: self.idle_limit().map(|limit| limit.as_secs_f64()),
             }),
-            Request::Shutdown { keep_workers } => self.shut_down(keep_workers, peer),
+            Request::Shutdown { keep_workers } => {
+                self.shut_down(keep_workers);
+                self.subscribers.push(Subscriber {
+                    peer: peer.clone(),
+                    jobs: Some(Vec::new()),
+                    view: false,
+                });
+            }
         }
         Ok(())
     }
 
-    /// Takes an id, a unique prefix of one, a name, or a followed chat's own id.
+    /// Nothing may be acknowledged into files that have lost their names.
+    fn check_home(&mut self) -> Result<(), String> {
+        if self.home.is_held(&self.paths) {
+            // If this fails, so does each commit. Jobs can still be seen and stopped.
+            let _ = self.database.keep_in_place();
+            return Ok(());
+        }
+        if self.stopping.is_none() {
+            self.shut_down(false);
+        }
+        let state = self.paths.state.display();
+        Err(format!(
+            "{state} was deleted, so the supervisor is stopping with its workers; try again"
+        ))
+    }
+
+    /// Takes an id, or else a name or a followed chat's own id, or else a unique prefix of an id.
     fn resolve(&self, wanted: &str) -> Result<JobId, String> {
         let whole = wanted.parse().ok().filter(|id: &JobId| id.to_string() == wanted);
         if let Some(id) = whole.filter(|id| self.slots.contains_key(id)) {
             return Ok(id);
         }
-        let named = |job: &&Job| {
-            job.name == wanted
-                || job.id.has_prefix(wanted)
-                || job.spec.chat.as_deref() == Some(wanted)
-        };
-        let mut jobs: Vec<_> =
-            self.slots.values().map(|slot| &slot.life.job).filter(named).collect();
+        let all = || self.slots.values().map(|slot| &slot.life.job);
+        let is_named = |job: &&Job| job.name == wanted || job.spec.chat.as_deref() == Some(wanted);
+        let mut jobs: Vec<_> = all().filter(is_named).collect();
+        if jobs.is_empty() {
+            jobs.extend(all().filter(|job| job.id.has_prefix(wanted)));
+        }
         jobs.sort_by_key(|job| std::cmp::Reverse(job.created_at));
         match jobs[..] {
             [job] => Ok(job.id),
@@ -175,8 +227,26 @@ impl Supervisor {
         Ok(())
     }
 
-    fn dispatch(&mut self, key: RequestKey, new: NewJob) -> Result<JobId, String> {
-        let NewJob { name, spec, env, conversation, worktree, size, prompt, raw } = new;
+    pub(super) fn dispatch(
+        &mut self,
+        key: RequestKey,
+        new: NewJob,
+        worktree: Option<Worktree>,
+    ) -> Result<JobId, String> {
+        let NewJob { name, mut spec, mut env, conversation, size, prompt, raw, .. } = new;
+        if self.stopping.is_some() {
+            return Err(STOPPING.into());
+        }
+        self.check_not_removing(&spec.cwd)?;
+        let has_begun = spec.kind != Kind::Followed;
+        let conversation =
+            conversation.map_or_else(Conversation::default, |existing| Conversation {
+                id: Some(existing.id),
+                cursor: existing.start,
+                begun: has_begun,
+                reports: has_begun,
+                ..Conversation::default()
+            });
         if let Some(owner) = conversation.id.as_ref().and_then(|id| self.owner_of(id, None)) {
             return Err(format!("that conversation is job {} ({}) already", owner.id, owner.name));
         }
@@ -184,16 +254,20 @@ impl Supervisor {
         let id = ids.into_iter().find(|id| !self.slots.contains_key(id)).unwrap_or(JobId(0));
         let name =
             name.or_else(|| text::name_from(prompt.as_deref()?)).unwrap_or(spec.agent.clone());
-        let (sealed, secrets) =
+        let (mut sealed, mut secrets) =
             SealedEnv::seal(&agents::without_enclosing_agent(env.clone()), spec.seed);
+        if spec.kind != Kind::Command {
+            secrets.extend(sealed.withhold_arguments(&mut spec, agents::HARMLESS_FLAGS));
+        }
+        // What the settings add for one agent must not stand in for another job's secrets.
+        if let Some(agent) = self.settings.config.agents.get(&spec.agent) {
+            env.retain(|name, _| !agent.env.contains_key(name));
+        }
+        self.note_shell(env);
         let now = Now::get();
         let job = Job::new(id, Life::check_name(&name)?, spec, now.wall);
         let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };
-        self.add(Life::new(job, self.idle_limit(), now), Some(Arc::new(secrets)));
-        // What the settings add for one agent must not stand in for another job's secrets.
-        let added = self.settings.config.agents.get(&self.slots[&id].life.job.spec.agent);
-        self.caller = env;
-        self.caller.retain(|name, _| added.is_none_or(|agent| !agent.env.contains_key(name)));
+        self.add(Life::new(job, self.idle_limit(), now), secrets);
         let asked = Asked { key: Some(key), env: Some(&sealed), must_store: true };
         let result =
             self.try_step(id, asked, |life, now| life.ask(Action::Dispatch { prompt, raw }, now));
@@ -213,7 +287,7 @@ impl Supervisor {
         env: Env,
         peer: &Peer,
     ) -> Result<(), String> {
-        let repeated = self.store.outcome_of(key).map_err(failure)?;
+        let repeated = self.database.store.outcome_of(key).map_err(failure)?;
         let id = repeated.map_or_else(|| self.resolve(job), Ok)?;
         let secret = self.slots.get(&id).is_some_and(|slot| slot.life.asks_for_secret());
         let until = match action {
@@ -239,9 +313,7 @@ impl Supervisor {
             let folder = self.paths.job(id);
             tokio::task::spawn_blocking(move || ssh::repair(&folder, &socket));
         }
-        if !env.is_empty() {
-            self.caller = env;
-        }
+        self.note_shell(env);
         if action == Action::Seen {
             self.count_lines(id);
         }
@@ -256,12 +328,7 @@ impl Supervisor {
         let asked = Asked { key: once.then_some(key), env: None, must_store };
         // Parked first, as the step itself may remove the job.
         let early = until == Until::Removed;
-        self.parked.extend(early.then(|| Parked {
-            job: id,
-            peer: peer.clone(),
-            until,
-            remark: String::new(),
-        }));
+        self.parked.extend(early.then(|| Parked::new(id, peer, until, String::new())));
         match self.try_step(id, asked, |life, now| life.ask(action, now)) {
             Ok(remark) if !early => self.park(id, peer, until, remark),
             Ok(_) => {}
@@ -273,43 +340,7 @@ impl Supervisor {
         Ok(())
     }
 
-    fn park(&mut self, job: JobId, peer: &Peer, until: Until, remark: String) {
-        if !self.slots.contains_key(&job) {
-            return peer.send(Response::Removed(job));
-        }
-        self.parked.push(Parked { job, peer: peer.clone(), until, remark });
-        self.release_parked(job);
-    }
-
-    pub(super) fn release_parked(&mut self, id: JobId) {
-        let life = &self.slots[&id].life;
-        let job = &life.job;
-        self.parked.retain(|parked| {
-            let verdict = match parked.until {
-                _ if parked.job != id => None,
-                Until::Now => Some(Ok(())),
-                Until::Verdict => life.verdict(),
-                Until::Open => (life.is_open() || job.phase == Phase::Down).then_some(Ok(())),
-                Until::Up => (life.is_open() && job.phase == Phase::Up || life.row().settled)
-                    .then_some(Ok(())),
-                Until::Ended => job.ending.is_none().then_some(Ok(())),
-                Until::Removed => None,
-            };
-            match verdict {
-                Some(Ok(())) => {
-                    parked.peer.send(Response::Done {
-                        row: life.row().into(),
-                        remark: parked.remark.clone(),
-                    });
-                }
-                Some(Err(why)) => parked.peer.send(Response::Refused(why)),
-                None => return true,
-            }
-            false
-        });
-    }
-
-    fn shut_down(&mut self, keep_workers: bool, peer: &Peer) {
+    fn shut_down(&mut self, keep_workers: bool) {
         let jobs = self.slots.values().map(|slot| &slot.life.job);
         let active = jobs
             .filter(|job| !keep_workers && (job.phase != Phase::Down || !job.outbox.is_empty()));
@@ -318,10 +349,5 @@ impl Supervisor {
         }
         self.stopping =
             Some(Instant::now() + if keep_workers { Default::default() } else { STOP_PATIENCE });
-        self.subscribers.push(Subscriber {
-            peer: peer.clone(),
-            jobs: Some(Vec::new()),
-            view: false,
-        });
     }
 }

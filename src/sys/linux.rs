@@ -5,14 +5,34 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use super::memory::Memory;
 use super::process::{Info, Process, Wait, raw_pid};
 
-pub const ADOPTS_ORPHANS: bool = true;
+pub const LAUNCHCTL: Option<&str> = None;
+
+/// Once it is open, `/dev/tty` is the terminal itself, also in a process that it is passed to.
+pub const DEV_TTY_IS_THE_DEVICE: bool = true;
+
+/// Whether to use what old kernels and other systems lack.
+static USES_AIDS: LazyLock<bool> = LazyLock::new(|| std::env::var_os(super::PORTABLE).is_none());
+
+pub fn own_ending_signals() -> impl Iterator<Item = i32> {
+    [libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]
+        .into_iter()
+        .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+}
 
 /// Makes this process the parent of its descendants' orphans, so that none can slip away.
 pub fn adopt_orphans() {
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    if *USES_AIDS {
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    }
+}
+
+pub fn adopts_orphans() -> bool {
+    rustix::process::child_subreaper().is_ok_and(|reaper| reaper.is_some())
 }
 
 /// A path that runs this very program, even after its file is replaced or moved.
@@ -43,17 +63,31 @@ pub fn boot_id() -> String {
     read("/proc/sys/kernel/random/boot_id").trim().to_owned()
 }
 
-/// Whether under a tenth of the memory is available, or tasks are stalling for it.
-pub fn memory_is_short() -> bool {
-    /// The share of the last ten seconds in which some task waited for memory.
-    const STALLED_PERCENT: f64 = 20.0;
-    let after = |text: &str, label: &str| -> Option<f64> {
-        text.split_once(label)?.1.split_whitespace().next()?.parse().ok()
-    };
-    let memory = read("/proc/meminfo");
-    let sizes = after(&memory, "MemAvailable:").zip(after(&memory, "MemTotal:"));
-    sizes.is_some_and(|(available, total)| available < total / 10.0)
-        || after(&read("/proc/pressure/memory"), "some avg10=") > Some(STALLED_PERCENT)
+pub fn memory() -> Memory {
+    let machine = read("/proc/meminfo");
+    let sizes = number_after(&machine, "MemAvailable:").zip(number_after(&machine, "MemTotal:"));
+    let groups = read("/proc/self/cgroup");
+    let own = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
+    let groups = Path::new(own).ancestors().map(|group| Path::new("/sys/fs/cgroup").join(group));
+    Memory {
+        available_share: sizes.map(|(available, total)| available / total),
+        available_share_of_limit: groups.filter_map(|dir| share_left_in(&dir)).reduce(f64::min),
+        stalled_percent: number_after(&read("/proc/pressure/memory"), "some avg10="),
+        pressure_level: None,
+    }
+}
+
+/// How much of a control group's limit is free, or holds only cached files. `None` with no limit.
+fn share_left_in(group: &Path) -> Option<f64> {
+    let figure = |file, label| number_after(&read(group.join(file)), label);
+    let limit = figure("memory.max", "")?;
+    let cached =
+        figure("memory.stat", "\ninactive_file ")? + figure("memory.stat", "\nactive_file ")?;
+    Some(1.0 - (figure("memory.current", "")? - cached) / limit)
+}
+
+fn number_after(text: &str, label: &str) -> Option<f64> {
+    text.split_once(label)?.1.split_whitespace().next()?.parse().ok()
 }
 
 fn read(path: impl AsRef<Path>) -> String {
@@ -76,15 +110,22 @@ pub fn info(pid: u32) -> Option<Info> {
     let fields: Vec<_> = tail.split(' ').collect();
     (!matches!(fields[0], "Z" | "X")).then_some(Info {
         process: Process { pid, started: fields.get(19)?.parse().ok()? },
+        parent: fields.get(1)?.parse().ok()?,
         group: fields.get(2)?.parse().ok()?,
         name: head.split_once('(')?.1.to_owned(),
     })
 }
 
-pub fn children(pid: u32) -> Vec<u32> {
+/// `None` from a kernel that was built without these lists.
+pub fn children(pid: u32) -> Option<Vec<u32>> {
+    static HAS_LISTS: LazyLock<bool> =
+        LazyLock::new(|| *USES_AIDS && Path::new("/proc/thread-self/children").exists());
+    if !*HAS_LISTS {
+        return None;
+    }
     let threads = numbers_in(&format!("/proc/{pid}/task")).into_iter();
     let lists: String = threads.map(|id| read(format!("/proc/{pid}/task/{id}/children"))).collect();
-    lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+    Some(lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect())
 }
 
 pub fn arguments(pid: u32) -> Vec<String> {
@@ -97,12 +138,15 @@ pub fn variables(pid: u32) -> Vec<String> {
 }
 
 pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
-    let pid = raw_pid(pid).ok_or(io::ErrorKind::InvalidInput)?;
+    let pid = raw_pid(pid).filter(|_| *USES_AIDS).ok_or(io::ErrorKind::Unsupported)?;
     Ok(rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?)
 }
 
 /// Whether any thread of a process is blocked on the terminal with that device number.
 pub fn waits_for_terminal(pid: u32, device: u64) -> Wait {
+    if !*USES_AIDS {
+        return Wait::Unknown;
+    }
     let threads = numbers_in(&format!("/proc/{pid}/task")).into_iter();
     let waits =
         threads.map(|id| match fs::read_to_string(format!("/proc/{pid}/task/{id}/syscall")) {
@@ -158,4 +202,21 @@ fn blocked_in(pid: u32, call: &str, device: u64) -> Option<Wait> {
         return None;
     };
     polled.into_iter().any(is_terminal).then_some(Wait::Polling)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cached_files_count_as_room_in_a_control_group() {
+        let group = tempfile::tempdir().unwrap();
+        let set = |file, text| fs::write(group.path().join(file), text).unwrap();
+        set("memory.current", "1000\n");
+        set("memory.stat", "anon 750\ninactive_file 200\nactive_file 50\n");
+        set("memory.max", "max\n");
+        assert_eq!(share_left_in(group.path()), None);
+        set("memory.max", "1000\n");
+        assert_eq!(share_left_in(group.path()), Some(0.25));
+    }
 }

@@ -36,9 +36,19 @@ impl Lock {
 
     /// Sends the holder a [`SUMMONS`], and says whether there is one.
     pub fn summon(path: &Path) -> bool {
+        Self::signal_holder(path, Signal::URG)
+    }
+
+    /// Lets a holder that was suspended go on, and says whether there is one.
+    pub fn thaw(path: &Path) -> bool {
+        Self::signal_holder(path, Signal::CONT)
+    }
+
+    /// Says whether there is a holder.
+    pub fn signal_holder(path: &Path, signal: Signal) -> bool {
         let holder = Self::holder(path);
         if let Some(pid) = holder.and_then(super::process::raw_pid) {
-            let _ = kill_process(pid, Signal::URG);
+            let _ = kill_process(pid, signal);
         }
         holder.is_some()
     }

@@ -6,12 +6,24 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
-use super::process::{Info, Process, Wait};
+use super::memory::Memory;
+use super::process::{Info, Process, UNKNOWN_START, Wait};
+
+pub const LAUNCHCTL: Option<&str> = Some("/bin/launchctl");
+
+/// `/dev/tty` stands for the caller's own terminal at each call, and a host has none.
+pub const DEV_TTY_IS_THE_DEVICE: bool = false;
+
+pub fn own_ending_signals() -> impl Iterator<Item = i32> {
+    [libc::SIGEMT].into_iter()
+}
 
 /// There is no subreaper here, so a worker's orphans are found by their mark.
-pub const ADOPTS_ORPHANS: bool = false;
-
 pub fn adopt_orphans() {}
+
+pub fn adopts_orphans() -> bool {
+    false
+}
 
 pub fn name_process() {}
 
@@ -50,9 +62,10 @@ pub fn boot_id() -> String {
     String::from_utf8_lossy(&sysctl(c"kern.bootsessionuuid")).replace('\0', "")
 }
 
-/// Whether the system's pressure level is above normal, which is 1.
-pub fn memory_is_short() -> bool {
-    sysctl(c"kern.memorystatus_vm_pressure_level").first().is_some_and(|&level| level > 1)
+pub fn memory() -> Memory {
+    let level = sysctl(c"kern.memorystatus_vm_pressure_level");
+    let pressure_level = level.first_chunk().map(|bytes| u32::from_ne_bytes(*bytes));
+    Memory { pressure_level, ..Memory::default() }
 }
 
 fn pids(list: impl Fn(*mut libc::c_void, i32) -> i32) -> Vec<u32> {
@@ -69,26 +82,37 @@ pub fn all_pids() -> Vec<u32> {
     pids(|buffer, size| unsafe { libc::proc_listallpids(buffer, size) })
 }
 
-pub fn children(pid: u32) -> Vec<u32> {
+pub fn children(pid: u32) -> Option<Vec<u32>> {
     // SAFETY: `size` is the size of the buffer in bytes.
-    pids(|buffer, size| unsafe { libc::proc_listchildpids(pid as i32, buffer, size) })
+    Some(pids(|buffer, size| unsafe { libc::proc_listchildpids(pid as i32, buffer, size) }))
+}
+
+/// # Safety
+/// `T` must be the struct of plain integers that `flavor` fills.
+unsafe fn pid_info<T>(pid: u32, flavor: i32) -> Option<T> {
+    let size = size_of::<T>() as i32;
+    // SAFETY: zeroes are a valid `T`, and `size` is its size.
+    unsafe {
+        let mut found: T = std::mem::zeroed();
+        let filled = libc::proc_pidinfo(pid as i32, flavor, 0, (&raw mut found).cast(), size);
+        (filled == size).then_some(found)
+    }
 }
 
 /// A live process. One that has ended, and only waits to be collected, does not count.
 pub fn info(pid: u32) -> Option<Info> {
-    let size = size_of::<libc::proc_bsdinfo>() as i32;
-    // SAFETY: the struct is plain integers, and `size` is its size.
-    let (found, filled) = unsafe {
-        let mut found: libc::proc_bsdinfo = std::mem::zeroed();
-        let into = (&raw mut found).cast();
-        let filled = libc::proc_pidinfo(pid as i32, libc::PROC_PIDTBSDINFO, 0, into, size);
-        (found, filled)
+    // SAFETY: each flavor is asked for with its own struct.
+    let (short, full): (libc::proc_bsdshortinfo, Option<libc::proc_bsdinfo>) = unsafe {
+        (pid_info(pid, libc::PROC_PIDT_SHORTBSDINFO)?, pid_info(pid, libc::PROC_PIDTBSDINFO))
     };
-    let name = found.pbi_comm.iter().take_while(|&&byte| byte != 0).map(|&byte| byte as u8);
-    let started = found.pbi_start_tvsec * 1_000_000 + found.pbi_start_tvusec;
-    (filled == size && found.pbi_status != libc::SZOMB).then(|| Info {
+    // The full record is refused for a process with another effective user, such as `sudo`.
+    let started =
+        full.map_or(UNKNOWN_START, |full| full.pbi_start_tvsec * 1_000_000 + full.pbi_start_tvusec);
+    let name = short.pbsi_comm.iter().take_while(|&&byte| byte != 0).map(|&byte| byte as u8);
+    (short.pbsi_status != libc::SZOMB).then(|| Info {
         process: Process { pid, started },
-        group: found.pbi_pgid,
+        parent: short.pbsi_ppid,
+        group: short.pbsi_pgid,
         name: String::from_utf8_lossy(&name.collect::<Vec<_>>()).into_owned(),
     })
 }

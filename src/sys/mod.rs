@@ -11,10 +11,13 @@ mod os;
 
 #[cfg(target_env = "gnu")]
 mod heap;
+mod limits;
 mod lock;
+mod memory;
 mod port;
 pub mod process;
 mod pty;
+mod run;
 mod tty;
 
 use std::fs;
@@ -24,10 +27,12 @@ use std::path::Path;
 
 use rustix::fs::Mode;
 
+pub use limits::{Limits, lift_limits};
 pub use lock::{Lock, SUMMONS};
-pub use os::{boot_id, memory_is_short, own_program, peer_uid, release_memory};
-pub use port::{Port, receive_descriptor, send_descriptor};
+pub use os::{LAUNCHCTL, boot_id, memory, own_program, peer_uid, release_memory};
+pub use port::{Port, receive_descriptor, send_descriptor, wait_readable};
 pub use pty::{LineMode, Pty, Spawn};
+pub use run::{output_within, set_umask};
 pub use tty::{RawMode, Tty, terminal_size};
 
 pub fn uid() -> u32 {
@@ -125,15 +130,35 @@ pub fn fork_service(stdin: std::os::fd::OwnedFd) -> io::Result<bool> {
     Ok(true)
 }
 
-/// Allows one connection for each live job and client, where the default can be as low as 256.
-pub fn raise_descriptor_limit() {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-    const WANTED: u64 = 10_240;
-    let mut limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < WANTED) {
-        limit.current = Some(limit.maximum.unwrap_or(WANTED).min(WANTED));
-        let _ = setrlimit(Resource::Nofile, limit);
-    }
+/// With any value, roost does without what only a recent Linux offers, as it must elsewhere.
+pub const PORTABLE: &str = "ROOST_PORTABLE";
+
+/// Signals that end or suspend a process unless it catches them, apart from those of a crash.
+pub fn ending_signals() -> impl Iterator<Item = i32> {
+    use libc::*;
+    let common = [
+        SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU,
+        SIGXFSZ, SIGABRT, SIGTRAP, SIGSYS, SIGTSTP,
+    ];
+    common.into_iter().chain(os::own_ending_signals())
+}
+
+/// Lets those signals end this process again. tokio never gives up a signal that it has caught.
+pub fn stop_catching_signals() {
+    // SAFETY: the default action runs no code of this process.
+    ending_signals().for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_DFL) });
+}
+
+/// Tells a file from any other that has had, or will have, its name.
+pub fn file_identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|found| (found.dev(), found.ino()))
+}
+
+/// Takes standard input, so that it closes when the result is dropped.
+pub fn take_stdin() -> io::Result<std::os::fd::OwnedFd> {
+    let taken = rustix::stdio::stdin().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
+    Ok(taken)
 }
 
 /// Points standard output at nothing, which tells a reader of it that we are ready.

@@ -5,7 +5,9 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, FdFlags};
 use rustix::net::{self, RecvAncillaryMessage, SendAncillaryMessage};
 use tokio::io::unix::AsyncFd;
@@ -145,4 +147,13 @@ pub fn receive_descriptor(
         *descriptor = Some(fd);
     }
     Ok(received.bytes)
+}
+
+/// Blocks until there is something to read, and fails with `WouldBlock` at the deadline.
+pub fn wait_readable(fd: impl AsFd, deadline: Instant) -> io::Result<()> {
+    let left = deadline.saturating_duration_since(Instant::now()).try_into();
+    match poll(&mut [PollFd::new(&fd, PollFlags::IN)], left.ok().as_ref())? {
+        0 => Err(io::ErrorKind::WouldBlock.into()),
+        _ => Ok(()),
+    }
 }

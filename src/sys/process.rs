@@ -1,14 +1,15 @@
 //! Other processes: who they are, what they wait for, and how to end a whole family.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::os::fd::OwnedFd;
+use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use rustix::process::{Pid, WaitOptions, kill_process};
 use serde::{Deserialize, Serialize};
 use tokio::io::unix::AsyncFd;
+use tokio::time::{Sleep, sleep};
 
 use super::os;
 pub use super::os::{adopt_orphans, arguments, info, waits_for_terminal};
@@ -28,8 +29,13 @@ pub struct Process {
     pub started: u64,
 }
 
+/// In place of a start that the system does not tell. It tells no process from a later one.
+pub const UNKNOWN_START: u64 = 0;
+
+#[derive(Clone)]
 pub struct Info {
     pub process: Process,
+    pub parent: u32,
     pub group: u32,
     pub name: String,
 }
@@ -84,7 +90,14 @@ pub fn session(pid: u32) -> Option<u32> {
 
 /// The live descendants of `pid`, nearest first, without roost's own services and theirs.
 pub fn descendants(pid: u32) -> Vec<Info> {
-    let below = |pid| os::children(pid).into_iter().filter_map(info).filter(is_sweepable);
+    let everyone = std::cell::LazyCell::new(|| all().collect::<Vec<_>>());
+    let children = |pid| -> Vec<Info> {
+        match os::children(pid) {
+            Some(pids) => pids.into_iter().filter_map(info).collect(),
+            None => everyone.iter().filter(|info| info.parent == pid).cloned().collect(),
+        }
+    };
+    let below = |pid| children(pid).into_iter().filter(is_sweepable);
     let mut found: Vec<Info> = below(pid).collect();
     let mut next = 0;
     while let Some(parent) = found.get(next) {
@@ -110,7 +123,8 @@ pub fn strays(worker: Option<Process>, mark: &str) -> Vec<Process> {
     let entry = format!("{WORKER_MARK}={mark}");
     let marked = all().filter(|info| has_variable(info.process.pid, &entry));
     let marked = marked.filter(is_sweepable).map(|info| info.process);
-    let mut found: Vec<_> = worker.filter(|w| w.is_alive()).into_iter().chain(marked).collect();
+    let worker = worker.filter(|worker| worker.started != UNKNOWN_START && worker.is_alive());
+    let mut found: Vec<_> = worker.into_iter().chain(marked).collect();
     let below = found.iter().flat_map(|root| descendants(root.pid)).collect::<Vec<_>>();
     found.extend(below.into_iter().map(|info| info.process));
     found
@@ -119,7 +133,7 @@ pub fn strays(worker: Option<Process>, mark: &str) -> Vec<Process> {
 /// What is left of this process's worker.
 pub fn family(mark: &str) -> Vec<Process> {
     let mut found: Vec<_> = descendants(std::process::id()).iter().map(|i| i.process).collect();
-    if !os::ADOPTS_ORPHANS {
+    if !os::adopts_orphans() {
         found.extend(strays(None, mark));
     }
     found
@@ -161,14 +175,34 @@ pub fn reap_children(pid: u32) -> Option<(Option<i32>, Option<i32>)> {
 }
 
 /// Becomes ready when a process ends, whoever its parent is.
-pub struct ExitWatch(AsyncFd<OwnedFd>);
+pub enum ExitWatch {
+    Told(AsyncFd<OwnedFd>),
+    /// Linux before 5.3 tells only the parent.
+    Asking(Process, Pin<Box<Sleep>>),
+}
 
 impl ExitWatch {
-    pub fn new(pid: u32) -> io::Result<Self> {
-        super::port::register(os::exit_descriptor(pid)?, tokio::io::Interest::READABLE).map(Self)
+    /// All that waits on the answer is a reap.
+    const ASK_EVERY: Duration = Duration::from_secs(2);
+
+    pub fn new(process: Process) -> Self {
+        let descriptor = os::exit_descriptor(process.pid);
+        match descriptor.and_then(|fd| super::port::register(fd, tokio::io::Interest::READABLE)) {
+            Ok(descriptor) => Self::Told(descriptor),
+            Err(_) => Self::Asking(process, Box::pin(sleep(Duration::ZERO))),
+        }
     }
 
-    pub fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.poll_read_ready(cx).map(drop)
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match self {
+            Self::Told(descriptor) => descriptor.poll_read_ready(cx).map(drop),
+            Self::Asking(process, pause) => loop {
+                std::task::ready!(pause.as_mut().poll(cx));
+                if !process.is_alive() {
+                    return Poll::Ready(());
+                }
+                pause.set(sleep(Self::ASK_EVERY));
+            },
+        }
     }
 }

@@ -14,7 +14,7 @@ use std::process::Command;
 use portable_pty::{MasterPty, PtySize};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions};
 
-use super::Port;
+use super::{Limits, Port};
 
 /// What to run, and with what.
 pub struct Spawn<'a, E> {
@@ -22,6 +22,7 @@ pub struct Spawn<'a, E> {
     pub env: E,
     pub cwd: &'a Path,
     pub umask: u32,
+    pub limits: Option<Limits>,
 }
 
 /// How the terminal treats what is typed.
@@ -69,6 +70,7 @@ impl Pty {
             command.pre_exec(move || {
                 (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
                 libc::umask(spawn.umask as _);
+                spawn.limits.inspect(Limits::apply);
                 rustix::process::setsid()?;
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });

@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::termios;
+
+use super::{os, wait_readable};
 
 /// The size of the terminal on any of the standard descriptors, as (columns, rows).
 pub fn terminal_size() -> Option<(u16, u16)> {
@@ -18,6 +19,7 @@ pub fn terminal_size() -> Option<(u16, u16)> {
 }
 
 /// The terminal on standard input and output.
+#[derive(Clone)]
 pub struct Tty {
     pub name: PathBuf,
 }
@@ -35,8 +37,26 @@ impl Tty {
     pub fn open(&self) -> io::Result<OwnedFd> {
         let mut options = File::options();
         options.read(true).write(true).custom_flags(libc::O_NOCTTY);
-        // After `su`, the device belongs to the first user.
-        Ok(options.open(&self.name).or_else(|_| options.open("/dev/tty"))?.into())
+        let opened = match options.open(&self.name) {
+            // After `su`, the device belongs to the first user.
+            Err(_) if os::DEV_TTY_IS_THE_DEVICE => options.open("/dev/tty"),
+            opened => opened,
+        };
+        Ok(opened?.into())
+    }
+
+    /// Waits, without reading, until there is input that nobody has read.
+    pub async fn input_arrives(&self) -> io::Result<()> {
+        let watched = super::port::register(self.open()?, tokio::io::Interest::READABLE)?;
+        watched.readable().await.map(drop)
+    }
+
+    pub fn has_unread_input(&self) -> bool {
+        rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|count| count > 0)
+    }
+
+    pub fn discard_input(&self) {
+        let _ = termios::tcflush(io::stdin(), termios::QueueSelector::IFlush);
     }
 
     /// Tells this login on the terminal from an earlier one on the same device.
@@ -64,10 +84,8 @@ impl Tty {
         tty.write_all(query.as_bytes()).ok()?;
         let (deadline, mut answer) = (Instant::now() + limit, Vec::new());
         while !complete(&answer) {
-            let left = deadline.saturating_duration_since(Instant::now()).try_into().ok()?;
             let mut buffer = [0; 1024];
-            let ready = poll(&mut [PollFd::new(&tty.as_fd(), PollFlags::IN)], Some(&left)).ok()?;
-            match if ready > 0 { tty.read(&mut buffer).ok()? } else { 0 } {
+            match wait_readable(&tty, deadline).and_then(|()| tty.read(&mut buffer)).unwrap_or(0) {
                 0 => break,
                 count => answer.extend(&buffer[..count]),
             }

@@ -17,7 +17,7 @@ use crate::agents::chats::Listed;
 use crate::client::console::Sensed;
 use crate::client::dispatch::Plan;
 use crate::config::Config;
-use crate::job::{Event, JobId, Row, Size, State, Worktree, text};
+use crate::job::{Event, JobId, Row, Size, State, text};
 use crate::lifecycle::{Action, Now};
 use crate::protocol::client::{Detail, Hit};
 use crate::worktree::DiffLine;
@@ -85,7 +85,7 @@ pub enum Command {
     Open(Arc<Row>, Action),
     Show(JobId),
     Search(String),
-    Diff(JobId, Worktree),
+    Diff(JobId),
     /// Lists the directories that a half-typed path could become.
     Directories(String),
     CheckDirectory(PathBuf),
@@ -343,8 +343,8 @@ impl App {
             self.search();
         }
         if let Some(peek) = self.peek_at(row.id) {
-            let diff = row.worktree.clone().filter(|_| peek.tab == Tab::Diff && row.settled);
-            self.commands.extend(diff.map(|tree| Command::Diff(row.id, tree)));
+            let wants_diff = peek.tab == Tab::Diff && row.settled;
+            self.commands.extend(wants_diff.then_some(Command::Diff(row.id)));
             self.showing.wanted = true;
         }
         self.list.put(row);

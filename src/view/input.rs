@@ -270,8 +270,7 @@ impl App {
         let at = tabs.iter().position(|tab| *tab == peek.tab).unwrap_or(0);
         (peek.tab, peek.scroll) =
             (tabs[(at + if forward { 1 } else { tabs.len() - 1 }) % tabs.len()], 0);
-        let tree = row.worktree.clone().filter(|_| peek.tab == Tab::Diff);
-        self.commands.extend(tree.map(|tree| Command::Diff(row.id, tree)));
+        self.commands.extend((peek.tab == Tab::Diff).then_some(Command::Diff(row.id)));
     }
 
     fn choose(&mut self, change: impl FnOnce(&mut Choices)) {

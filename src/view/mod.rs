@@ -29,7 +29,7 @@ use tokio::task::AbortHandle;
 
 use self::app::{App, Command, Message, Purpose};
 use self::list::List;
-use self::tasks::{Tasks, answered};
+use self::tasks::{Lane, Tasks, answered};
 use self::theme::Theme;
 use crate::client::attach::{Left, Visit};
 use crate::client::console::{self, Console, Sensed};
@@ -59,6 +59,7 @@ pub fn run(paths: Paths) -> Result<()> {
         console.await_profile().await;
         result
     })?;
+    sys::stop_catching_signals();
     tasks.finish();
     // A reply that was refused just as the view closed must not vanish with it.
     while let Ok(message) = messages.try_recv() {
@@ -104,6 +105,10 @@ impl<'a> Driver<'a> {
     }
 
     fn tell(&mut self, message: Message) {
+        // A preview has ended with the supervisor that served it.
+        if matches!(message, Message::Listed) {
+            self.watch(None);
+        }
         self.app.update(message, Now::get());
     }
 
@@ -223,20 +228,19 @@ impl<'a> Driver<'a> {
                 return notify::notification(config.notify, &origin.env, &title, &text);
             }
             Command::Act(job, action, purpose) => {
-                // These wait for a worker to end or to move, which no reply should wait behind.
-                let slow = matches!(action, Action::Stop | Action::Remove | Action::Answer { .. });
-                let act = move |client: &mut crate::client::Client| {
+                self.tasks.in_order(Lane::Job(job), move |client| {
                     answered(purpose, client.act(&job.to_string(), action))
-                };
-                if slow { self.tasks.spawn(act) } else { self.tasks.in_order(act) }
+                })
             }
-            Command::Dispatch(plan, purpose) => self.tasks.in_order(move |client| {
-                answered(
-                    purpose,
-                    client.dispatch(*plan, &config, &origin).map(|row| (row, String::new())),
-                )
-            }),
-            Command::Follow(chat) => self.tasks.in_order(move |client| {
+            Command::Dispatch(plan, purpose) => {
+                let is_slow = plan.worktree.unwrap_or(config.worktree);
+                let lane = if is_slow { Lane::Worktree(plan.cwd.clone()) } else { Lane::Dispatch };
+                self.tasks.in_order(lane, move |client| {
+                    let row = client.dispatch(*plan, &config, &origin);
+                    answered(purpose, row.map(|row| (row, String::new())))
+                });
+            }
+            Command::Follow(chat) => self.tasks.in_order(Lane::Dispatch, move |client| {
                 let followed =
                     client.follow(&chat, &config, &origin).map(|row| (row, String::new()));
                 answered(Purpose::Follow, followed)
@@ -247,7 +251,7 @@ impl<'a> Driver<'a> {
             }),
             Command::Show(job) => self.tasks.show(job),
             Command::Search(filter) => self.tasks.search(filter),
-            Command::Diff(job, tree) => self.tasks.diff(job, tree),
+            Command::Diff(job) => self.tasks.diff(job),
             Command::Directories(typed) => self.tasks.directories(typed, self.app.next.cwd.clone()),
             Command::CheckDirectory(dir) => {
                 self.tasks.spawn(move |_| {

@@ -1,5 +1,7 @@
 //! The view's slow work. Each piece runs off its thread, and comes back as a message.
 
+use std::collections::HashMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -10,15 +12,14 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::app::{Link, Message, Purpose};
 use super::peek::DIFF_LINES;
-use crate::client::Client;
 use crate::client::dispatch::Origin;
+use crate::client::{Client, watch_screen};
 use crate::config::{Paths, untilde};
-use crate::job::{JobId, Row, Worktree, text};
+use crate::job::{JobId, Row, text};
 use crate::protocol::client::{Request, Response};
-use crate::protocol::host::{FromHost, ToHost};
-use crate::protocol::{Wire, failure};
+use crate::protocol::failure;
 use crate::terminal::styled_lines;
-use crate::worktree::{self, DiffLine};
+use crate::worktree::DiffLine;
 
 /// How long a supervisor that has just gone is given to be gone.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
@@ -26,15 +27,22 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 /// More matches than fit on a screen, and few enough to quote at every key.
 const EXCERPTS: usize = 200;
 
-type Errand = Box<dyn FnOnce(&mut Client) -> Message + Send>;
+/// Requests in one lane take effect in the order in which the user made them, and wait for no other.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Lane {
+    Job(JobId),
+    Dispatch,
+    /// Dispatches that wait for a new worktree of this directory.
+    Worktree(Option<PathBuf>),
+}
 
 pub struct Tasks {
     paths: Paths,
     pub origin: Arc<Origin>,
     messages: UnboundedSender<Message>,
     reconnect: mpsc::Sender<()>,
-    /// Prompts and replies go through one thread, so that they are stored in the order typed.
-    queue: Option<(mpsc::Sender<Errand>, JoinHandle<()>)>,
+    /// The thread of each lane's last request, which waits for the one before it.
+    lanes: HashMap<Lane, JoinHandle<()>>,
 }
 
 pub fn answered(purpose: Purpose, result: Result<(Row, String)>) -> Message {
@@ -47,7 +55,13 @@ impl Tasks {
         let (reconnect, go_on) = mpsc::channel();
         let (client, feed) = (Client::new(paths.clone()), messages.clone());
         std::thread::spawn(move || subscribe(client, &feed, &go_on));
-        Self { paths: paths.clone(), origin: origin.into(), messages, reconnect, queue: None }
+        Self {
+            paths: paths.clone(),
+            origin: origin.into(),
+            messages,
+            reconnect,
+            lanes: HashMap::new(),
+        }
     }
 
     pub fn reconnect(&self) {
@@ -59,22 +73,30 @@ impl Tasks {
         tokio::task::spawn_blocking(move || drop(messages.send(errand(&mut client))));
     }
 
-    pub fn in_order(&mut self, errand: impl FnOnce(&mut Client) -> Message + Send + 'static) {
-        let (queue, _) = self.queue.get_or_insert_with(|| {
-            let (queue, errands) = mpsc::channel::<Errand>();
-            let (mut client, messages) = (Client::new(self.paths.clone()), self.messages.clone());
-            let work = move || {
-                errands.into_iter().for_each(|errand| drop(messages.send(errand(&mut client))))
-            };
-            (queue, std::thread::spawn(work))
-        });
-        let _ = queue.send(Box::new(errand));
+    pub fn in_order(
+        &mut self,
+        lane: Lane,
+        errand: impl FnOnce(&mut Client) -> Message + Send + 'static,
+    ) {
+        self.lanes.retain(|_, thread| !thread.is_finished());
+        let (mut client, messages) = (Client::new(self.paths.clone()), self.messages.clone());
+        let previous = self.lanes.remove(&lane);
+        let work = move || {
+            let _ = previous.map(JoinHandle::join);
+            let _ = messages.send(errand(&mut client));
+        };
+        self.lanes.insert(lane, std::thread::spawn(work));
     }
 
     /// Waits until what the user has sent is stored.
     pub fn finish(&mut self) {
-        if let Some((queue, thread)) = self.queue.take() {
-            drop(queue);
+        for (lane, thread) in self.lanes.drain() {
+            if matches!(lane, Lane::Worktree(_)) && !thread.is_finished() {
+                let _ = writeln!(
+                    std::io::stderr(),
+                    "waiting for a worktree; it is made even if you press Ctrl+C"
+                );
+            }
             let _ = thread.join();
         }
     }
@@ -96,9 +118,9 @@ impl Tasks {
         });
     }
 
-    pub fn diff(&self, job: JobId, tree: Worktree) {
-        self.spawn(move |_| {
-            let lines = worktree::diff(&tree).map(|patch| {
+    pub fn diff(&self, job: JobId) {
+        self.spawn(move |client| {
+            let lines = client.diff(job).map_err(failure).map(|patch| {
                 let patch = String::from_utf8_lossy(&patch);
                 let mut all =
                     DiffLine::classify(&patch).map(|(kind, line)| (kind, text::plain(line)));
@@ -119,17 +141,9 @@ impl Tasks {
 
     /// Sends the job's screen, and each change to it, until the task is aborted.
     pub fn preview(&self, job: JobId) -> tokio::task::AbortHandle {
-        let (folder, messages) = (self.paths.job(job), self.messages.clone());
-        let watch = async move {
-            if let Ok(mut host) = Wire::connect(&folder.socket) {
-                host.send(&ToHost::Watch);
-                while let Some(FromHost::Picture(picture)) = host.receive().await {
-                    let _ = messages.send(Message::Picture(job, styled_lines(&picture.text)));
-                }
-            }
-            let last = std::fs::read_to_string(folder.screen()).unwrap_or_default();
-            let _ = messages.send(Message::Picture(job, styled_lines(&last)));
-        };
+        let (paths, messages) = (self.paths.clone(), self.messages.clone());
+        let show = move |text: &str| drop(messages.send(Message::Picture(job, styled_lines(text))));
+        let watch = async move { watch_screen(&paths, job, show).await };
         tokio::spawn(watch).abort_handle()
     }
 }
@@ -174,7 +188,7 @@ fn subscribe(
                 Ok(_) => break Link::Stopped,
                 Err(_) => break Link::Lost,
             })?;
-            response = client.next(None);
+            response = client.next_change();
         };
         send(Message::Link(link))?;
         if link == Link::Stopped {

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use roost::job::{EventKind, Job, JobId, Message, Role, SealedEnv, Spec, Standing, State};
 use roost::lifecycle::Write as Stored;
-use roost::store::{Commit, Store};
+use roost::store::{Commit, DatabaseFile};
 use serde_json::json;
 
 use crate::measure::{self, Probe, alternate, breathe, figure, heading, timed};
@@ -31,10 +31,10 @@ fn prose(rng: &mut Rng, words: usize) -> String {
 fn populated((finished, live): (u32, usize)) -> Home {
     let (home, mut rng) = (Home::new(), Rng::with_seed(1));
     home.ok(&["daemon", "stop"]);
-    let store = Store::open(&home.root.join("state/roost.db")).unwrap();
+    let store = DatabaseFile::open(&home.root.join("state/roost.db")).unwrap().0.store;
     let (env, _) = SealedEnv::seal(&home.env, 0);
     for n in 0..finished {
-        let spec = json!({"kind": "pi", "agent": "pi", "argv": ["pi"], "cwd": format!("/src/project{}", n % 5), "umask": 0, "seed": n});
+        let spec = json!({"kind": "pi", "agent": "pi", "argv": ["pi"], "cwd": format!("/src/project{}", n % 5), "umask": 0, "dispatch_flags": 0, "seed": n});
         let spec: Spec = serde_json::from_value(spec).unwrap();
         let at = Timestamp::now() - std::time::Duration::from_secs(60 * u64::from(n));
         let mut job = Job::new(JobId(rng.u32(..)), format!("task-{n}"), spec, at);

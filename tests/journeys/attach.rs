@@ -21,13 +21,16 @@ fn every_way_out_gives_the_shell_its_terminal_back() {
     let shell = Window::shell(&home);
     let before = shell.settings();
     let client = || process::descendants(shell.pid())[0].process.pid;
-    let ways: [&dyn Fn(&serde_json::Value); 6] = [
+    let ways: [&dyn Fn(&serde_json::Value); 9] = [
         &|_| _ = shell.press("\x1b[122;5u"),
         &|row| kill(pid(&row["pid"])),
         &|row| kill(pid(&row["host_pid"])),
         &|row| drop(home.ok(&["stop", row["id"].as_str().unwrap()])),
         &|_| signal(client(), Signal::TERM),
         &|_| signal(client(), Signal::HUP),
+        &|_| signal(client(), Signal::USR1),
+        &|_| signal(client(), Signal::ALARM),
+        &|_| signal(client(), Signal::TSTP),
     ];
     for (n, way) in ways.iter().enumerate() {
         let job = home.exec(&format!("{MODES}; exec sleep 90"));

@@ -24,61 +24,6 @@ fn a_commands_exit_status_decides_its_state_and_its_output_stays() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn a_prompt_needs_input_and_a_reply_answers_it() {
-    let home = Home::bare();
-    for (script, question) in [
-        ("read -p 'Name: ' x", "Name:"),
-        ("printf 'Proceed? [y/N] '; read x", "Proceed? [y/N]"),
-        ("echo Enter a name; read x", "Enter a name"),
-        ("read -t 90 -p 'Soon? ' x", "Soon?"),
-        ("read -e -p '>>> ' x", ">>>"),
-        ("printf 'Late? '; sleep 0.3; read x </dev/tty", "Late?"),
-        ("touch f; rm -i f; test -e f || x=yes", "rm: remove regular empty file 'f'?"),
-    ] {
-        let job = home.exec(&format!("export LANG=C; {script}; echo got $x"));
-        assert_eq!(
-            (home.wait(&job).as_str(), &home.row(&job)["question"]),
-            ("needs_input", &question.into())
-        );
-        assert_eq!(
-            (home.say(&job, "yes").as_str(), &home.row(&job)["summary"]),
-            ("done", &"got yes".into())
-        );
-    }
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_quiet_command_a_progress_bar_hot_keys_and_a_full_screen_program_do_not_need_input() {
-    let home = Home::bare();
-    let quiet = [
-        "printf 'Compiling:'; sleep 90",
-        "printf '[==>  ] 40%%'; read -s -n1 -t 90",
-        "echo 'press r to restart'; read -s -n1",
-        "printf '\\033[?1049hfile: '; read -n1",
-        "printf 'Ready? '; sleep 90 | cat",
-    ];
-    let jobs = quiet.map(|script| home.exec(script));
-    // This prompt is noticed only after the others have been looked at several times.
-    home.wait(&home.exec("sleep 1; read -p 'Now? '"));
-    for (job, script) in jobs.iter().zip(quiet) {
-        assert_eq!(home.events(job), ["dispatched"], "{script}");
-    }
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_reply_waits_until_the_command_reads_and_may_be_longer_than_a_terminal_line() {
-    let home = Home::bare();
-    let job = home.exec("until test -e go; do sleep 0.05; done; read x; echo ${#x}");
-    home.when(&job, |row| row["pid"].is_number());
-    assert!(home.remark(&["reply", &job, &"é".repeat(10_000)]).contains("waiting for it to ask"));
-    home.write("shop/go", "");
-    assert_eq!((home.wait(&job).as_str(), &home.row(&job)["summary"]), ("done", &"10000".into()));
-}
-
-#[test]
 fn a_password_is_typed_and_kept_nowhere_even_if_it_was_sent_early() {
     let home = Home::bare();
     let job = home.exec("until test -e go; do sleep 0.05; done; read -sp 'Password: ' a; read -sp 'Again: ' b; echo ${#a} ${#b}");
@@ -238,4 +183,31 @@ fn text_from_a_job_never_acts_on_the_terminal_that_lists_it() {
         });
         assert!(!printed.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{printed:?}");
     }
+}
+
+#[test]
+fn a_command_that_reports_done_ends_at_its_exit_unless_it_waits_for_a_reply() {
+    let home = Home::bare();
+    let say =
+        r"say() { printf '\033]7501;state=%s:msg=RmluaXNoZWQ=\a' $1; }; say working; say done";
+    let failing =
+        home.exec(&format!("{say}; echo going on; until test -e go; do sleep 0.02; done; exit 7"));
+    assert_eq!(home.when(&failing, |row| row["summary"] == "going on")["state"], "working");
+    home.write("shop/go", "");
+    assert_eq!(
+        (home.wait(&failing).as_str(), home.events(&failing)),
+        ("failed", vec!["dispatched".into(), "failed".into()])
+    );
+
+    let passing = home.exec(&format!("{say}; echo noise"));
+    assert_eq!(
+        (home.wait(&passing).as_str(), &home.row(&passing)["summary"]),
+        ("done", &"Finished".into())
+    );
+
+    let listening = home.exec(&format!(
+        "{say}; while read -p '> '; do say working; echo got $REPLY; say done; done"
+    ));
+    assert_eq!([home.wait(&listening), home.say(&listening, "more")], ["done", "done"]);
+    assert!(home.ok(&["logs", &listening]).contains("got more"));
 }

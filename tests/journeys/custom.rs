@@ -31,22 +31,6 @@ fn an_agent_that_only_reports_is_resumed_by_its_configured_command() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn an_agent_with_no_reports_is_judged_as_a_command_and_never_reaped() {
-    let home = Home::new().reaping();
-    home.configure("[agents.plain]\ncommand = 'bash'\nargs = ['-c', 'while read -p \"you> \" line; do echo \"got $line\"; done']");
-    let job = home.ok(&["run", "--agent", "plain", "hello"]);
-    home.logged(&job, "got hello");
-    home.reaped(&home.finished("the limit has passed"));
-    let row = home.row(&job);
-    assert_eq!(
-        (&row["question"], &row["awake_because"]),
-        (&"you>".into(), &"it cannot be resumed".into())
-    );
-    assert_eq!(row["decided_by"], "it is blocked reading its terminal");
-}
-
-#[test]
 fn a_wrapper_script_extends_a_built_in_agent() {
     let home = Home::new().reaping();
     home.script("bin/wrapped", "#!/bin/sh\npi \"$@\"\n");

@@ -1,16 +1,23 @@
 //! The real binary, driven as a user would, with commands and a stand-in agent.
 
 mod attach;
+#[cfg(target_os = "linux")]
+mod blocked_reads;
 mod chaos;
 mod commands;
 mod custom;
 mod environment;
 mod following;
+mod frozen;
+mod launchd;
 mod manual;
+mod protocol;
 mod recovery;
 mod release;
+mod removal;
 mod replies;
 mod scripting;
+mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 mod view;

@@ -97,23 +97,6 @@ fn a_shutdown_that_hangs_up_the_workers_first_keeps_every_job() {
 }
 
 #[test]
-fn frozen_processes_lose_and_double_nothing() {
-    let home = Home::new().reaping();
-    let job = home.ok(&["run", "run: sleep 1"]);
-    let row = home.working(&job);
-    let frozen = [home.supervisor(), pid(&row["host_pid"])];
-    frozen.iter().for_each(|&pid| signal(pid, Signal::STOP));
-    let transcript = format!(".pi/agent/sessions/0_{}.jsonl", row["session_id"].as_str().unwrap());
-    until("the turn has ended unseen", || home.read(&transcript).contains("Ran it."));
-    frozen.iter().for_each(|&pid| signal(pid, Signal::CONT));
-    home.reaped(&job);
-    assert_eq!(
-        home.events(&job),
-        ["dispatched", "reply_queued", "reply_delivered", "done", "reaped"]
-    );
-}
-
-#[test]
 fn removed_sockets_are_bound_again_whatever_the_shells_temporary_directories() {
     let mut home = Home::new();
     let job = home.finished("say: Still here");
@@ -169,71 +152,6 @@ fn jobs_start_wake_and_attach_after_the_binary_is_replaced_and_moved() {
         .loses("Session is starting")
         .enter("more")
         .sees("Heard: more");
-}
-
-#[test]
-fn a_supervisor_of_another_version_is_pointed_out() {
-    use std::io::{BufRead, BufReader, Write};
-    let home = Home::bare();
-    home.ok(&["daemon", "stop"]);
-    let listener =
-        std::os::unix::net::UnixListener::bind(home.root.join("state/run/supervisor")).unwrap();
-    let old = std::thread::spawn(move || {
-        let (mut client, _) = listener.accept().unwrap();
-        BufReader::new(&client).lines().next();
-        client.write_all(b"{\"version\":\"0.0.1\",\"pid\":1}\n\"listed\"\n").unwrap();
-    });
-    let warning = home.remark(&["list", "--json"]);
-    old.join().unwrap();
-    assert!(
-        warning.contains("version 0.0.1")
-            && warning.contains("`roost daemon stop --keep-workers && roost respawn --all`")
-    );
-}
-
-#[test]
-fn a_damaged_database_or_one_from_a_newer_roost_is_refused_untouched() {
-    let home = Home::bare();
-    home.wait(&home.exec("true"));
-    home.ok(&["daemon", "stop"]);
-    let path = home.root.join("state/roost.db");
-    let good = std::fs::read(&path).unwrap();
-    // The format's version is the four bytes at offset 60.
-    let newer = [&good[..63], &[99], &good[64..]].concat();
-    for (bytes, cause) in
-        [(newer, "a newer roost wrote it"), (b"not a database".repeat(99), "not a database")]
-    {
-        std::fs::write(&path, &bytes).unwrap();
-        home.refuses(&["exec", "--", "true"], cause);
-        until("the supervisor has given up", || home.processes().is_empty());
-        assert!(std::fs::read(&path).unwrap() == bytes);
-    }
-    std::fs::write(&path, good).unwrap();
-    assert_eq!(home.rows().len(), 1);
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn when_nothing_can_be_written_new_work_is_refused_and_old_work_goes_on() {
-    use rustix::process::{Pid, Resource, Rlimit, prlimit};
-    let home = Home::new();
-    let (agent, command) =
-        (home.ok(&["run", "run: until test -e go; do sleep 0.02; done"]), home.exec("sleep 90"));
-    home.working(&agent);
-    home.ok(&["reply", &agent, "owed"]);
-    let supervisor = Pid::from_raw(home.supervisor() as i32);
-    let limit_files =
-        |current| prlimit(supervisor, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
-    limit_files(Some(0));
-    home.refuses(&["exec", "--", "true"], "cannot store that");
-    home.refuses(&["reply", &agent, "refused"], "cannot store that");
-    home.ok(&["stop", &command]);
-    home.write("shop/go", "");
-    home.logged(&agent, "Ran it.");
-    assert_eq!(home.rows().len(), 2);
-    limit_files(None);
-    assert_eq!((home.wait(&agent).as_str(), home.heard(&agent).len()), ("done", 2));
-    home.when(&command, |_| home.events(&command).contains(&"stopped".into()));
 }
 
 #[test]

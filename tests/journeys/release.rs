@@ -7,7 +7,7 @@ use roost::protocol::host::{FromHost, ToHost};
 use serde_json::Value;
 
 use crate::support::window::ctrl;
-use crate::support::{Home, kill, pid, until};
+use crate::support::{Home, kill, pid, text, until};
 
 /// The home directory that the fixtures were made in.
 const RECORDED_HOME: &str = "/tmp/roost-fixture";
@@ -91,6 +91,17 @@ fn its_jobs_wake_as_the_same_conversations_with_the_replies_that_were_owed() {
 }
 
 #[test]
+fn the_secrets_that_it_stored_are_wiped_and_still_reach_their_jobs() {
+    let home = restored();
+    assert!(home.files_with("made-up").contains("roost.db"));
+    home.ok(&["list"]);
+    assert_eq!(home.files_with("made-up"), "");
+    assert_eq!(home.say("reaped", "say: Again"), "done");
+    assert!(home.read("last-start.json").contains("made-up"));
+    assert_eq!(home.files_with("made-up"), "");
+}
+
+#[test]
 fn its_hosts_are_understood_and_told_what_they_understand() {
     let lines = |name| std::fs::read_to_string(fixture(name)).unwrap();
     for line in lines("from-host.jsonl").lines() {
@@ -109,7 +120,7 @@ fn its_hosts_are_understood_and_told_what_they_understand() {
 fn live_jobs_of_the_released_binary_carry_on_under_this_one() {
     let mut home = Home::new();
     let released = std::env::var_os(RELEASED_BINARY).expect("the released binary is named");
-    let current = std::mem::replace(&mut home.program, released.into());
+    let current = std::mem::replace(&mut home.program, released.clone().into());
     assert_eq!(home.ok(&["--version"]), "roost 0.1.0");
     let busy = home.ok(&["run", "run: until test -e go; do sleep 0.02; done"]);
     let [idle, asking] = ["say: Ready", "dialog: Drop it?"].map(|prompt| home.finished(prompt));
@@ -121,8 +132,9 @@ fn live_jobs_of_the_released_binary_carry_on_under_this_one() {
     let hosts = [&busy, &idle, &asking].map(|job| home.row(job)["host_pid"].clone());
 
     home.program = current;
-    assert!(home.remark(&["list"]).contains("the supervisor is version 0.1.0"));
-    home.ok(&["daemon", "stop", "--keep-workers"]);
+    assert!(home.remark(&["list"]).contains("the supervisor of 0.1.0 was replaced"));
+    let old_client = home.command(&released).arg("list").output().unwrap();
+    assert!(text(&old_client.stderr).contains("this roost is older"));
     home.write("shop/go", "");
     assert_eq!((home.wait(&busy).as_str(), &home.row(&busy)["answer"]), ("done", &"Queued".into()));
     home.ok(&["answer", &asking, "yes"]);

@@ -155,3 +155,17 @@ fn with_no_view_open_the_notify_command_gets_each_event_as_data() {
         home.read("notified").ends_with("`x` 1\nfailed 400: scripted failure 1")
     });
 }
+
+#[test]
+fn an_exact_name_wins_and_a_prefix_that_could_be_a_word_destroys_nothing() {
+    let home = Home::bare();
+    let job = home.exec("sleep 900");
+    for command in ["rm", "stop", "respawn", "interrupt"] {
+        home.refuses(&[command, &job[..2]], "give its whole id");
+    }
+    assert_eq!(home.working(&job[..2])["id"], job);
+    let named = home.ok(&["exec", "--name", &job[..2], "true"]);
+    assert_eq!(home.row(&job[..2])["id"], named);
+    home.ok(&["rm", &job[..2]]);
+    assert_eq!(home.rows()[0]["id"], job);
+}

@@ -1,9 +1,9 @@
-//! Worktrees, and every way in which removing one could destroy work.
+//! Making worktrees, and looking at them.
 
-use crate::support::Home;
 use crate::support::window::{LEFT, ctrl};
+use crate::support::{Home, kill, until};
 
-fn repository() -> Home {
+pub fn repository() -> Home {
     let home = Home::new();
     home.write(
         ".gitconfig",
@@ -14,8 +14,13 @@ fn repository() -> Home {
     home
 }
 
+/// The branches of roost's, and the worktrees that git knows beside the main one.
+pub fn left_in_git(home: &Home) -> String {
+    home.sh("git branch --list --format '%(refname:short)' 'roost/*'; git worktree list | sed 1d")
+}
+
 /// Runs a script in a new worktree, and returns the job and the worktree's path.
-fn in_worktree(home: &Home, script: &str) -> (String, String) {
+pub fn in_worktree(home: &Home, script: &str) -> (String, String) {
     let job = home.ok(&["exec", "--worktree", "--name", "job", "--", "sh", "-ec", script]);
     assert_eq!(home.wait(&job), "done", "{}", home.ok(&["logs", &job]));
     let path = home.row(&job)["worktree"]["path"].as_str().unwrap().to_owned();
@@ -65,65 +70,6 @@ fn the_diff_and_the_row_count_committed_uncommitted_and_new_files() {
 }
 
 #[test]
-fn a_worktree_that_holds_work_stays_and_the_user_is_told_why() {
-    let home = repository();
-    home.sh("echo key > .env");
-    for (script, why) in [
-        ("echo edit >> src/lib", "uncommitted changes"),
-        ("git config status.showUntrackedFiles no; touch new", "uncommitted changes"),
-        ("git commit -qm unpushed --allow-empty", "neither merged nor pushed"),
-        (
-            "git switch -q --detach; git commit -qm detached --allow-empty",
-            "neither merged nor pushed",
-        ),
-        (
-            "git commit -qm left --allow-empty; git switch -q --detach HEAD~",
-            "neither merged nor pushed",
-        ),
-        ("echo other > .env", "the ignored file .env"),
-        ("mkdir data; echo rows > data/shop.db", "the ignored file data"),
-        ("mkdir target; echo weights > target/model", "the ignored file target"),
-        ("git worktree lock .", "locked"),
-        ("echo broken > .git", "invalid gitfile"),
-        ("rm .git", "not a git repository"),
-    ] {
-        let (job, path) = in_worktree(&home, script);
-        home.ok(&["stop", &job]);
-        let remark = home.remark(&["rm", &job]);
-        assert!(remark.contains(&path) && remark.contains(why), "{script}: {remark}");
-        assert!(std::path::Path::new(&path).join("src/lib").exists());
-    }
-}
-
-#[test]
-fn merged_work_goes_and_a_worktree_that_another_job_uses_stays() {
-    let home = repository();
-    let (merged, _) = in_worktree(
-        &home,
-        "mkdir target; touch target/built target/CACHEDIR.TAG; git commit -qm merged --allow-empty",
-    );
-    home.sh(&format!("git merge -q {}", home.row(&merged)["worktree"]["branch"].as_str().unwrap()));
-    assert!(home.remark(&["rm", &merged]).contains("was removed"));
-
-    let (job, path) = in_worktree(&home, "true");
-    let tenant = home.ok(&["exec", "--cwd", &format!("{path}/src"), "--", "sleep", "90"]);
-    assert!(home.remark(&["rm", &job]).contains(&format!("job {tenant} works in it")));
-}
-
-#[test]
-fn a_checkout_or_worktree_that_roost_did_not_make_is_never_touched() {
-    let home = repository();
-    home.sh("git worktree add -q ../own");
-    for dir in [".", "../own"] {
-        home.ok(&["rm", &home.ok(&["run", "--cwd", dir, "hello"])]);
-    }
-    assert_eq!(
-        home.sh("cat src/lib ../own/src/lib; git branch --format '%(refname:short)'"),
-        "a\nb\na\nb\nmain\nown"
-    );
-}
-
-#[test]
 fn asking_for_a_worktree_needs_a_commit_and_the_setting_passes_over_what_is_no_repository() {
     let home = Home::new();
     home.refuses(&["run", "--worktree", "hello"], "not a git repository");
@@ -143,4 +89,87 @@ fn asking_for_a_worktree_needs_a_commit_and_the_setting_passes_over_what_is_no_r
     home.configure("worktree = true");
     assert!(home.row(&home.finished("set"))["worktree"].is_object());
     assert!(home.row(&home.ok(&["run", "--no-worktree", "hello"]))["worktree"].is_null());
+}
+
+#[test]
+fn the_diff_is_what_would_land_after_the_agent_has_merged_its_target() {
+    let home = repository();
+    let (job, path) = in_worktree(&home, "echo own > src/lib; git commit -qam own");
+    home.sh("echo fix > src/lib; echo theirs > other; git add .; git commit -qm fix");
+    home.sh(&format!("git -C {path} merge -q -X ours main -m merge"));
+    let diff = home.ok(&["diff", &job]);
+    assert!(diff.contains("\n-fix\n+own") && !diff.contains("theirs"), "{diff}");
+    assert_eq!(home.row(&job)["worktree"]["target"], "main");
+}
+
+#[test]
+fn a_bare_layout_and_a_name_of_a_hundred_wide_characters_both_work() {
+    let home = repository();
+    home.sh("mkdir ../layout; git clone -q --bare . ../layout/.bare; echo 'gitdir: ./.bare' > ../layout/.git");
+    let name = "新".repeat(100);
+    let job =
+        home.ok(&["exec", "--worktree", "--cwd", "../layout", "--name", &name, "cat", "src/lib"]);
+    assert_eq!((home.wait(&job).as_str(), home.ok(&["logs", &job]).as_str()), ("done", "a\nb"));
+    assert!(home.remark(&["rm", &job]).contains("held no work"));
+}
+
+#[test]
+fn looking_at_a_worktree_runs_no_program_that_its_agent_chose() {
+    let home = repository();
+    let trap = home.script("trap", "#!/bin/sh\ntouch ~/sprung; cat");
+    let keys = "core.fsmonitor filter.x.clean filter.x.process diff.x.textconv diff.x.command diff.external";
+    let set = format!("for key in {keys}; do git config $key {trap}; done");
+    let attributes = "echo '* filter=x diff=x' > .gitattributes; echo edit >> src/lib";
+    let scripts = [
+        format!("git init -q nested; (cd nested; touch a; git add a; git commit -qm a; {set})"),
+        format!("{attributes}; rm .git; git init -q; {set}"),
+        format!("{attributes}; {set}"),
+    ];
+    for (job, _) in scripts.map(|script| in_worktree(&home, &script)) {
+        home.ok(&["diff", &job]);
+        assert!(home.remark(&["rm", &job]).contains("stays"));
+    }
+    for tree in home.json(&["worktrees", "--json"]).as_array().unwrap() {
+        home.ok(&["rm", "--discard", tree["name"].as_str().unwrap()]);
+    }
+    assert!(!home.root.join("sprung").exists());
+}
+
+#[test]
+fn a_checkout_hook_that_fails_or_outlives_the_supervisor_leaves_nothing_behind() {
+    let home = repository();
+    let hook =
+        |script| home.script("shop/.git/hooks/post-checkout", &format!("#!/bin/sh\n{script}"));
+    hook("echo no hook runner >&2; exit 1");
+    home.refuses(&["exec", "--worktree", "true"], "no hook runner");
+    assert_eq!((left_in_git(&home).as_str(), home.rows().len()), ("", 0));
+
+    hook("touch ~/hooked; sleep 900");
+    let mut client = home.roost(&["exec", "--worktree", "true"]).spawn().unwrap();
+    until("the hook runs", || home.root.join("hooked").exists());
+    client.kill().and_then(|()| client.wait()).unwrap();
+    kill(home.supervisor());
+    until("it is taken back", || home.ok(&["worktrees", "--json"]) == "[]");
+    assert_eq!((left_in_git(&home).as_str(), home.rows().len()), ("", 0));
+}
+
+#[test]
+fn a_slow_worktree_holds_up_nothing_else_in_the_view() {
+    let home = repository();
+    home.script(
+        "shop/.git/hooks/post-checkout",
+        "#!/bin/sh\nuntil test -e ~/go; do sleep 0.02; done",
+    );
+    home.configure("worktree = true");
+    let other = home.ok(&["run", "--no-worktree", "--name", "other", "hello"]);
+    home.wait(&other);
+    let view = home.view();
+    view.enter("slow one");
+    until("it is being made", || home.ok(&["worktrees"]).contains("being made"));
+    view.press(" ").sees("Heard: hello").enter("say: Not held up");
+    home.when(&other, |row| row["answer"] == "Not held up");
+    assert_eq!(home.say(&other, "last"), "done");
+    assert_eq!(home.heard(&other), ["hello", "say: Not held up", "last"]);
+    home.write("go", "");
+    until("its job is there", || home.rows().len() == 2);
 }

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use roost::agents::Entry;
-use roost::job::{
-    Activity, Delivery, EventKind, Job, Keep, Kind, Outcome, Run, Snag, State, Status,
-};
+use roost::job::{Activity, Delivery, EventKind, Keep, Kind, Outcome, Run, Snag, State, Status};
 use roost::lifecycle::{Action, End, NUDGE, News, Now, RETRY};
+use roost::store::record;
 
 use crate::agent::Menu;
 use crate::host::Host;
@@ -423,7 +422,7 @@ fn a_command_runs_again_only_when_asked_and_takes_no_reply_once_ended() {
 #[test]
 fn a_record_reads_back_as_it_was_stored() {
     let job = reaped_after("which?").stored.unwrap();
-    assert_eq!(serde_json::from_str::<Job>(&serde_json::to_string(&job).unwrap()).unwrap(), job);
+    assert_eq!(record::decode(&record::encode(&job).unwrap()).unwrap(), job);
 }
 
 #[test]

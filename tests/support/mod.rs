@@ -16,8 +16,8 @@ use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use roost::sys::Lock;
 use roost::sys::process::{self, Process, Signal};
+use roost::sys::{Lock, PORTABLE};
 use serde_json::Value;
 
 pub use self::window::Window;
@@ -107,13 +107,11 @@ impl Home {
             ("LANG", "C.UTF-8".into()),
             ("SHELL", "/bin/sh".into()),
         ];
-        Self {
-            _dir: dir,
-            root,
-            work,
-            env: env.map(|(name, value)| (name.into(), value)).into(),
-            program,
-        }
+        let mut env = BTreeMap::from(env.map(|(name, value)| (name.into(), value)));
+        env.extend(std::env::var(PORTABLE).map(|value| (PORTABLE.into(), value)));
+        // On a Mac, no test may load a service into the user's own session.
+        env.insert("ROOST_LAUNCHCTL".into(), String::new());
+        Self { _dir: dir, root, work, env, program }
     }
 
     /// A home in which `pi` is the stand-in agent.

@@ -26,13 +26,32 @@ pub struct Prompt {
     pub is_secret: bool,
 }
 
-#[derive(Default)]
 pub struct CommandWatch {
+    /// Whether the worker was started as a plain command, and not as an agent.
+    is_plain: bool,
+    /// Whether it has been seen to wait for input since it last reported that it works.
+    was_seen_waiting: bool,
     /// Whether a reply waits for the command to read.
     has_waiting_reply: bool,
 }
 
 impl CommandWatch {
+    pub fn new(is_plain: bool) -> Self {
+        Self { is_plain, was_seen_waiting: false, has_waiting_reply: false }
+    }
+
+    pub fn doubts_reports(&self) -> bool {
+        self.is_plain && !self.was_seen_waiting
+    }
+
+    pub fn believe_reports(&mut self) {
+        self.was_seen_waiting = true;
+    }
+
+    pub fn note_work(&mut self) {
+        self.was_seen_waiting = false;
+    }
+
     pub fn set_waiting_reply(&mut self, waits: bool) {
         self.has_waiting_reply = waits;
     }
@@ -47,6 +66,16 @@ impl CommandWatch {
         let likely = line.is_some_and(|line| reading::sounds_like_prompt(&line));
         let limit = if likely { WATCH_LONG } else { WATCH_BRIEFLY };
         (self.has_waiting_reply || quiet < limit).then_some(quiet.min(WATCH_STEP))
+    }
+}
+
+/// Whether a command that reports a rest would take a reply.
+pub fn takes_input(screen: &mut Screen, system: &dyn System) -> bool {
+    match system.terminal_wait() {
+        _ if !system.line_mode().canonical => true,
+        Wait::Reading | Wait::Polling => true,
+        Wait::Unknown => reading::prompt(screen).is_some_and(|(_, is_on_line)| is_on_line),
+        Wait::No => false,
     }
 }
 

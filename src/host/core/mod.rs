@@ -118,7 +118,7 @@ impl Core {
             dialogs: Dialogs::new(adapter, pid),
             input: InputState::new(adapter),
             typist: Typist::new(adapter),
-            command: CommandWatch::default(),
+            command: CommandWatch::new(kind == Kind::Command),
             held_input: Vec::new(),
             last_output: now,
             is_saved: true,
@@ -148,9 +148,26 @@ impl Core {
         &self.status
     }
 
-    /// Whether the worker is judged as a command is, as it neither reports nor is expected to.
+    /// Whether the worker is judged as a command is: it neither reports nor is expected to, or its
+    /// report of a rest is not believed yet.
     pub fn is_command(&self) -> bool {
-        self.reports.are_absent()
+        self.reports.are_absent() || self.doubts_rest()
+    }
+
+    /// A command that says it is done may go on, and fail. It rests only if it waits for a reply,
+    /// or can be resumed.
+    fn doubts_rest(&self) -> bool {
+        self.command.doubts_reports()
+            && self.reports.rest().is_some()
+            && self.status.resume.is_none()
+    }
+
+    /// Takes a command at its last word.
+    pub fn believe_report(&mut self, at: Moment<'_>) {
+        if self.doubts_rest() {
+            self.command.believe_reports();
+            self.follow_agent(at);
+        }
     }
 
     pub fn has_reported(&self) -> bool {
@@ -209,6 +226,9 @@ impl Core {
             match signal {
                 Signal::Report(report) => {
                     self.reports.take(report, title, &mut self.out);
+                    if self.reports.rest().is_none() {
+                        self.command.note_work();
+                    }
                     // A state can come and go within one read, and must not be missed.
                     self.dialogs.note_report(&self.reports, at.now);
                     self.typist.note_report(&self.reports);
@@ -265,6 +285,9 @@ impl Core {
     fn look(&mut self, at: Moment<'_>) {
         self.terminal.screen.settle();
         let quiet = at.now - self.last_output;
+        if self.doubts_rest() && command::takes_input(&mut self.terminal.screen, at.system) {
+            self.command.believe_reports();
+        }
         if self.is_command() {
             self.follow_command(quiet, at);
         } else {

@@ -1,0 +1,120 @@
+//! `worktrees`, and `rm`, which takes them too.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Args;
+use clap_complete::ArgValueCandidates;
+use color_eyre::eyre::Result;
+
+use super::{Context, completions, manage, remark};
+use crate::client::{Client, Interruption, unexpected};
+use crate::config::tilde;
+use crate::job::{JobId, text};
+use crate::lifecycle::Action;
+use crate::protocol::client::{Request, RequestKey, Response, WorktreeView};
+
+#[derive(Args)]
+pub struct Worktrees {
+    /// Print one array
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub struct Rm {
+    /// Save all that a worktree holds under refs/roost/, and remove it even if that is work
+    #[arg(long)]
+    discard: bool,
+    /// Jobs, or the names or paths of worktrees as `roost worktrees` lists them
+    #[arg(required = true, value_name = "JOB|WORKTREE", add = ArgValueCandidates::new(completions::job_names))]
+    jobs: Vec<String>,
+}
+
+fn list(client: &mut Client) -> Result<Vec<WorktreeView>> {
+    match client.request(&Request::Worktrees)? {
+        Response::Worktrees(all) => Ok(all),
+        _ => Err(unexpected()),
+    }
+}
+
+impl Worktrees {
+    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+        let all = list(&mut context.client)?;
+        if self.json {
+            return context.json(&all);
+        }
+        if all.is_empty() {
+            remark("there is no worktree; `roost run --worktree` gives a job one");
+        }
+        let widths = all.iter().map(|tree| unicode_width::UnicodeWidthStr::width(&*tree.name));
+        let (width, home) = (widths.max().unwrap_or(0), std::env::home_dir());
+        for tree in all {
+            let owner = tree.job.map_or("no job".into(), |job| job.to_string());
+            let note =
+                tree.note.map(|note| format!("  ({})", text::line(&note))).unwrap_or_default();
+            let (name, path) =
+                (text::pad(&text::line(&tree.name), width), tilde(&tree.path, home.as_deref()));
+            writeln!(context.out, "{name}  {owner:<8}  {path}{note}")?;
+        }
+        Ok(())
+    }
+}
+
+/// What one of `rm`'s arguments stands for.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Target {
+    Job(JobId),
+    Worktree(std::path::PathBuf),
+}
+
+fn target(wanted: &str, client: &mut Client) -> Result<Target> {
+    manage::find_surely(wanted, client).map(|row| Target::Job(row.id)).or_else(|no_job| {
+        let path = Path::new(wanted).canonicalize().unwrap_or_else(|_| wanted.into());
+        let mut all = list(client).unwrap_or_default();
+        all.retain(|tree| tree.name == wanted || tree.branch == wanted || tree.path == path);
+        match &all[..] {
+            [tree] => Ok(Target::Worktree(tree.path.clone())),
+            _ => Err(no_job),
+        }
+    })
+}
+
+fn remove_job(id: JobId, discard: bool, client: &mut Client) -> Result<()> {
+    let removed = match discard {
+        true => client.done(&Request::Discard(RequestKey::random(), id)),
+        false => client.act(&id.to_string(), Action::Remove),
+    };
+    match removed {
+        // The supervisor that removed it ended before it could say so.
+        Err(error) if error.downcast_ref() == Some(&Interruption::Removed(id)) => {
+            remark(&format!("{error}; `roost worktrees` lists any worktree that stays"));
+            Ok(())
+        }
+        removed => removed.map(manage::report),
+    }
+}
+
+impl Rm {
+    /// Nothing is done unless every argument can be told.
+    pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
+        let (client, discard) = (&mut context.client, self.discard);
+        let mut targets: Vec<_> =
+            self.jobs.iter().map(|wanted| target(wanted, client)).collect::<Result<_>>()?;
+        targets.sort();
+        targets.dedup();
+        Ok(super::each(targets, |target| match target {
+            Target::Job(id) => remove_job(id, discard, client),
+            Target::Worktree(path) => {
+                match client.request(&Request::RemoveWorktree { path, discard })? {
+                    Response::Remark(said) => {
+                        remark(&said);
+                        Ok(())
+                    }
+                    _ => Err(unexpected()),
+                }
+            }
+        }))
+    }
+}

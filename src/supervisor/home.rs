@@ -1,0 +1,63 @@
+//! The supervisor's hold on its state directory, which can fill up or be deleted under it.
+
+use std::fs;
+
+use color_eyre::eyre::{Result, WrapErr};
+
+use crate::config::Paths;
+use crate::host::leftovers;
+use crate::store::{DatabaseFile, Withheld};
+use crate::sys::process::{HOST, SUPERVISOR, Signal};
+use crate::sys::{self, Lock};
+
+/// Enough for the database's shared memory and a few commits.
+const RESERVE_BYTES: usize = 256 << 10;
+
+/// The lock that makes this the one supervisor of its directory.
+pub struct Home {
+    _lock: Lock,
+    identity: Option<(u64, u64)>,
+}
+
+impl Home {
+    /// `None` if another supervisor has it.
+    pub fn take(paths: &Paths) -> Result<Option<Self>> {
+        let path = paths.lock();
+        let lock =
+            Lock::try_take(&path).wrap_err_with(|| format!("cannot lock {}", path.display()))?;
+        Ok(lock.map(|lock| Self { _lock: lock, identity: sys::file_identity(&path) }))
+    }
+
+    /// If not, nothing keeps a second supervisor from starting.
+    pub fn is_held(&self, paths: &Paths) -> bool {
+        sys::file_identity(&paths.lock()) == self.identity
+    }
+}
+
+/// Opens the database, also on a full disk, so that what fills it can be stopped.
+pub fn open_database(paths: &Paths) -> Result<(DatabaseFile, Withheld)> {
+    if !paths.database().exists() {
+        end_strangers(paths);
+    }
+    let (path, reserve) = (paths.database(), paths.reserve());
+    let opened = DatabaseFile::open(&path).or_else(|error| {
+        fs::remove_file(&reserve).map_err(|_| error).and_then(|()| DatabaseFile::open(&path))
+    })?;
+    if !reserve.exists() {
+        let _ = sys::replace_file(&reserve, &vec![1; RESERVE_BYTES]);
+    }
+    Ok(opened)
+}
+
+/// Ends what served a database that has been deleted, as no command could ever reach it again.
+fn end_strangers(paths: &Paths) {
+    let hosts = leftovers::services(&paths.state, HOST);
+    if !hosts.is_empty() {
+        tracing::warn!("the database is gone, so the processes of its jobs are ended");
+        // Their supervisor goes first, or it would start them again.
+        leftovers::services(&paths.state, SUPERVISOR)
+            .iter()
+            .for_each(|old| old.signal(Signal::KILL));
+        std::thread::spawn(move || leftovers::end_hosts(&hosts));
+    }
+}

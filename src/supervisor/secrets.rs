@@ -1,0 +1,72 @@
+//! What a new worker is given of its job's secrets, and which shell may stand in for lost ones.
+
+use super::Supervisor;
+use super::link::Environment;
+use crate::job::{Doubt, Env, JobId, Snag, Sources};
+use crate::lifecycle::Leave;
+
+/// More than these do not fit on a row.
+const MAX_NAMED: usize = 6;
+
+/// What the supervisor holds in memory for one job.
+#[derive(Default)]
+pub struct Secrets {
+    /// Some or all are lost when both the supervisor and the host end, as at a reboot.
+    pub known: Env,
+    /// What the last start that was refused told the user.
+    named: Vec<Doubt>,
+}
+
+impl Secrets {
+    pub fn new(known: Env) -> Self {
+        Self { known, named: Vec::new() }
+    }
+}
+
+fn describe(doubts: &[Doubt]) -> String {
+    let named: Vec<_> =
+        doubts.iter().take(MAX_NAMED).map(|doubt| doubt.description.as_str()).collect();
+    let more = match doubts.len() - named.len() {
+        0 => String::new(),
+        count => format!(", and {count} more differ"),
+    };
+    format!("{}{more} since it was dispatched; respawn it to go on anyway", named.join(", "))
+}
+
+impl Supervisor {
+    /// Takes a client's environment as the user's latest. A job's own stands in for no other's.
+    pub(super) fn note_shell(&mut self, env: Env) {
+        if !env.is_empty() && !env.contains_key(crate::host::JOB_VARIABLE) {
+            self.shell = env;
+        }
+    }
+
+    /// A new worker's environment, unless the user must first be told how it would differ.
+    pub(super) fn environment_for(
+        &mut self,
+        id: JobId,
+        leave: Leave,
+    ) -> Result<Environment, (Snag, String)> {
+        let unreadable = |error| (Snag::Other, format!("cannot read its environment: {error}"));
+        let mut sealed = self.database.store.environment(id).map_err(unreadable)?;
+        let slot = self.slots.get_mut(&id).ok_or((Snag::Other, "it has been removed".into()))?;
+        let (spec, secrets) = (&slot.life.job.spec, &mut slot.secrets);
+        let agent = self.settings.config.agents.get(&spec.agent).cloned().unwrap_or_default();
+        let agent = agent.expanded(std::env::home_dir().as_deref());
+        let shell = self.shell.clone().into_iter().chain(agent.env).collect();
+        let configured = [agent.args, agent.resume.unwrap_or_default()].concat();
+        let sources = Sources { own: &secrets.known, shell: &shell, configured: &configured };
+        let found = sealed.unseal(&sources, spec.seed);
+        if !found.doubts.is_empty() {
+            if !leave.new_credential || secrets.named != found.doubts {
+                secrets.named = found.doubts;
+                return Err((Snag::Credential, describe(&secrets.named)));
+            }
+            sealed.accept(&found.secrets, spec.seed);
+            self.database.store.set_environment(id, &sealed).map_err(unreadable)?;
+        }
+        *secrets = Secrets::new(found.secrets.clone());
+        let newer_path = self.shell.get("PATH").cloned();
+        Ok(Environment { env: sealed.with(&found.secrets), secrets: found.secrets, newer_path })
+    }
+}

@@ -1,0 +1,313 @@
+//! The supervisor's worktrees. Each step is stored before it is taken, runs off the main task, and
+//! waits for the one before it in the same repository.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+
+use tokio::task::spawn_blocking;
+
+use super::connection::Peer;
+use super::{Message, Supervisor, cannot_store};
+use crate::job::{Job, JobId};
+use crate::protocol::client::{NewJob, RequestKey, Response, WorktreeView};
+use crate::protocol::failure;
+use crate::worktree::{self, Stage, Workspace};
+
+#[derive(Default)]
+pub struct Workspaces {
+    all: BTreeMap<PathBuf, Workspace>,
+    /// By repository. The first step of each queue is running.
+    queues: HashMap<PathBuf, VecDeque<Step>>,
+}
+
+/// A dispatch that waits for its worktree.
+pub struct Pending {
+    pub key: RequestKey,
+    pub job: NewJob,
+    pub peer: Peer,
+}
+
+/// Is told what became of a worktree, in words.
+pub type Listener = Box<dyn FnOnce(Result<String, String>) + Send>;
+
+struct Step {
+    path: PathBuf,
+    kind: StepKind,
+}
+
+enum StepKind {
+    Create(Box<Pending>),
+    /// Takes back a creation. Its listener is told nothing of that but when it is over.
+    Undo(Listener),
+    Remove {
+        discard: bool,
+        listener: Listener,
+    },
+}
+
+impl Workspaces {
+    fn at(&self, path: &Path) -> Option<&Workspace> {
+        self.all.get(path)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.queues.is_empty()
+    }
+
+    pub fn views(&self) -> Vec<WorktreeView> {
+        let view = |workspace: &Workspace| {
+            let (job, note) = match &workspace.stage {
+                Stage::Creating => (None, Some("it is being made".into())),
+                Stage::InUse { job, .. } => (Some(*job), None),
+                Stage::Removing { .. } => (None, Some("it is being removed".into())),
+                Stage::Kept(why) => (None, Some(why.clone())),
+            };
+            let Workspace { path, repository, branch, target, .. } = workspace.clone();
+            WorktreeView {
+                name: workspace.name().into(),
+                path,
+                repository,
+                branch,
+                target,
+                job,
+                note,
+            }
+        };
+        self.all.values().map(view).collect()
+    }
+}
+
+fn unheard() -> Listener {
+    Box::new(drop)
+}
+
+impl Supervisor {
+    /// Finishes or undoes what an earlier supervisor left, and takes in worktrees with no record.
+    pub(super) fn recover_workspaces(&mut self) -> color_eyre::Result<()> {
+        let stored = self.database.store.workspaces()?.into_iter();
+        let mut all: BTreeMap<_, _> =
+            stored.map(|workspace| (workspace.path.clone(), workspace)).collect();
+        let jobs = self.slots.values().map(|slot| &slot.life.job);
+        for (id, tree) in jobs.filter_map(|job| Some((job.id, job.worktree.as_ref()?))) {
+            let known = all.entry(tree.path.clone()).or_insert_with(|| Workspace::of_job(id, tree));
+            if known.stage == Stage::Creating {
+                known.stage = Stage::InUse { job: id, discard: false };
+            }
+        }
+        let entries =
+            |dir: PathBuf| std::fs::read_dir(dir).into_iter().flatten().flatten().map(|e| e.path());
+        for path in entries(self.paths.worktrees())
+            .flat_map(entries)
+            .filter(|path| path.extension().is_none())
+        {
+            all.entry(path).or_insert_with_key(|path| Workspace::found_at(path));
+        }
+        self.workspaces.all = all;
+        for Workspace { path, stage, .. } in self.workspaces.all.clone().into_values() {
+            match stage {
+                Stage::Creating => self.queue(&path, StepKind::Undo(unheard())),
+                Stage::InUse { job, .. } if self.slots.contains_key(&job) => {}
+                Stage::InUse { discard, .. } | Stage::Removing { discard } => {
+                    self.remove_workspace(&path, discard, unheard());
+                }
+                Stage::Kept(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn workspace_of(&self, job: JobId) -> Option<Workspace> {
+        self.workspaces.at(&self.slots.get(&job)?.life.job.worktree.as_ref()?.path).cloned()
+    }
+
+    fn set_stage(&mut self, path: &Path, stage: Stage) -> Result<(), String> {
+        let workspace =
+            self.workspaces.all.get_mut(path).ok_or("that worktree has been removed")?;
+        workspace.stage = stage;
+        let workspace = workspace.clone();
+        self.store_workspace(&workspace)
+    }
+
+    fn store_workspace(&mut self, workspace: &Workspace) -> Result<(), String> {
+        let stored = self
+            .database
+            .keep_in_place()
+            .and_then(|()| self.database.store.set_workspace(workspace));
+        stored.map_err(|error| cannot_store(&self.paths, &error))
+    }
+
+    /// Makes the job's worktree, and then dispatches the job.
+    pub(super) fn dispatch_in_worktree(&self, mut pending: Pending) {
+        let (parent, inbox) = (self.paths.worktrees(), self.inbox.clone());
+        spawn_blocking(move || {
+            let job = &mut pending.job;
+            let name = job.name.clone().unwrap_or_else(|| job.spec.agent.clone());
+            match worktree::plan(&job.spec.cwd, &parent, &name, &job.env) {
+                Ok((workspace, cwd)) => {
+                    job.spec.cwd = cwd;
+                    let _ = inbox.send(Message::WorktreePlanned(workspace.into(), pending.into()));
+                }
+                Err(why) => pending.peer.send(Response::Refused(why)),
+            }
+        });
+    }
+
+    pub(super) fn create_workspace(&mut self, workspace: Workspace, pending: Box<Pending>) {
+        let path = workspace.path.clone();
+        let stored = match self.workspaces.at(&path) {
+            Some(_) => Err("no worktree: its name was taken just now; try again".into()),
+            None => self.store_workspace(&workspace),
+        };
+        if let Err(why) = stored {
+            return pending.peer.send(Response::Refused(why));
+        }
+        self.workspaces.all.insert(path.clone(), workspace);
+        self.queue(&path, StepKind::Create(pending));
+    }
+
+    /// Notes, before a job is removed, whether its worktree is to go whatever it holds.
+    pub(super) fn plan_removal(&mut self, job: JobId, discard: bool) -> Result<(), String> {
+        let tree = self.slots.get(&job).and_then(|slot| slot.life.job.worktree.clone());
+        tree.map_or(Ok(()), |tree| self.set_stage(&tree.path, Stage::InUse { job, discard }))
+    }
+
+    /// Removes the worktree of a job that is gone, as was planned.
+    pub(super) fn release_workspace(&mut self, path: &Path, listener: Listener) {
+        let stage = self.workspaces.at(path).map(|workspace| &workspace.stage);
+        let discard = matches!(stage, Some(Stage::InUse { discard: true, .. }));
+        self.remove_workspace(path, discard, listener);
+    }
+
+    /// Removes a worktree that has no job.
+    pub(super) fn remove_kept_workspace(
+        &mut self,
+        path: &Path,
+        discard: bool,
+        peer: Peer,
+    ) -> Result<(), String> {
+        match self.workspaces.at(path).map(|workspace| &workspace.stage) {
+            Some(Stage::Kept(_)) => {}
+            Some(Stage::InUse { job, .. }) => {
+                return Err(format!("that worktree belongs to job {job}; remove the job"));
+            }
+            Some(Stage::Creating | Stage::Removing { .. }) => {
+                return Err("that worktree is being made or removed".into());
+            }
+            None => return Err("that worktree has been removed".into()),
+        }
+        let answer = move |result: Result<String, String>| {
+            peer.send(result.map_or_else(Response::Refused, Response::Remark))
+        };
+        self.remove_workspace(path, discard, Box::new(answer));
+        Ok(())
+    }
+
+    fn remove_workspace(&mut self, path: &Path, discard: bool, listener: Listener) {
+        match self.set_stage(path, Stage::Removing { discard }) {
+            Ok(()) => self.queue(path, StepKind::Remove { discard, listener }),
+            Err(why) => listener(Err(self.keep(path, why))),
+        }
+    }
+
+    /// Notes why a worktree stays, and returns what the user is told.
+    fn keep(&mut self, path: &Path, why: String) -> String {
+        let _ = self.set_stage(path, Stage::Kept(why.clone()));
+        let Some(workspace) = self.workspaces.at(path) else { return why };
+        format!(
+            "its worktree stays ({why}) at {}, on {}; `roost rm --discard {}` saves and removes it",
+            path.display(),
+            workspace.branch,
+            workspace.name()
+        )
+    }
+
+    fn queue(&mut self, path: &Path, kind: StepKind) {
+        let repository = self.workspaces.all[path].git_dir.clone();
+        let queue = self.workspaces.queues.entry(repository.clone()).or_default();
+        queue.push_back(Step { path: path.into(), kind });
+        if queue.len() == 1 {
+            self.run_step(repository);
+        }
+    }
+
+    /// What else would lose its place with this worktree.
+    fn tenant_of(&self, path: &Path) -> Option<String> {
+        let works_there = |job: &&Job| job.spec.cwd.starts_with(path);
+        let job = self.slots.values().map(|slot| &slot.life.job).find(works_there);
+        job.map(|job| format!("job {} works in it", job.id))
+    }
+
+    fn run_step(&mut self, repository: PathBuf) {
+        let Some(step) = self.workspaces.queues.get(&repository).and_then(VecDeque::front) else {
+            self.workspaces.queues.remove(&repository);
+            return;
+        };
+        let (workspace, env) = (self.workspaces.all[&step.path].clone(), self.shell.clone());
+        let work: Box<dyn FnOnce() -> Result<String, String> + Send> = match &step.kind {
+            StepKind::Create(pending) => {
+                let (spec, env) = (pending.job.spec.clone(), pending.job.env.clone());
+                Box::new(move || {
+                    worktree::create(&workspace, &spec.cwd, &env, spec.umask)
+                        .map(|()| String::new())
+                })
+            }
+            StepKind::Undo(_) => {
+                Box::new(move || worktree::undo_creation(&workspace, &env).map(|()| String::new()))
+            }
+            &StepKind::Remove { discard, .. } => match self.tenant_of(&step.path) {
+                Some(why) => Box::new(move || Err(why)),
+                None => Box::new(move || worktree::remove(&workspace, discard, &env)),
+            },
+        };
+        let inbox = self.inbox.clone();
+        spawn_blocking(move || drop(inbox.send(Message::WorktreeStepEnded(repository, work()))));
+    }
+
+    pub(super) fn finish_step(&mut self, repository: PathBuf, result: Result<String, String>) {
+        let step = self.workspaces.queues.get_mut(&repository).and_then(VecDeque::pop_front);
+        let Some(Step { path, kind }) = step else { return };
+        match (kind, result) {
+            (StepKind::Create(pending), result) => {
+                let Pending { key, job, peer } = *pending;
+                let tree = self.workspaces.all[&path].worktree();
+                let made = result.map_err(|why| format!("no worktree: {why}"));
+                match made.and_then(|_| self.dispatch(key, job, Some(tree))) {
+                    Ok(job) => {
+                        // If this is not stored, the job's own record says the same.
+                        let _ = self.set_stage(&path, Stage::InUse { job, discard: false });
+                        self.answer_with_row(job, &peer);
+                    }
+                    Err(why) => {
+                        let kind =
+                            StepKind::Undo(Box::new(move |_| peer.send(Response::Refused(why))));
+                        self.workspaces
+                            .queues
+                            .entry(repository.clone())
+                            .or_default()
+                            .push_front(Step { path, kind });
+                    }
+                }
+            }
+            (StepKind::Undo(listener) | StepKind::Remove { listener, .. }, Ok(remark)) => {
+                self.workspaces.all.remove(&path);
+                if let Err(error) = self.database.store.remove_workspace(&path) {
+                    tracing::warn!("cannot forget {}: {}", path.display(), failure(error));
+                }
+                listener(Ok(remark));
+            }
+            (StepKind::Undo(listener) | StepKind::Remove { listener, .. }, Err(why)) => {
+                listener(Err(self.keep(&path, why)));
+            }
+        }
+        self.run_step(repository);
+    }
+
+    /// Refuses a directory inside a worktree that is on its way out.
+    pub(super) fn check_not_removing(&self, cwd: &Path) -> Result<(), String> {
+        let mut around = cwd.ancestors().filter_map(|dir| self.workspaces.at(dir));
+        match around.find(|workspace| matches!(workspace.stage, Stage::Removing { .. })) {
+            Some(workspace) => Err(format!("{} is being removed", workspace.path.display())),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Runs another program to its end, within a time limit.
+
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use rustix::process::{Signal, kill_process_group};
+
+use super::process::raw_pid;
+
+pub fn set_umask(command: &mut Command, umask: u32) {
+    let set = move || {
+        // SAFETY: it cannot fail, and touches no memory.
+        unsafe { libc::umask(umask as _) };
+        Ok(())
+    };
+    // SAFETY: the closure makes one async-signal-safe call.
+    unsafe { command.pre_exec(set) };
+}
+
+/// Gives the program `input`, and collects what it prints. At the limit, its process group is killed.
+pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let mut child = command.spawn()?;
+    let (group, (finished, result)) = (raw_pid(child.id()), mpsc::channel());
+    if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
+        let input = input.to_vec();
+        std::thread::spawn(move || stdin.write_all(&input));
+    }
+    std::thread::spawn(move || finished.send(child.wait_with_output()).is_ok());
+    result.recv_timeout(limit).unwrap_or_else(|_| {
+        let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+        let cause = format!("it did not finish in {} s, and was ended", limit.as_secs());
+        Err(io::Error::new(io::ErrorKind::TimedOut, cause))
+    })
+}

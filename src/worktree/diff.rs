@@ -1,0 +1,72 @@
+//! What would land: the change from where the job's work leaves its target, with uncommitted and
+//! new files.
+
+use std::os::unix::ffi::OsStrExt;
+
+use super::Workspace;
+use super::git::ScratchIndex;
+use crate::job::Env;
+
+fn diff_with(workspace: &Workspace, env: &Env, format: &str) -> Result<Vec<u8>, String> {
+    let (git, admin) = workspace.checkout(env)?;
+    let target = workspace.target.as_ref().map(|target| format!("refs/heads/{target}"));
+    let fork_point = target.and_then(|target| git.text(&["merge-base", &target, "HEAD"]).ok());
+    let scratch = ScratchIndex::copy_of(&admin)?;
+    let git = scratch.used_by(&git);
+    // `git add` would run git inside any repository that the agent has put there.
+    let new_files = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+    if !new_files.is_empty() {
+        let empty = git.text(&["hash-object", "-w", "--stdin"])?;
+        let names = new_files.iter().map(|path| path.as_os_str().as_bytes());
+        let entries = names
+            .filter(|name| !name.ends_with(b"/"))
+            .flat_map(|name| [b"100644 ", empty.as_bytes(), b"\t", name, b"\0"].concat());
+        git.feed(&["update-index", "-z", "--index-info"], &entries.collect::<Vec<_>>())?;
+    }
+    let plainly =
+        ["--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--submodule=short"];
+    let since = fork_point.as_ref().unwrap_or(&workspace.base);
+    git.run(
+        &[&["-c", "core.quotePath=false", "diff", format][..], &plainly, &[since, "--"]].concat(),
+    )
+}
+
+/// The change as a patch with no colour.
+pub fn diff(workspace: &Workspace, env: &Env) -> Result<Vec<u8>, String> {
+    diff_with(workspace, env, "--no-color")
+}
+
+/// How many lines are added and removed.
+pub fn line_counts(workspace: &Workspace, env: &Env) -> Result<(u64, u64), String> {
+    let listing = diff_with(workspace, env, "--numstat")?;
+    let listing = String::from_utf8_lossy(&listing);
+    let column =
+        |n| listing.lines().filter_map(|line| line.split('\t').nth(n)?.parse::<u64>().ok()).sum();
+    Ok((column(0), column(1)))
+}
+
+/// What a line of a patch is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DiffLine {
+    Header,
+    Hunk,
+    Added,
+    Removed,
+    Context,
+}
+
+impl DiffLine {
+    pub fn classify(patch: &str) -> impl Iterator<Item = (Self, &str)> {
+        patch.lines().scan(true, |in_header, line| {
+            *in_header = line.starts_with("diff ") || *in_header && !line.starts_with("@@");
+            let kind = match line.bytes().next() {
+                _ if *in_header => Self::Header,
+                Some(b'@') => Self::Hunk,
+                Some(b'+') => Self::Added,
+                Some(b'-') => Self::Removed,
+                _ => Self::Context,
+            };
+            Some((kind, line))
+        })
+    }
+}

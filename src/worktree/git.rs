@@ -1,0 +1,144 @@
+//! Runs the user's `git`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::job::{Env, text};
+use crate::sys;
+
+/// Far longer than looking at any repository takes.
+const LOOK_LIMIT: Duration = Duration::from_secs(120);
+
+/// Set inside hooks and some shells; they would point git at another repository.
+const PLACES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// How git is run: where, with which environment, and with which words before its command.
+#[derive(Clone)]
+pub struct Git {
+    dir: PathBuf,
+    env: Env,
+    options: Vec<String>,
+    umask: u32,
+    limit: Duration,
+}
+
+impl Git {
+    /// Git as the user would run it in `dir`, hooks and all.
+    pub fn new(dir: &Path, env: &Env) -> Self {
+        let mut env = env.clone();
+        env.retain(|name, _| !PLACES.contains(&name.as_str()));
+        // Looking must never take a lock that the agent's own git needs.
+        env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
+        Self { dir: dir.into(), env, options: Vec::new(), umask: 0o022, limit: LOOK_LIMIT }
+    }
+
+    /// Git that runs no other program, for a repository in which an agent can write attributes. Its
+    /// directory is named outright, so that no `.git` file is followed.
+    pub fn guarded(git_dir: &Path, env: &Env) -> Result<Self, String> {
+        let mut git = Self::new(git_dir, env).with("GIT_DIR", git_dir);
+        git.env.insert("GIT_LITERAL_PATHSPECS".into(), "1".into());
+        git.env.insert("GIT_NO_LAZY_FETCH".into(), "1".into());
+        let mut settings =
+            vec!["core.fsmonitor=false".to_owned(), "core.hooksPath=/dev/null".into()];
+        let config = git.run(&["config", "--list", "-z"])?;
+        for entry in String::from_utf8_lossy(&config).split('\0') {
+            let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
+            let Some(("filter", rest)) = key.split_once('.') else { continue };
+            // Without Git LFS, every file that it keeps would look changed.
+            if !["git-lfs filter-process", "git-lfs clean -- %f"].contains(&value) {
+                let off = if rest.ends_with(".required") { "false" } else { "" };
+                settings.push(format!("{key}={off}"));
+            }
+        }
+        git.options = settings.into_iter().flat_map(|setting| ["-c".into(), setting]).collect();
+        Ok(git)
+    }
+
+    pub fn with(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.insert(variable.into(), value.as_ref().to_string_lossy().into());
+        self
+    }
+
+    pub fn in_work_tree(mut self, dir: &Path) -> Self {
+        self.dir = dir.into();
+        self.with("GIT_WORK_TREE", dir)
+    }
+
+    /// For a command that makes files, and may run the user's hooks for a long time.
+    pub fn making(mut self, umask: u32, limit: Duration) -> Self {
+        self.umask = umask;
+        self.limit = limit;
+        self
+    }
+
+    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>, String> {
+        self.feed(args, &[])
+    }
+
+    /// Runs it with this on standard input.
+    pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
+        let mut command = Command::new("git");
+        command.arg("-C").arg(&self.dir).args(&self.options).args(args).env_clear().envs(&self.env);
+        sys::set_umask(&mut command, self.umask);
+        let output = sys::output_within(&mut command, input, self.limit);
+        let output = output.map_err(|error| format!("cannot run git: {error}"))?;
+        if !output.status.success() {
+            let said = text::line(&String::from_utf8_lossy(&output.stderr)).replace("fatal: ", "");
+            return Err(if said.is_empty() {
+                format!("git ended with {}", output.status)
+            } else {
+                said
+            });
+        }
+        Ok(output.stdout)
+    }
+
+    pub fn text(&self, args: &[&str]) -> Result<String, String> {
+        self.run(args)
+            .map(|bytes| String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned())
+    }
+
+    /// The paths that a command with `-z` lists.
+    pub fn paths(&self, args: &[&str]) -> Result<Vec<PathBuf>, String> {
+        let list = self.run(args)?;
+        let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+    }
+
+    /// The commit that a name stands for, if there is one.
+    pub fn commit(&self, name: &str) -> Option<String> {
+        self.text(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).ok()
+    }
+}
+
+/// An index file that is removed when this is dropped. The agent's own is never written.
+pub struct ScratchIndex(PathBuf);
+
+impl ScratchIndex {
+    pub fn empty(git_dir: &Path) -> Self {
+        Self(git_dir.join(format!("roost-index-{:x}", sys::random())))
+    }
+
+    pub fn copy_of(git_dir: &Path) -> Result<Self, String> {
+        let (index, scratch) = (git_dir.join("index"), Self::empty(git_dir));
+        // A link keeps the index's time, by which git knows which files it must read again.
+        let linked = std::fs::hard_link(&index, &scratch.0)
+            .or_else(|_| std::fs::copy(&index, &scratch.0).map(drop));
+        linked.map_err(|error| format!("cannot read {}: {error}", index.display()))?;
+        Ok(scratch)
+    }
+
+    pub fn used_by(&self, git: &Git) -> Git {
+        git.clone().with("GIT_INDEX_FILE", &self.0)
+    }
+}
+
+impl Drop for ScratchIndex {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
