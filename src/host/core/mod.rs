@@ -24,7 +24,7 @@ use self::dialog::Dialogs;
 use self::input::InputState;
 use self::reports::Reports;
 use self::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
-use self::typing::Typist;
+use self::typing::{Context, Typist};
 use crate::agents::{self, Adapter};
 use crate::job::{Activity, Draft, Kind, Size, Status};
 use crate::sys::LineMode;
@@ -189,7 +189,12 @@ impl Core {
     /// From here on nothing is typed.
     pub fn note_ending(&mut self) {
         self.status.ending = true;
-        self.typist.withdraw(&mut self.status, &mut self.input, &mut self.out);
+        self.withdraw_reply();
+    }
+
+    fn withdraw_reply(&mut self) {
+        let Self { typist, status, input, out, .. } = self;
+        typist.withdraw(&mut Context { status, input, out });
     }
 
     /// A dialog has gone when its worker has.
@@ -371,7 +376,7 @@ impl Core {
                 .and_then(|adapter| adapter.refusal_on_screen(&mut terminal.screen, shown));
         }
         status.draft = input.draft(&scene, typist.leftover(&scene)).unwrap_or(status.draft);
-        typist.follow(&scene, dialogs.is_open(), status, input, out);
+        typist.follow(&scene, dialogs.is_open(), &mut Context { status, input, out });
         if typist.take_submitted() {
             reports.note_submitted();
         }

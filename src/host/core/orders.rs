@@ -134,7 +134,7 @@ impl Core {
             self.dialogs.dismiss(!is_too_soon, at.now);
             self.typist.note_interrupt();
         } else if self.reports.state() == Some(Reported::Working) && !is_too_soon {
-            self.typist.withdraw(&mut self.status, &mut self.input, &mut self.out);
+            self.withdraw_reply();
             self.out.send(if at.system.line_mode().canonical { "\x03" } else { ESCAPE });
             self.input.note_own_escape(at.now);
             self.typist.note_interrupt();

@@ -84,6 +84,13 @@ enum Fate {
     },
 }
 
+/// The parts of the core that typing changes.
+pub struct Context<'a> {
+    pub status: &'a mut Status,
+    pub input: &'a mut InputState,
+    pub out: &'a mut Outputs,
+}
+
 pub struct Typist {
     adapter: Option<&'static dyn Adapter>,
     attempt: Option<Attempt>,
@@ -259,25 +266,18 @@ impl Typist {
         self.back_at().is_some_and(|at| at <= scene.now)
     }
 
-    pub fn follow(
-        &mut self,
-        scene: &Scene,
-        in_dialog: bool,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
-        self.is_box_shared = input.is_users();
-        self.watch_submitted(scene, status, out);
+    pub fn follow(&mut self, scene: &Scene, in_dialog: bool, cx: &mut Context<'_>) {
+        self.is_box_shared = cx.input.is_users();
+        self.watch_submitted(scene, cx);
         let Some(attempt) = &mut self.attempt else { return };
         let is_blocked_by_draft =
-            attempt.phase == Phase::Preparing && status.draft == Draft::Blocking;
+            attempt.phase == Phase::Preparing && cx.status.draft == Draft::Blocking;
         if in_dialog || !scene.is_at_prompt || is_blocked_by_draft {
-            return self.withdraw(status, input, out);
+            return self.withdraw(cx);
         }
         attempt.may_write = scene.is_on_input();
         let progress = match attempt.phase {
-            _ if out.has_come(attempt.since + LONG_PATIENCE, scene.now) => {
+            _ if cx.out.has_come(attempt.since + LONG_PATIENCE, scene.now) => {
                 Err(if scene.has_unread_input {
                     "the agent reads nothing"
                 } else {
@@ -286,24 +286,24 @@ impl Typist {
             }
             _ if !scene.is_on_input() => Ok(()),
             Phase::Preparing => {
-                self.prepare(scene, status, input, out);
+                self.prepare(scene, cx);
                 Ok(())
             }
             // The driver must first pass on all that came before.
             Phase::Writing if scene.has_queued_input => Ok(()),
             Phase::Writing => {
-                self.write_piece(scene, status, input, out);
+                self.write_piece(scene, cx);
                 Ok(())
             }
-            Phase::Checking => self.check(scene, status, input, out),
+            Phase::Checking => self.check(scene, cx),
         };
         if let Err(cause) = progress {
-            self.stop(Typing::Failed(cause.into()), status, input, out);
+            self.stop(Typing::Failed(cause.into()), cx);
         }
     }
 
     /// Notices a submitted message that stays in the box, or comes back to it.
-    fn watch_submitted(&mut self, scene: &Scene, status: &mut Status, out: &mut Outputs) {
+    fn watch_submitted(&mut self, scene: &Scene, cx: &mut Context<'_>) {
         let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
         let Some(Fate::Submitted { ticket, at, has_left, is_disturbed }) = &mut self.fate else {
             return;
@@ -314,7 +314,7 @@ impl Typist {
             Focus::Input(_) => *has_left |= !is_shown,
         }
         if is_shown && scene.has_unread_input {
-            out.look_at(scene.now + ((scene.now - *at) / 4).max(QUIET));
+            cx.out.look_at(scene.now + ((scene.now - *at) / 4).max(QUIET));
         }
         if !is_shown || !scene.is_at_prompt || scene.has_unread_input {
             self.shown_since = None;
@@ -323,17 +323,17 @@ impl Typist {
         let (ticket, was_ignored, disturbed) =
             (*ticket, !*has_left && !*is_disturbed, *is_disturbed);
         self.shown_since.get_or_insert(scene.now);
-        if !self.back_at().is_some_and(|at| out.has_come(at, scene.now)) {
+        if !self.back_at().is_some_and(|at| cx.out.has_come(at, scene.now)) {
             return;
         }
         self.fate = Some(Fate::Withdrawn);
         // The user may have called it up from the history.
-        if !status.typed_alone {
+        if !cx.status.typed_alone {
             return;
         }
-        status.returned = Some(Returned { ticket, disturbed });
+        cx.status.returned = Some(Returned { ticket, disturbed });
         if let Some((_, typing)) =
-            status.typed.as_mut().filter(|typed| typed.0 == ticket && was_ignored)
+            cx.status.typed.as_mut().filter(|typed| typed.0 == ticket && was_ignored)
         {
             *typing = Typing::Failed(
                 "the key that should submit it did nothing; check the agent's key bindings".into(),
@@ -341,22 +341,16 @@ impl Typist {
         }
     }
 
-    fn prepare(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn prepare(&mut self, scene: &Scene, cx: &mut Context<'_>) {
         if scene.input_box().is_some_and(|shown| !shown.text.is_empty()) {
-            return input.make_room(scene, self.leftover(scene), out);
+            return cx.input.make_room(scene, self.leftover(scene), cx.out);
         }
         let Some(attempt) = &mut self.attempt else { return };
-        if attempt.read_at(scene, out).is_none() || input.awaits_echo(scene, out) {
+        if attempt.read_at(scene, cx.out).is_none() || cx.input.awaits_echo(scene, cx.out) {
             return;
         }
-        input.claim();
-        out.effect(Effect::NoteHelpers);
+        cx.input.claim();
+        cx.out.effect(Effect::NoteHelpers);
         attempt.parts_written = 0;
         attempt.shown_before.clear();
         attempt.tries += 1;
@@ -367,17 +361,11 @@ impl Typist {
         };
         self.fate = Some(Fate::Withdrawn);
         self.shown_since = None;
-        status.typed_alone = true;
-        self.start_part(scene, status, input, out);
+        cx.status.typed_alone = true;
+        self.start_part(scene, cx);
     }
 
-    fn start_part(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn start_part(&mut self, scene: &Scene, cx: &mut Context<'_>) {
         let Some(attempt) = &mut self.attempt else { return };
         let part = &attempt.parts[attempt.parts_written];
         attempt.pieces = if self.adapter.is_some() || scene.takes_pastes {
@@ -388,45 +376,33 @@ impl Typist {
         self.pasted.add(part);
         attempt.parts_written += 1;
         attempt.enter(Phase::Writing, scene.now);
-        self.write_piece(scene, status, input, out);
+        self.write_piece(scene, cx);
     }
 
-    fn write_piece(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn write_piece(&mut self, scene: &Scene, cx: &mut Context<'_>) {
         let Some(attempt) = &mut self.attempt else { return };
         if let Some(piece) = attempt.pieces.pop_front() {
-            out.send(piece.keys);
+            cx.out.send(piece.keys);
             attempt.is_mid_paste = piece.is_open;
             attempt.since = scene.now;
         }
         if attempt.pieces.is_empty() {
             attempt.enter(Phase::Checking, scene.now);
-            out.look_at(scene.now + READ_CHECK);
+            cx.out.look_at(scene.now + READ_CHECK);
             if attempt.submit_key.is_empty() {
-                self.submit(scene.now, status, input, out);
+                self.submit(scene.now, cx);
             }
         }
-        self.send_between_pastes(&[], out);
+        self.send_between_pastes(&[], cx.out);
     }
 
-    fn check(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) -> Result<(), &'static str> {
+    fn check(&mut self, scene: &Scene, cx: &mut Context<'_>) -> Result<(), &'static str> {
         let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
         let Some(attempt) = &mut self.attempt else { return Ok(()) };
-        let Some(read_at) = attempt.read_at(scene, out) else { return Ok(()) };
+        let Some(read_at) = attempt.read_at(scene, cx.out) else { return Ok(()) };
         let Some(shown) = scene.input_box() else {
-            if out.has_come(read_at + ENTER_GAP, scene.now) {
-                self.submit(scene.now, status, input, out);
+            if cx.out.has_come(read_at + ENTER_GAP, scene.now) {
+                self.submit(scene.now, cx);
             }
             return Ok(());
         };
@@ -435,76 +411,59 @@ impl Typist {
         if is_shown && has_changed || is_blank && (is_shown || shown.text.is_empty()) {
             attempt.shown_before.clone_from(&shown.text);
             if attempt.parts_written < attempt.parts.len() {
-                self.start_part(scene, status, input, out);
+                self.start_part(scene, cx);
             } else {
-                self.submit(scene.now, status, input, out);
+                self.submit(scene.now, cx);
             }
             return Ok(());
         }
         if let Some((ticket, _)) =
             self.interrupted.take_if(|(_, earlier)| self.pasted.is_shown_with(earlier, shown))
         {
-            status.returned = Some(Returned { ticket, disturbed: true });
+            cx.status.returned = Some(Returned { ticket, disturbed: true });
         }
         // A long paste that is still being drawn keeps the screen busy.
         let patience = if has_changed { MISMATCH_PATIENCE } else { PATIENCE };
         let last_sign = if has_changed { read_at.max(scene.now - scene.quiet) } else { read_at };
-        if !out.has_come(last_sign + patience, scene.now) {
+        if !cx.out.has_come(last_sign + patience, scene.now) {
             return Ok(());
         }
         if attempt.tries >= MAX_ATTEMPTS {
             return Err("its input box does not show what is pasted there");
         }
         attempt.enter(Phase::Preparing, scene.now);
-        out.look_at(scene.now);
+        cx.out.look_at(scene.now);
         Ok(())
     }
 
-    fn submit(
-        &mut self,
-        now: Instant,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn submit(&mut self, now: Instant, cx: &mut Context<'_>) {
         let Some(Attempt { ticket, is_raw, submit_key, .. }) = self.attempt.take() else { return };
-        out.send(submit_key);
-        out.look_at(now + QUIET);
-        input.note_submitted();
+        cx.out.send(submit_key);
+        cx.out.look_at(now + QUIET);
+        cx.input.note_submitted();
         if is_raw {
-            input.note_choice(now);
+            cx.input.note_choice(now);
         }
         self.fate = Some(Fate::Submitted { ticket, at: now, has_left: false, is_disturbed: false });
         self.has_just_submitted = true;
-        status.typed = Some((ticket, Typing::Submitted));
+        cx.status.typed = Some((ticket, Typing::Submitted));
     }
 
     /// Gives up the reply that is being typed, which has not been submitted.
-    pub fn withdraw(&mut self, status: &mut Status, input: &mut InputState, out: &mut Outputs) {
+    pub fn withdraw(&mut self, cx: &mut Context<'_>) {
         let is_stranded = self.has_the_box() && self.adapter.is_none();
-        self.stop(
-            if is_stranded { Typing::Abandoned } else { Typing::Withdrawn },
-            status,
-            input,
-            out,
-        );
+        self.stop(if is_stranded { Typing::Abandoned } else { Typing::Withdrawn }, cx);
     }
 
-    fn stop(
-        &mut self,
-        typing: Typing,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn stop(&mut self, typing: Typing, cx: &mut Context<'_>) {
         if self.has_the_box() && self.adapter.is_none() {
-            input.note_abandoned();
+            cx.input.note_abandoned();
         }
         let Some(attempt) = self.attempt.take() else { return };
         if attempt.is_mid_paste {
-            out.send(PASTE_END);
+            cx.out.send(PASTE_END);
         }
-        self.send_between_pastes(&[], out);
-        status.typed = Some((attempt.ticket, typing));
+        self.send_between_pastes(&[], cx.out);
+        cx.status.typed = Some((attempt.ticket, typing));
     }
 }
