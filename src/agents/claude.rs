@@ -1,6 +1,7 @@
 //! Claude Code. It keeps a record for each of its processes, which names the conversation.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bindings::first_safe_key;
-use super::editor::{rows_between_rules, typed_text};
+use super::editor::{Rules, typed_text};
 use super::flags::{Flags, Syntax};
 use super::jsonl::{self, Format, doing, setting, sum, text_of};
 use super::transcript::MODE;
@@ -226,6 +227,24 @@ fn keep_reports_on(command: &mut Command, data_dir: &Path, flags: &mut Flags) {
     }
 }
 
+/// The rows of the input box. A low window cuts off its bottom rule, and out of full screen a long
+/// text pushes its top rule out of the window.
+fn box_rows(screen: &mut Screen, all: &[String]) -> Option<Range<usize>> {
+    let Rules { top, bottom } = Rules::around_cursor(screen, all)?;
+    let rows = top.map_or(0, |rule| rule + 1)..bottom.unwrap_or(all.len());
+    let (first, rest) = all[rows.clone()].split_first()?;
+    let is_indented = |row: &String| row.starts_with("  ") || row.trim().is_empty();
+    let has_start = first.starts_with(['❯', '!'])
+        || top.map_or(is_indented(first), |rule| all[rule].contains('↑'));
+    let is_box = match (top, bottom) {
+        (Some(_), Some(_)) => true,
+        (Some(_), None) => rest.iter().all(is_indented),
+        (None, Some(_)) => rest.iter().all(is_indented) && !screen.modes.alternate,
+        (None, None) => false,
+    };
+    (has_start && is_box).then_some(rows)
+}
+
 impl Adapter for Claude {
     fn about(&self) -> &'static About {
         &ABOUT
@@ -263,11 +282,7 @@ impl Adapter for Claude {
     /// Its pointer is `!` in shell mode, which counts as text.
     fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
         let all = screen.rows();
-        let rows = rows_between_rules(screen, &all)?;
-        let is_scrolled = all[rows.start - 1].contains('↑');
-        if !all[rows.start].starts_with(['❯', '!']) && !is_scrolled {
-            return None;
-        }
+        let rows = box_rows(screen, &all)?;
         let typed = typed_text(screen, rows.clone());
         let (row, col) = screen.cursor();
         let is_on_first_row = usize::from(row) == rows.start;
@@ -276,7 +291,9 @@ impl Adapter for Claude {
             is_on_first_row && rows.len() == 1 && typed.chars().nth(2) == Some('/') && col > 2;
         let typed: String =
             typed.chars().take(if has_hint { col.into() } else { usize::MAX }).collect();
-        let text = typed.trim_start_matches('❯').trim().to_owned();
+        let text = typed.trim_start_matches('❯').trim();
+        // A box with no pointer in sight holds more than the blank rows that it shows.
+        let text = if text.is_empty() && !typed.starts_with('❯') { "\n" } else { text }.into();
         let starts_at_cursor = is_on_first_row && col <= 2 && typed.starts_with('❯');
         let above = rows.start.checked_sub(2).map_or("", |row| &all[row]);
         // A status line of the user's own comes first, so the last row that names a mode decides.

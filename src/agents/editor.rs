@@ -44,18 +44,27 @@ pub struct InputBox {
     pub mode: Option<&'static str>,
 }
 
-/// The rows between the two full-width rules around the terminal's cursor. An agent keeps that in
-/// its input box even while it hides it, for the sake of input methods.
-pub(super) fn rows_between_rules(screen: &mut Screen, rows: &[String]) -> Option<Range<usize>> {
-    let ((row, col), cols) = (screen.cursor(), screen.size().cols);
-    // An extension may write a status into a rule, after its first stroke.
-    let starts_rule =
-        |text: &str| text.starts_with("──") || text.starts_with("─ ") && text.ends_with('─');
-    let is_rule = |text: &String| starts_rule(text) && text.width() >= cols.into();
-    let row = usize::from(row);
-    let top = rows[..row].iter().rposition(is_rule)?;
-    let bottom = row + rows[row..].iter().position(is_rule)?;
-    (bottom > row && col < cols).then_some(top + 1..bottom)
+/// The nearest full-width rules above and below the terminal's cursor. An agent keeps that in its
+/// input box even while it hides it, for the sake of input methods.
+pub(super) struct Rules {
+    pub top: Option<usize>,
+    pub bottom: Option<usize>,
+}
+
+impl Rules {
+    /// `None` if the cursor is where no text is typed.
+    pub fn around_cursor(screen: &mut Screen, rows: &[String]) -> Option<Self> {
+        let ((row, col), cols) = (screen.cursor(), screen.size().cols);
+        // An extension may write a status into a rule, after its first stroke.
+        let starts_rule =
+            |text: &str| text.starts_with("──") || text.starts_with("─ ") && text.ends_with('─');
+        // Typed text is wrapped before the last column, though spaces may fill its row.
+        let is_rule = |text: &String| starts_rule(text) && text.trim_end().width() >= cols.into();
+        let row = usize::from(row);
+        let top = rows[..row].iter().rposition(is_rule);
+        let bottom = rows[row..].iter().position(is_rule).map(|below| row + below);
+        (bottom != Some(row) && col < cols).then_some(Self { top, bottom })
+    }
 }
 
 /// The typed text of these rows.

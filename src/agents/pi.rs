@@ -1,6 +1,7 @@
 //! pi. roost chooses the first conversation's id, and pi reports each later one with OSC 7577.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::bindings::{first_safe_key, keys_of};
-use super::editor::{rows_between_rules, typed_text};
+use super::editor::{Rules, typed_text};
 use super::flags::{Flags, Syntax};
 use super::jsonl::{self, Format, doing, error_text, setting, sum, text_of};
 use super::{
@@ -105,6 +106,18 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
     }
 }
 
+/// Its pickers are ruled as its input box is. One that shows a cursor has a search field: either
+/// between an empty first row and its list, or under an indented title with the list ruled off below.
+fn is_picker(screen: &mut Screen, all: &[String], rows: &Range<usize>) -> bool {
+    let (first, cursor) = (&all[rows.start], usize::from(screen.cursor().0));
+    let is_in_field = all[cursor].trim_start().starts_with('>') && cursor + 1 < rows.end;
+    let has_list_below = all[rows.end + 1..].contains(&all[rows.end]);
+    let is_scrolled = all[rows.start - 1].contains('↑');
+    let searches =
+        first.trim().is_empty() && is_in_field || first.starts_with("  ") && has_list_below;
+    !screen.shows_cursor() || searches && !is_scrolled
+}
+
 impl Adapter for Pi {
     fn about(&self) -> &'static About {
         &ABOUT
@@ -150,20 +163,14 @@ impl Adapter for Pi {
 
     fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
         let all = screen.rows();
-        let rows = rows_between_rules(screen, &all)?;
-        // Its pickers are ruled too, and those with a search field hold the cursor. Each of them
-        // starts with an empty row, or with an indented title where its list is ruled off below.
-        let is_scrolled = all[rows.start - 1].contains('↑');
-        let has_list_below = all[rows.end + 1..].iter().any(|row| *row == all[rows.end]);
-        let first = &all[rows.start];
-        let starts_picker = first.trim().is_empty() || first.starts_with("  ") && has_list_below;
-        if rows.len() > 1 && starts_picker && !is_scrolled {
+        let Rules { top, bottom } = Rules::around_cursor(screen, &all)?;
+        let rows = top? + 1..bottom?;
+        if rows.len() > 1 && is_picker(screen, &all, &rows) {
             return None;
         }
         let text = typed_text(screen, rows.clone()).trim().to_owned();
-        // A box that has scrolled holds more than the blank rows that it shows.
-        let text =
-            if text.is_empty() && is_scrolled && rows.len() > 1 { "\n".into() } else { text };
+        // Blank rows are a draft, and more of it may have scrolled out of sight.
+        let text = if text.is_empty() && rows.len() > 1 { "\n".into() } else { text };
         Some(InputBox { text, rows, ..InputBox::default() })
     }
 

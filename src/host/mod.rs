@@ -297,6 +297,7 @@ impl Host {
     /// Does what the core has asked for since the last step.
     fn carry_out(&mut self) {
         self.note_surroundings();
+        self.fit_window();
         self.send_keys();
         for effect in self.core.take_effects() {
             match effect {

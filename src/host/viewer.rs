@@ -151,10 +151,21 @@ impl Host {
         for viewer in self.viewers.iter_mut().filter(|v| v.is_live() && v.size != size) {
             viewer.feed = Feed::Pictures { modes: modes.clone(), stale: true };
         }
-        self.core.terminal.screen.resize(size);
+        self.core.resize(size, Instant::now());
         self.worker.pty.resize(size.cols, size.rows);
         self.timers.within(Timer::Frame, Duration::ZERO);
         self.picture_changed();
+    }
+
+    /// Gives the worker the leading terminal's size, or more room while the core needs that.
+    pub(super) fn fit_window(&mut self) {
+        let current = self.core.terminal.screen.size();
+        let leader = self.viewers.last().filter(|viewer| viewer.is_present());
+        let size = self.core.window(leader.map_or(current, |viewer| viewer.size));
+        if size != current {
+            self.resize(size);
+            self.catch_viewers_up();
+        }
     }
 
     /// Passes the worker's output on.

@@ -2,6 +2,7 @@
 //!
 //! `UPDATE_RECORDINGS=1 cargo test --test agents -- --ignored recording` makes the recordings anew.
 
+mod boxes;
 mod launch;
 mod screens;
 mod transcripts;

@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use roost::job::MAX_TEXT_BYTES;
+use roost::job::{MAX_TEXT_BYTES, Size};
 use roost::lifecycle::NUDGE;
 use serde_json::{Value, json};
 
-use crate::support::real::{MANUAL, PLAN, READY, Real, guarded};
-use crate::support::window::ESC;
+use crate::support::real::{AGENTS_PATH, MANUAL, PLAN, READY, Real, guarded};
+use crate::support::window::{ESC, ctrl, paste};
 use crate::support::{kill, text, until};
 
 tests! {
@@ -31,6 +31,11 @@ tests! {
     declining_to_trust_a_folder_succeeds_and_stops_the_job: claude;
     an_images_path_arrives_as_an_image_and_once_across_a_crash: claude codex;
     the_largest_reply_arrives_whole: pi claude codex;
+    replies_arrive_in_a_low_window_and_after_it: pi claude codex;
+    a_reply_taller_than_the_window_arrives_out_of_full_screen: pi claude codex;
+    a_reply_that_looks_like_the_boxs_own_frame_arrives: pi claude codex;
+    a_draft_that_starts_with_a_blank_line_is_no_dialog: pi codex;
+    replies_arrive_where_an_extension_writes_in_the_boxs_rules: pi;
 }
 
 /// One grey pixel.
@@ -390,4 +395,79 @@ fn the_largest_reply_arrives_whole(real: Real) {
     assert_eq!(real.statuses(&job), ["delivered"; 2]);
     let mut said = real.model.requests().into_iter().flat_map(|request| request.said);
     assert!(said.any(|text| text.contains(lines.trim_end())));
+}
+
+/// Sends a reply, and checks that the model gets exactly that.
+#[track_caller]
+fn arrives(real: &Real, job: &str, reply: &str) {
+    let mut sent = real.model.conversation();
+    sent.push(reply.into());
+    assert_eq!(real.home.say(job, reply), "done", "{}", real.home.row(job));
+    assert_eq!(real.model.conversation(), sent);
+}
+
+fn numbered_lines(count: usize) -> String {
+    (1..=count).map(|number| format!("line {number}")).collect::<Vec<_>>().join("\n")
+}
+
+fn replies_arrive_in_a_low_window_and_after_it(real: Real) {
+    let job = real.ready(&[]);
+    let mut window = real.home.window(&["attach", &job]);
+    window.sees("ready");
+    for rows in [11, 7] {
+        window.resize(80, rows);
+        window.shows("it is not drawn anew", |screen| {
+            screen.lines().any(|row| row == "─".repeat(80) || row.starts_with("› "))
+        });
+        arrives(&real, &job, &numbered_lines(rows.into()));
+    }
+    window.resize(20, 3);
+    window.press(&ctrl('z'));
+    assert_eq!(window.exit_code(), 0);
+    real.home.ok(&["reply", &job, "say: detached"]);
+    real.has_answered(&job, "detached");
+    arrives(&real, &job, &numbered_lines(9));
+}
+
+fn out_of_full_screen(real: Real) -> (Real, &'static [&'static str]) {
+    match real.agent {
+        "pi" => (real, &["--tui-mode", "regular"]),
+        "claude" => (Real { home: real.home.with("CLAUDE_CODE_NO_FLICKER", 0), ..real }, &[]),
+        _ => (real, &["--no-alt-screen"]),
+    }
+}
+
+fn a_reply_taller_than_the_window_arrives_out_of_full_screen(real: Real) {
+    let (real, flags) = out_of_full_screen(real);
+    let (job, rows) = (real.ready(flags), usize::from(Size::default().rows));
+    for count in (rows - 4..=rows).chain([rows * 10]) {
+        arrives(&real, &job, &numbered_lines(count));
+    }
+}
+
+fn a_reply_that_looks_like_the_boxs_own_frame_arrives(real: Real) {
+    let (job, cols) = (real.ready(&[]), usize::from(Size::default().cols));
+    for width in [20, cols - 2, cols - 1, cols, cols * 2] {
+        arrives(&real, &job, &format!("Heading\n{}", "─".repeat(width)));
+    }
+    for reply in ["── a ──\nb", "❯", "›", ">"] {
+        arrives(&real, &job, reply);
+    }
+}
+
+fn a_draft_that_starts_with_a_blank_line_is_no_dialog(real: Real) {
+    let job = real.ready(&[]);
+    holds_reply_back(&real, &job, &paste("\nsecond line"), "second line");
+    assert!(real.home.row(&job)["dialog"].is_null());
+}
+
+fn replies_arrive_where_an_extension_writes_in_the_boxs_rules(real: Real) {
+    let example = "../@earendil-works/pi-coding-agent/examples/extensions/border-status-editor.ts";
+    let agents = std::env::var(AGENTS_PATH).unwrap();
+    let mut found = std::env::split_paths(&agents).map(|dir| dir.join(example));
+    let extension = found.find(|path| path.exists()).unwrap();
+    let job = real.ready(&["-e", extension.to_str().unwrap()]);
+    real.home.logged(&job, "─ scripted/scripted · off ─");
+    arrives(&real, &job, &numbered_lines(8));
+    holds_reply_back(&real, &job, "unfinished idea", "unfinished idea");
 }

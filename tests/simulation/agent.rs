@@ -13,7 +13,7 @@ use roost::config::Key;
 use roost::job::{Kind, Outcome, Size};
 use roost::terminal::keys::{Decoder, Input};
 
-pub const SIZE: Size = Size { cols: 40, rows: 12 };
+pub const SIZE: Size = Size { cols: 40, rows: 16 };
 
 /// How its input box is drawn, and which key submits beside Enter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,6 +159,10 @@ impl Agent {
         }
     }
 
+    pub fn note_resize(&mut self) {
+        self.is_drawn = false;
+    }
+
     /// Says whether it had anything to draw.
     pub fn draw(&mut self) -> bool {
         let (rule, input) = ("─".repeat(SIZE.cols.into()), &self.input);
@@ -168,7 +172,7 @@ impl Agent {
                 let [yes, no] = [0, 1].map(|option| if option == selected { '❯' } else { ' ' });
                 format!("\x1b[?25l{rule}\r\n Go on?\r\n {yes} 1. Yes\r\n {no} 2. No\r\n")
             }
-            (None, Look::Pi) => format!("{rule}\r\n{input}\x1b7\r\n{rule}\x1b8"),
+            (None, Look::Pi) => format!("\x1b[?25h{rule}\r\n{input}\x1b7\r\n{rule}\x1b8"),
             (None, Look::Claude) => format!("{rule}\r\n❯ {input}\x1b7\r\n{rule}\x1b8"),
             (None, Look::Codex) if input.is_empty() => "\x1b[?25h› \x1b[2mAsk\x1b[m\x1b[3G".into(),
             (None, Look::Codex) => format!("\x1b[?25h› {input}"),

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use roost::agents::{self, Entry};
-use roost::job::{Choice, Delivery, EventKind, ReplyId, State};
+use roost::job::{Choice, Delivery, EventKind, ReplyId, Size, State};
 use roost::lifecycle::{Action, NUDGE};
 
-use crate::agent::{Agent, Menu};
+use crate::agent::{Agent, Menu, SIZE};
 use crate::world::{IDLE_LIMIT, Step, World, built_in, reply};
 
 const SECONDS: Duration = Duration::from_secs(10);
@@ -75,6 +75,30 @@ fn a_long_reply_stops_flowing_when_a_dialog_opens() {
         while world.step_any(Step::ALL.into_iter().filter(|&step| step != Step::AgentReads)) {}
         let written: Vec<_> = agent(&mut world).stdin.iter().copied().collect();
         assert!(written.len() < 20_000 && written.ends_with(b"\x1b[201~"), "{}", written.len());
+    });
+}
+
+#[test]
+fn a_low_window_is_enlarged_while_a_reply_is_typed_and_once_it_is_detached() {
+    let low = Size { rows: 7, ..SIZE };
+    let rows = |world: &mut World| {
+        world.with_host(|host, now| host.drive(now, |_, _| {}));
+        world.host.as_ref().unwrap().status().size.unwrap().rows
+    };
+    with_each_agent(|mut world| {
+        let host = world.host.as_mut().unwrap();
+        (host.is_attached, host.window) = (true, low);
+        world.with_host(|host, now| host.drive(now, |_, _| {}));
+        world.ask(reply("more")).unwrap();
+        world.run_until(|world| !world.host.as_ref().unwrap().agent.stdin.is_empty());
+        assert_eq!(rows(&mut world), Size::default().rows);
+        world.run_for(SECONDS);
+        assert_eq!(rows(&mut world), low.rows);
+        assert_eq!(world.said(), ["hi", "more"]);
+
+        world.host.as_mut().unwrap().is_attached = false;
+        world.with_host(|host, now| host.drive(now, |_, _| {}));
+        assert_eq!(rows(&mut world), Size::default().rows);
     });
 }
 

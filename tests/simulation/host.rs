@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use roost::agents::{self, Command};
 use roost::host::core::{Core, Effect, Moment, Setup, System};
-use roost::job::{Job, Order, Run, Status};
+use roost::job::{Job, Order, Run, Size, Status};
 use roost::lifecycle::Now;
 use roost::sys::LineMode;
 use roost::sys::process::Wait;
@@ -21,6 +21,8 @@ pub struct Host {
     pub orders: Option<VecDeque<Order>>,
     pub conversation: Option<String>,
     pub is_attached: bool,
+    /// The size of the terminal that is attached, or was last.
+    pub window: Size,
     /// What a turn has left running.
     pub work: Option<&'static str>,
     pub submit_key: Result<String, String>,
@@ -80,6 +82,7 @@ impl Host {
             orders: None,
             conversation: job.conversation.id.clone(),
             is_attached: false,
+            window: SIZE,
             work: None,
             submit_key: submit_key.unwrap_or(Ok("\r".into())),
             core: Core::new(setup, now.steady),
@@ -116,6 +119,11 @@ impl Host {
             self.core.note_ending();
         }
         self.core.note_surroundings(self.is_attached, self.work, now.steady);
+        let size = self.core.window(self.window);
+        if size != self.core.terminal.screen.size() {
+            self.core.resize(size, now.steady);
+            self.agent.note_resize();
+        }
         self.agent.stdin.extend(self.core.take_keys());
     }
 

@@ -20,7 +20,7 @@ const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 /// More of a message's end than a box has room for.
 const KEPT_BYTES: usize = 32 << 10;
 
-/// A box that shows fewer rows than this has not scrolled, unless the window is tiny.
+/// A box that shows fewer rows than this has not scrolled.
 const MIN_SCROLLED_ROWS: usize = 3;
 
 /// Shown before a text that an agent with no adapter might take for a command.
@@ -199,13 +199,13 @@ impl Pasted {
     }
 
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
-    pub fn is_shown_in(&self, shown: &InputBox, editor: &Editor, screen_rows: usize) -> bool {
+    pub fn is_shown_in(&self, shown: &InputBox, editor: &Editor) -> bool {
         let (ascii, visible) = (ascii_of(&shown.text), visible_in(&shown.text));
         let is_plain = self.visible == self.ascii_len;
         if visible == 0 || visible > self.visible && is_plain && !shown.text.contains('[') {
             return false;
         }
-        let may_have_scrolled = shown.rows.len() >= MIN_SCROLLED_ROWS.min(screen_rows / 5);
+        let may_have_scrolled = shown.rows.len() >= MIN_SCROLLED_ROWS;
         let is_ending = self.ending.ends_with(&ascii)
             || ascii.ends_with(&self.ending) && ascii.len() <= self.ascii_len;
         if is_ending
@@ -255,7 +255,7 @@ mod tests {
         parts.iter().for_each(|part| pasted.add(part));
         let shown =
             InputBox { text: text.into(), rows: 0..text.lines().count(), ..InputBox::default() };
-        pasted.is_shown_in(&shown, &agents::named(agent).unwrap().about().editor, 32)
+        pasted.is_shown_in(&shown, &agents::named(agent).unwrap().about().editor)
     }
 
     #[test]

@@ -3,7 +3,8 @@
 //! A driver gives it the worker's output, the supervisor's orders and the user's keys, and calls
 //! [`Core::tick`] at [`Core::deadline`]. After each call it writes [`Core::take_keys`] to the
 //! worker and carries out [`Core::take_effects`]. Whenever the worker has taken all that was
-//! written and [`Core::has_more_to_type`], it passes on the newest output and ticks.
+//! written and [`Core::has_more_to_type`], it passes on the newest output and ticks. It keeps the
+//! worker's terminal at the size that [`Core::window`] asks for.
 //!
 //! Each part looks at one [`Scene`] and acts on what that proves, never on what it fails to show.
 
@@ -23,7 +24,7 @@ use self::command::CommandWatch;
 use self::dialog::Dialogs;
 use self::input::InputState;
 use self::reports::Reports;
-use self::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use self::scene::{Focus, Outputs, QUIET, SETTLED, Scene, roomy};
 use self::typing::{Context, Typist};
 use crate::agents::{self, Adapter};
 use crate::job::{Activity, Draft, Kind, Size, Status};
@@ -100,6 +101,8 @@ pub struct Core {
     /// The user's input that waits while a reply is in the box.
     held_input: Vec<(Input, Vec<u8>)>,
     last_output: Instant,
+    /// Whether the worker has printed nothing since its window changed.
+    awaits_redraw: bool,
     is_saved: bool,
     pulse_at: Option<Instant>,
 }
@@ -121,6 +124,7 @@ impl Core {
             command: CommandWatch::default(),
             held_input: Vec::new(),
             last_output: now,
+            awaits_redraw: false,
             is_saved: true,
             pulse_at: None,
         }
@@ -180,6 +184,21 @@ impl Core {
         }
     }
 
+    /// The size that the worker should have in place of this one. An agent's screen must be readable
+    /// while nobody looks at it, and while a reply is typed.
+    pub fn window(&self, offered: Size) -> Size {
+        let needs_room = !self.status.attached || self.typist.is_typing();
+        if self.adapter.is_some() && needs_room { roomy(offered) } else { offered }
+    }
+
+    pub fn resize(&mut self, size: Size, now: Instant) {
+        self.terminal.screen.resize(size);
+        if self.adapter.is_some() {
+            self.awaits_redraw = true;
+            self.look_soon(now);
+        }
+    }
+
     /// A new supervisor counts its orders from zero, and knows of no answer under way.
     pub fn note_new_supervisor(&mut self) {
         self.dialogs.disown_answer();
@@ -231,6 +250,7 @@ impl Core {
             self.status.title = id.map(String::from);
         }
         self.is_saved = false;
+        self.awaits_redraw = false;
         self.look_soon(at.now);
         if !self.status.activity.is_rest() || self.status.attached {
             self.pulse_within(PULSE, at.now);
@@ -328,8 +348,9 @@ impl Core {
 
     fn scene(&mut self, at: Moment<'_>) -> Scene {
         let (screen, quiet) = (&mut self.terminal.screen, at.now - self.last_output);
+        let is_drawing = screen.modes.is_set(SYNC) || self.awaits_redraw;
         let mut focus = match self.adapter {
-            _ if screen.modes.is_set(SYNC) && quiet < FRAME_PATIENCE => Focus::Drawing,
+            _ if is_drawing && quiet < FRAME_PATIENCE => Focus::Drawing,
             Some(adapter) => adapter.input_box(screen).map_or(Focus::Elsewhere, Focus::Input),
             None if reading::ends_in_menu(&screen.rows()) => Focus::Elsewhere,
             None => Focus::Unseen,
@@ -350,7 +371,7 @@ impl Core {
             has_unread_input: self.out.has_keys() || at.system.has_unread_input(),
             is_attached: self.status.attached,
             takes_pastes: screen.modes.is_set(PASTE),
-            rows: screen.size().rows.into(),
+            size: screen.size(),
         }
     }
 

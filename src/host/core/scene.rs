@@ -4,12 +4,24 @@ use std::time::{Duration, Instant};
 
 use super::Effect;
 use crate::agents::InputBox;
+use crate::job::Size;
 
 /// A pause in the output long enough to mean that a frame or a prompt is whole.
 pub const QUIET: Duration = Duration::from_millis(30);
 
 /// What has stayed on the screen for this long is not about to be redrawn.
 pub const SETTLED: Duration = Duration::from_millis(200);
+
+/// In a smaller window agents cut off their input box, and fold even short pastes into labels.
+const MIN_WINDOW: Size = Size { cols: 40, rows: 16 };
+
+/// This window, with the default's width or height where its own is too small to type in.
+pub fn roomy(size: Size) -> Size {
+    Size {
+        cols: if size.cols < MIN_WINDOW.cols { Size::default().cols } else { size.cols },
+        rows: if size.rows < MIN_WINDOW.rows { Size::default().rows } else { size.rows },
+    }
+}
 
 /// Where a key would go.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +31,7 @@ pub enum Focus {
     Elsewhere,
     /// The agent has no adapter, so its input box cannot be told, and no menu is in sight.
     Unseen,
-    /// A frame is half drawn, and proves nothing.
+    /// A frame is half drawn, or was drawn for another size, and proves nothing.
     Drawing,
 }
 
@@ -37,7 +49,7 @@ pub struct Scene {
     pub has_unread_input: bool,
     pub is_attached: bool,
     pub takes_pastes: bool,
-    pub rows: usize,
+    pub size: Size,
 }
 
 impl Scene {

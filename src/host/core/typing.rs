@@ -11,9 +11,9 @@ use super::command::line_keys;
 use super::input::{InputState, Leftover};
 use super::message::{self, Pasted, Piece};
 use super::reports::Reports;
-use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene, roomy};
 use super::{Effect, Moment};
-use crate::agents::{Adapter, InputBox};
+use crate::agents::Adapter;
 use crate::job::{Draft, Returned, Status, Ticket, Typing};
 use crate::terminal::Reported;
 use crate::terminal::keys::PASTE_END;
@@ -231,7 +231,8 @@ impl Typist {
         PATIENCE + Duration::from_secs(extra as u64)
     }
 
-    fn shows_pasted(&self, shown: &InputBox, scene: &Scene) -> bool {
+    fn shows_pasted(&self, scene: &Scene) -> bool {
+        let Some(shown) = scene.input_box() else { return false };
         let is_in_place = self.has_the_box()
             || matches!(self.fate, Some(Fate::Submitted { has_left: false, .. }));
         // A label or a likeness could as well be the user's draft.
@@ -239,11 +240,11 @@ impl Typist {
             return self.pasted.is_spelled_out_in(shown);
         }
         let editor = self.adapter.map(|adapter| &adapter.about().editor);
-        editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor, scene.rows))
+        editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor))
     }
 
     pub fn leftover(&self, scene: &Scene) -> Leftover {
-        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+        let is_shown = self.shows_pasted(scene);
         match self.fate {
             _ if self.has_the_box() => Leftover::InUse,
             Some(Fate::Withdrawn) if is_shown => Leftover::Shown,
@@ -304,7 +305,7 @@ impl Typist {
 
     /// Notices a submitted message that stays in the box, or comes back to it.
     fn watch_submitted(&mut self, scene: &Scene, cx: &mut Context<'_>) {
-        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+        let is_shown = self.shows_pasted(scene);
         let Some(Fate::Submitted { ticket, at, has_left, is_disturbed }) = &mut self.fate else {
             return;
         };
@@ -342,6 +343,10 @@ impl Typist {
     }
 
     fn prepare(&mut self, scene: &Scene, cx: &mut Context<'_>) {
+        // The driver is about to enlarge it.
+        if self.adapter.is_some() && scene.size != roomy(scene.size) {
+            return;
+        }
         if scene.input_box().is_some_and(|shown| !shown.text.is_empty()) {
             return cx.input.make_room(scene, self.leftover(scene), cx.out);
         }
@@ -397,7 +402,7 @@ impl Typist {
     }
 
     fn check(&mut self, scene: &Scene, cx: &mut Context<'_>) -> Result<(), &'static str> {
-        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+        let is_shown = self.shows_pasted(scene);
         let Some(attempt) = &mut self.attempt else { return Ok(()) };
         let Some(read_at) = attempt.read_at(scene, cx.out) else { return Ok(()) };
         let Some(shown) = scene.input_box() else {

@@ -43,6 +43,13 @@ impl Screen {
         self.grid.cursor()
     }
 
+    /// Whether the cursor can be seen, as the terminal's own or as a cell in reverse video.
+    pub fn shows_cursor(&mut self) -> bool {
+        let (row, col) = self.cursor();
+        self.modes.is_set(CURSOR)
+            || self.grid.screen().cell(row, col).is_some_and(vt100::Cell::inverse)
+    }
+
     /// How many whole lines of the picture lie above the cursor.
     pub fn finished_lines(&mut self) -> usize {
         let screen = self.grid.screen();
