@@ -245,6 +245,12 @@ fn box_rows(screen: &mut Screen, all: &[String]) -> Option<Range<usize>> {
     (has_start && is_box).then_some(rows)
 }
 
+/// The count in a rule such as "── ↑ 6 more ──".
+fn rows_beyond(rule: &str) -> usize {
+    let mut words = rule.split(' ').skip_while(|word| !["↑", "↓"].contains(word));
+    words.nth(1).and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
 impl Adapter for Claude {
     fn about(&self) -> &'static About {
         &ABOUT
@@ -295,6 +301,8 @@ impl Adapter for Claude {
         // A box with no pointer in sight holds more than the blank rows that it shows.
         let text = if text.is_empty() && !typed.starts_with('❯') { "\n" } else { text }.into();
         let starts_at_cursor = is_on_first_row && col <= 2 && typed.starts_with('❯');
+        let rules = rows.start.checked_sub(1).zip(all.get(rows.end));
+        let hidden_rows = rules.map(|(top, bottom)| rows_beyond(&all[top]) + rows_beyond(bottom));
         let above = rows.start.checked_sub(2).map_or("", |row| &all[row]);
         // A status line of the user's own comes first, so the last row that names a mode decides.
         let mut footer = all[rows.end..].iter().rev();
@@ -305,6 +313,7 @@ impl Adapter for Claude {
         Some(InputBox {
             text,
             rows,
+            hidden_rows,
             starts_at_cursor,
             has_stash,
             mode: mode.map(|(_, mode)| *mode),

@@ -83,13 +83,13 @@ fn leave_draft(real: &Real, job: &str) {
     });
 }
 
-/// Waits until the draft is in Claude Code's input box, and not merely somewhere in its log.
+/// Waits until the draft, and nothing else, is in Claude Code's input box.
 fn has_draft(real: &Real, job: &str) {
     real.attached(job, |window| {
         window.shows("the draft is not back", |screen| {
-            let last_pointer = screen.lines().rfind(|line| line.starts_with('❯'));
-            last_pointer
-                .is_some_and(|line| line.trim_start_matches('❯').trim() == "unfinished idea")
+            let from_pointer = screen.rsplit_once("\n❯").map(|(_, rest)| rest);
+            let in_box = from_pointer.and_then(|rest| rest.split_once("\n─"));
+            in_box.is_some_and(|(text, _)| text.trim() == "unfinished idea")
         });
     });
 }
@@ -221,12 +221,15 @@ fn a_turn_that_a_hook_stops_fails_with_its_reason(real: Real) {
 fn a_stashed_draft_outlasts_a_reply_that_a_hook_blocks(real: Real) {
     let job = real.ready(install_hook(&real));
     leave_draft(&real, &job);
-    real.home.ok(&["reply", &job, "forbidden reply"]);
-    has_problem(&real, &job, HOOK_REASON);
-    real.home.ok(&["reply", &job, "--withdraw", "2"]);
-    real.echo(&job, "allowed");
-    assert_eq!(real.model.conversation(), [READY, "say: allowed"]);
-    has_draft(&real, &job);
+    let long = ["word ".repeat(100), numbered_lines(60), "a long line ".repeat(2000)];
+    for (at, rest) in ["reply", &long[0], &long[1], &long[2]].iter().enumerate() {
+        real.home.ok(&["reply", &job, &format!("forbidden {rest}")]);
+        has_problem(&real, &job, HOOK_REASON);
+        real.home.ok(&["reply", &job, "--withdraw", &(2 * at + 2).to_string()]);
+        real.echo(&job, &format!("allowed {at}"));
+        assert_eq!(real.model.conversation()[at + 1..], [format!("say: allowed {at}")]);
+        has_draft(&real, &job);
+    }
 }
 
 /// Leaves a draft, and checks that a reply then waits behind it.

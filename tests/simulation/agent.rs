@@ -173,7 +173,9 @@ impl Agent {
                 format!("\x1b[?25l{rule}\r\n Go on?\r\n {yes} 1. Yes\r\n {no} 2. No\r\n")
             }
             (None, Look::Pi) => format!("\x1b[?25h{rule}\r\n{input}\x1b7\r\n{rule}\x1b8"),
-            (None, Look::Claude) => format!("{rule}\r\n❯ {input}\x1b7\r\n{rule}\x1b8"),
+            (None, Look::Claude) => {
+                format!("{rule}\r\n❯ {}\x1b7\r\n{rule}\x1b8", input.replace('\n', "\r\n  "))
+            }
             (None, Look::Codex) if input.is_empty() => "\x1b[?25h› \x1b[2mAsk\x1b[m\x1b[3G".into(),
             (None, Look::Codex) => format!("\x1b[?25h› {input}"),
             (None, Look::Custom | Look::Command) => format!("you: {input}"),
@@ -248,7 +250,11 @@ impl Agent {
         match key.code {
             _ if is_safe_key && self.ignores_safe_key => {}
             _ if is_safe_key || key == Key::plain(KeyCode::Enter) => self.submit(),
-            _ if key == Key::ctrl('u') || key == Key::ctrl('c') => self.input.clear(),
+            _ if key == Key::ctrl('c') => self.input.clear(),
+            _ if key == Key::ctrl('u') => match self.input.rfind('\n') {
+                Some(end) if end + 1 < self.input.len() => self.input.truncate(end + 1),
+                end => self.input.truncate(end.unwrap_or(0)),
+            },
             _ if key == Key::ctrl('s') && self.look == Look::Claude => match self.stash.take() {
                 Some(draft) if self.input.is_empty() => self.input = draft,
                 _ => self.stash = Some(std::mem::take(&mut self.input)),
@@ -340,7 +346,11 @@ impl Agent {
             }
             Move::AskPermission => self.open_menu(Menu::Permission),
             Move::PutBack(text) => {
-                self.input.insert_str(0, &text);
+                if self.look == Look::Claude && !self.input.is_empty() && text.contains("refuse") {
+                    self.input += &format!("\n{text}");
+                } else {
+                    self.input.insert_str(0, &text);
+                }
                 self.is_drawn = false;
                 self.draw();
             }

@@ -217,6 +217,30 @@ fn a_draft_that_was_set_aside_comes_back_whether_or_not_the_reply_went() {
 }
 
 #[test]
+fn a_refused_reply_is_taken_out_from_under_the_draft_that_was_set_aside() {
+    for (draft, refused) in [("half", "refuse"), ("half\n\nrefuse", "refuse\n\nall\nof\nthis")] {
+        let mut world = World::of(built_in("claude"), "hi");
+        world.with_host(|host, now| host.press(&format!("\x1b[200~{draft}\x1b[201~"), now));
+        world.ask(reply(refused)).unwrap();
+        world.ask(reply("next")).unwrap();
+        world.run_for(SECONDS);
+        assert_eq!((world.said(), world.row().replies_refused), (vec!["hi", "next"], 1));
+        assert_eq!(agent(&mut world).input, draft);
+    }
+}
+
+#[test]
+fn rows_that_the_user_adds_to_a_draft_that_has_come_back_are_kept() {
+    let mut world = World::of(built_in("claude"), "hi");
+    world.with_host(|host, now| host.press("half", now));
+    world.ask(reply("more")).unwrap();
+    world.run_for(SECONDS);
+    world.with_host(|host, now| host.press("\x1b[200~\nof it\x1b[201~", now));
+    world.run_for(SECONDS);
+    assert_eq!(agent(&mut world).input, "half\nof it");
+}
+
+#[test]
 fn an_answer_succeeds_only_once_its_dialog_has_gone() {
     with_each_agent(|mut world| {
         agent(&mut world).open_menu(Menu::Login);

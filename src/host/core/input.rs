@@ -8,6 +8,7 @@ use crossterm::event::KeyCode;
 
 use super::message::paste_keys;
 use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use super::trim::Trim;
 use crate::agents::Adapter;
 use crate::config::Key;
 use crate::job::Draft;
@@ -18,14 +19,14 @@ const ECHO_PATIENCE: Duration = Duration::from_millis(150);
 
 /// Insert, which leaves a vim mode; then Ctrl+U, Backspace, Ctrl+K and Delete, which take a line on
 /// each side of the cursor. Dialogs ignore them all.
-const INSERT: &str = "\x1b[2~";
+pub const INSERT: &str = "\x1b[2~";
 const ERASE_LINE: &str = "\x15\x7f\x0b\x1b[3~";
 
 /// Text that is still there after this many boxfuls is wiped, where the agent has a key for that.
 const MAX_ERASE_ROUNDS: u32 = 4;
 
 /// How long keys that have been read get to change the box.
-const ERASE_PATIENCE: Duration = Duration::from_secs(2);
+pub const ERASE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A second wipe sooner than this would quit the agent.
 const WIPE_AGAIN: Duration = Duration::from_secs(3);
@@ -74,6 +75,8 @@ pub struct InputState {
     stash: Stash,
     /// Whether the screen last showed a draft set aside, by roost or by the user.
     shows_stash: bool,
+    /// For the draft that roost last set aside, as long as the user has not touched it.
+    trim: Option<Trim>,
     erasing: Option<Erasing>,
     last_wipe: Option<Instant>,
     /// Characters since the last Enter, for a program whose input cannot be read off the screen.
@@ -92,6 +95,7 @@ impl InputState {
             owner: Owner::User,
             stash: Stash::None,
             shows_stash: false,
+            trim: None,
             erasing: None,
             last_wipe: None,
             typed: 0,
@@ -131,12 +135,13 @@ impl InputState {
 
     /// Notes a key that stands for the user's own act, such as an answer or a raw `/quit`.
     pub fn note_choice(&mut self, now: Instant) {
+        self.trim = None;
         self.last_key = Some(now);
     }
 
     pub fn note_own_escape(&mut self, now: Instant) {
         self.last_escape = Some(now);
-        self.note_choice(now);
+        self.last_key = Some(now);
     }
 
     /// Keeps track of what the user's input may leave in the box.
@@ -155,7 +160,7 @@ impl InputState {
         // Even a key in a dialog can fill the box, as a rewind does.
         self.owner = Owner::User;
         self.erasing = None;
-        self.last_key = Some(now);
+        self.note_choice(now);
     }
 
     pub fn add_early(&mut self, text: &str) {
@@ -263,10 +268,19 @@ impl InputState {
                 self.owner = Owner::Discarded;
             }
             self.erase(&shown.text, shown.rows.len(), scene, out);
-        } else if let Some(key) = self.stash_key(scene).filter(|_| self.stash == Stash::None) {
+        } else if !self.trims(scene, leftover, out)
+            && let Some(key) = self.stash_key(scene).filter(|_| self.stash == Stash::None)
+        {
             out.send(key);
             self.stash = Stash::Pressed;
+            self.trim = Trim::to(shown, scene);
         }
+    }
+
+    /// Says whether the draft has come back with a message under it, which is being erased.
+    fn trims(&mut self, scene: &Scene, leftover: Leftover, out: &mut Outputs) -> bool {
+        let is_back = self.is_users() && self.stash == Stash::None && leftover == Leftover::None;
+        is_back && self.trim.as_mut().is_some_and(|trim| trim.follow(scene, out))
     }
 
     fn erase(&mut self, text: &str, rows: usize, scene: &Scene, out: &mut Outputs) {
@@ -327,6 +341,8 @@ impl InputState {
             };
             if is_unwanted {
                 self.make_room(scene, leftover, out);
+            } else {
+                self.trims(scene, leftover, out);
             }
             return;
         }

@@ -15,6 +15,7 @@ mod message;
 mod orders;
 mod reports;
 mod scene;
+mod trim;
 mod typing;
 
 use std::path::PathBuf;
