@@ -99,12 +99,12 @@ const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
 
 /// What the footer calls each permission mode, and what the flag does.
 const MODES: [(&str, &str); 6] = [
-    ("manual mode on", "default"),
-    ("accept edits on", "acceptEdits"),
-    ("plan mode on", "plan"),
-    ("auto mode on", "auto"),
-    ("bypass permissions on", "bypassPermissions"),
-    ("don't ask on", "dontAsk"),
+    ("⏸ manual mode on", "default"),
+    ("⏵⏵ accept edits on", "acceptEdits"),
+    ("⏸ plan mode on", "plan"),
+    ("⏵⏵ auto mode on", "auto"),
+    ("⏵⏵ bypass permissions on", "bypassPermissions"),
+    ("⏵⏵ don't ask on", "dontAsk"),
 ];
 
 /// How the output of a command begins that changes what a flag has set, and that flag.
@@ -303,13 +303,15 @@ impl Adapter for Claude {
         let starts_at_cursor = is_on_first_row && col <= 2 && typed.starts_with('❯');
         let rules = rows.start.checked_sub(1).zip(all.get(rows.end));
         let hidden_rows = rules.map(|(top, bottom)| rows_beyond(&all[top]) + rows_beyond(bottom));
-        let above = rows.start.checked_sub(2).map_or("", |row| &all[row]);
         // A status line of the user's own comes first, so the last row that names a mode decides.
         let mut footer = all[rows.end..].iter().rev();
         let mode = footer.find_map(|row| MODES.iter().find(|(label, _)| row.contains(label)));
         // Shell mode hides the row that names the mode, and leaves the status line.
         let mode = mode.filter(|_| !all[rows.start].starts_with('!'));
-        let has_stash = above.contains("draft stashed");
+        // Notices stand above the box in full screen, and otherwise below it.
+        let above = rows.start.checked_sub(2).filter(|_| screen.modes.alternate);
+        let mut notices = above.map_or(&all[rows.end..], |row| &all[row..=row]).iter();
+        let has_stash = notices.any(|row| row.trim_end().ends_with("draft stashed"));
         Some(InputBox {
             text,
             rows,

@@ -78,3 +78,31 @@ fn a_status_in_pis_rule_leaves_it_a_rule() {
     let status = format!("{:─<1$} ctx 0% ─", "─ scripted · off ", COLS - 9);
     assert_eq!(text("pi", &["=", &format!("idea{CARET}"), &status]).unwrap(), "idea");
 }
+
+#[test]
+fn claudes_mode_is_not_read_from_a_status_line() {
+    let mode = |pointer: char, footer: &[&str]| {
+        let first = format!("{pointer} {CURSOR}");
+        read("claude", &[&["=", &first, "="], footer].concat()).unwrap().mode
+    };
+    let (words, copy) = ("  bypass permissions on", "  ⏵⏵ bypass permissions on");
+    assert_eq!(mode('❯', &[copy, "  ⏸ plan mode on (shift+tab to cycle)"]), Some("plan"));
+    assert_eq!(mode('❯', &[words, "  Press Ctrl-C again to exit"]), None);
+    assert_eq!(mode('!', &[copy, "  ! for shell mode"]), None);
+}
+
+#[test]
+fn claudes_stash_is_read_below_its_box_out_of_full_screen() {
+    let (first, notice) = (format!("❯ {CURSOR}"), "        ◐ medium · /effort · draft stashed");
+    let has_stash = |rows: &[&str]| read("claude", rows).unwrap().has_stash;
+    assert!(has_stash(&["", "=", &first, "=", "  ⏸ manual mode on", notice]));
+    assert!(!has_stash(&["● I see no draft stashed", "=", &first, "=", "  ⏸ manual mode on"]));
+}
+
+#[test]
+fn the_rows_that_claudes_box_has_scrolled_away_are_counted() {
+    let row = format!("  three{CURSOR}");
+    let hidden = |rows: &[&str]| read("claude", rows).unwrap().hidden_rows;
+    assert_eq!(hidden(&["= ↑ 2 more ", &row, "= ↓ 16 more "]), Some(18));
+    assert_eq!(hidden(&["  two", &row, "="]), None);
+}

@@ -18,6 +18,9 @@ tests! {
     a_message_that_a_hook_blocks_is_refused_and_joins_no_other: claude codex;
     a_turn_that_a_hook_stops_fails_with_its_reason: claude;
     a_stashed_draft_outlasts_a_reply_that_a_hook_blocks: claude;
+    a_draft_that_the_user_has_stashed_keeps_the_job_awake: claude;
+    a_draft_that_is_stashed_out_of_full_screen_keeps_the_job_awake: claude;
+    a_mode_that_a_status_line_names_is_not_the_one_that_wakes: claude;
     a_permission_can_be_given_while_a_draft_is_kept: claude;
     a_draft_that_resembles_the_last_message_is_kept: pi codex;
     a_draft_that_has_scrolled_out_of_sight_is_not_sent: pi codex;
@@ -229,6 +232,44 @@ fn a_stashed_draft_outlasts_a_reply_that_a_hook_blocks(real: Real) {
         real.echo(&job, &format!("allowed {at}"));
         assert_eq!(real.model.conversation()[at + 1..], [format!("say: allowed {at}")]);
         has_draft(&real, &job);
+    }
+}
+
+fn stash_keeps_awake(real: Real, flags: &[&str]) {
+    let real = real.reaping();
+    let job = real.ready(flags);
+    real.attached(&job, |window| {
+        window.press("unfinished idea").sees("unfinished idea");
+        window.press(&ctrl('s')).sees("draft stashed");
+    });
+    // A job that has rested for less time is reaped meanwhile.
+    real.home.reaped(&real.ready(flags));
+    assert_eq!(real.home.row(&job)["awake_because"], "its input holds a draft");
+    real.echo(&job, "beside");
+    assert_eq!(real.model.conversation(), [READY, "say: beside"]);
+    has_draft(&real, &job);
+}
+
+fn a_draft_that_the_user_has_stashed_keeps_the_job_awake(real: Real) {
+    stash_keeps_awake(real, &[]);
+}
+
+fn a_draft_that_is_stashed_out_of_full_screen_keeps_the_job_awake(real: Real) {
+    let (real, flags) = out_of_full_screen(real);
+    stash_keeps_awake(real, flags);
+}
+
+fn a_mode_that_a_status_line_names_is_not_the_one_that_wakes(real: Real) {
+    let line = json!({"type": "command", "command": "echo accept edits on"});
+    write_json(&real, ".claude/settings.json", json!({"statusLine": line}));
+    // Each of these keys hides the row that names the real mode.
+    for (key, sign) in [("!", "for shell mode"), (&ctrl('c'), "again to exit")] {
+        let job = real.ready(MANUAL);
+        real.attached(&job, |window| {
+            window.sees("accept edits on").press(key).sees(sign);
+        });
+        real.home.ok(&["stop", &job]);
+        assert_eq!(real.home.say(&job, &guarded("claude", "touch made")), "needs_input", "{sign}");
     }
 }
 
