@@ -301,8 +301,7 @@ impl Adapter for Claude {
         // A box with no pointer in sight holds more than the blank rows that it shows.
         let text = if text.is_empty() && !typed.starts_with('❯') { "\n" } else { text }.into();
         let starts_at_cursor = is_on_first_row && col <= 2 && typed.starts_with('❯');
-        let rules = rows.start.checked_sub(1).zip(all.get(rows.end));
-        let hidden_rows = rules.map(|(top, bottom)| rows_beyond(&all[top]) + rows_beyond(bottom));
+        let rules = [all[..rows.start].last(), all.get(rows.end)];
         // A status line of the user's own comes first, so the last row that names a mode decides.
         let mut footer = all[rows.end..].iter().rev();
         let mode = footer.find_map(|row| MODES.iter().find(|(label, _)| row.contains(label)));
@@ -315,7 +314,8 @@ impl Adapter for Claude {
         Some(InputBox {
             text,
             rows,
-            hidden_rows,
+            hidden_rows: rules.iter().flatten().map(|rule| rows_beyond(rule)).sum(),
+            is_cut_off: rules.contains(&None),
             starts_at_cursor,
             has_stash,
             mode: mode.map(|(_, mode)| *mode),

@@ -36,8 +36,10 @@ pub struct InputBox {
     pub text: String,
     /// The rows of the screen that its text takes.
     pub rows: Range<usize>,
-    /// How many more rows its text takes out of sight, if it says.
-    pub hidden_rows: Option<usize>,
+    /// How many more rows it says that it has scrolled out of sight.
+    pub hidden_rows: usize,
+    /// Whether the window's edge may hide yet more.
+    pub is_cut_off: bool,
     /// Whether the cursor stands before all of the text, as it does before a placeholder.
     pub starts_at_cursor: bool,
     /// Whether a draft has been set aside already, which another would replace.

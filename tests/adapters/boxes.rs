@@ -102,7 +102,7 @@ fn claudes_stash_is_read_below_its_box_out_of_full_screen() {
 #[test]
 fn the_rows_that_claudes_box_has_scrolled_away_are_counted() {
     let row = format!("  three{CURSOR}");
-    let hidden = |rows: &[&str]| read("claude", rows).unwrap().hidden_rows;
-    assert_eq!(hidden(&["= ↑ 2 more ", &row, "= ↓ 16 more "]), Some(18));
-    assert_eq!(hidden(&["  two", &row, "="]), None);
+    let hidden = |rows: &[&str]| read("claude", rows).map(|it| (it.hidden_rows, it.is_cut_off));
+    assert_eq!(hidden(&["= ↑ 2 more ", &row, "= ↓ 16 more "]), Some((18, false)));
+    assert_eq!(hidden(&["  two", &row, "="]), Some((0, true)));
 }

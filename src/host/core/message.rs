@@ -195,7 +195,8 @@ impl Pasted {
     /// Whether the box shows every character of this, which no text of the user's own would.
     pub fn is_spelled_out_in(&self, shown: &InputBox) -> bool {
         let is_same = |whole: &String| whole.chars().eq(visible_chars(&shown.text));
-        self.visible > 0 && self.whole.as_ref().is_some_and(is_same)
+        let is_in_sight = shown.hidden_rows == 0 && !shown.is_cut_off;
+        self.visible > 0 && is_in_sight && self.whole.as_ref().is_some_and(is_same)
     }
 
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
@@ -293,6 +294,16 @@ mod tests {
         for draft in ["also test the docs", "[paste #1 +41 lines]", "[Image #1]", "不要", ""] {
             assert!(!is_it(draft), "{draft}");
         }
+    }
+
+    #[test]
+    fn a_message_is_not_spelled_out_where_a_draft_may_be_out_of_sight_above_it() {
+        let mut pasted = Pasted::default();
+        pasted.add("go on ");
+        let shown = InputBox { text: "go on".into(), ..InputBox::default() };
+        assert!(pasted.is_spelled_out_in(&shown));
+        assert!(!pasted.is_spelled_out_in(&InputBox { hidden_rows: 1, ..shown.clone() }));
+        assert!(!pasted.is_spelled_out_in(&InputBox { is_cut_off: true, ..shown }));
     }
 
     #[test]

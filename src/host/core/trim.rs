@@ -31,15 +31,15 @@ struct Step {
 impl Trim {
     /// For a box that shows the draft alone, if its whole height can be told.
     pub fn to(draft: &InputBox, scene: &Scene) -> Option<Self> {
-        let draft_rows = draft.rows.len() + draft.hidden_rows?;
-        Some(Self { draft_rows, cols: scene.size.cols, step: None })
+        let draft_rows = draft.rows.len() + draft.hidden_rows;
+        (!draft.is_cut_off).then_some(Self { draft_rows, cols: scene.size.cols, step: None })
     }
 
     /// Takes the next step, and says whether there are rows that are yet to go.
     pub fn follow(&mut self, scene: &Scene, out: &mut Outputs) -> bool {
         let shown = scene.input_box().filter(|shown| !shown.has_stash);
         let Some(shown) = shown.filter(|_| scene.size.cols == self.cols) else { return false };
-        let rows = shown.rows.len() + shown.hidden_rows.unwrap_or(0);
+        let rows = shown.rows.len() + shown.hidden_rows;
         if rows <= self.draft_rows {
             self.step = None;
             return false;
