@@ -90,6 +90,9 @@ const MODEL: &str = "model";
 const SANDBOX: &str = "sandbox";
 const APPROVAL: &str = "approval";
 
+/// A longer paste shows as a label.
+const MAX_PLAIN_PASTE_CHARS: usize = 1000;
+
 /// The title has only this much of the id.
 const TITLE_ID_CHARS: usize = 29;
 const ID_CHARS: usize = 36;
@@ -205,8 +208,9 @@ impl Adapter for Codex {
             return None;
         }
         let rows = first..cursor + 1;
+        // The arrows that say it has scrolled are dim, and so are no part of this.
         let typed = typed_text(screen, rows.clone());
-        let text = typed.trim_start_matches('›').trim_end_matches(['↑', '↓']).trim();
+        let text = typed.trim_start_matches('›').trim();
         // An empty box shows a dim placeholder. Without one, there may be text below the cursor.
         let has_placeholder = all[first].chars().any(|c| !matches!(c, '›' | '↑' | '↓' | ' '));
         let text = if text.is_empty() && !has_placeholder { "\n" } else { text };
@@ -241,6 +245,12 @@ impl Adapter for Codex {
 
     fn shield(&self, text: &str) -> &'static str {
         if text.starts_with(['!', '/']) { " " } else { "" }
+    }
+
+    /// A paste that names an image is replaced by that image, so none may hold a whole file name.
+    fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        let is_labelled = text.chars().nth(MAX_PLAIN_PASTE_CHARS).is_some();
+        if is_labelled { vec![text] } else { text.split_inclusive('.').collect() }
     }
 
     fn identify(&self, place: Place<'_>, known: &Conversation, status: &Status) -> Identity {

@@ -125,7 +125,7 @@ pub trait Adapter: Sync {
     /// What goes before a message so that it is not taken for one of the agent's commands.
     fn shield(&self, text: &str) -> &'static str;
 
-    /// The pastes that put this text in its input box.
+    /// The pastes that put this in its input box as words.
     fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
         vec![text]
     }

@@ -106,3 +106,20 @@ fn the_rows_that_claudes_box_has_scrolled_away_are_counted() {
     assert_eq!(hidden(&["= ↑ 2 more ", &row, "= ↓ 16 more "]), Some((18, false)));
     assert_eq!(hidden(&["  two", &row, "="]), Some((0, true)));
 }
+
+#[test]
+fn a_typed_arrow_is_text_in_codexs_box_and_a_scroll_mark_is_not() {
+    assert_eq!(text("codex", &[&format!("› ↑ {CURSOR}"), "="]).unwrap(), "↑");
+    let marked = format!("› go ↓{CURSOR}\x1b[{COLS}G\x1b[2m↑\x1b[m");
+    assert_eq!(text("codex", &[&marked, "="]).unwrap(), "go ↓");
+}
+
+#[test]
+fn codex_gets_no_paste_that_it_would_replace_with_an_image() {
+    let pastes = |text| agents::named("codex").unwrap().pastes(text);
+    for text in ["shot.png ", "'my shot.v2.JPG' ", "file:///a/shot.webp. "] {
+        assert_eq!(pastes(text).concat(), text);
+        let extension = |paste: &str| paste.rsplit_once('.').map_or(0, |(_, rest)| rest.len());
+        assert!(pastes(text).into_iter().all(|paste| extension(paste) == 0), "{text}");
+    }
+}

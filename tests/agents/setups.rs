@@ -33,6 +33,7 @@ tests! {
     reports_come_though_the_user_has_turned_the_title_off: claude;
     declining_to_trust_a_folder_succeeds_and_stops_the_job: claude;
     an_images_path_arrives_as_an_image_and_once_across_a_crash: claude codex;
+    a_files_name_arrives_once_whether_or_not_it_is_attached: claude codex;
     the_largest_reply_arrives_whole: pi claude codex;
     replies_arrive_in_a_low_window_and_after_it: pi claude codex;
     a_reply_taller_than_the_window_arrives_out_of_full_screen: pi claude codex;
@@ -429,6 +430,31 @@ fn an_images_path_arrives_as_an_image_and_once_across_a_crash(real: Real) {
     assert_eq!(real.statuses(&job), ["delivered"; 4]);
 }
 
+fn a_files_name_arrives_once_whether_or_not_it_is_attached(real: Real) {
+    let png = STANDARD.decode(PNG).unwrap();
+    let [shot, cut, words] =
+        [("shot.png", &png[..]), ("cut.png", &png[..20]), ("no shot.png", b"text")].map(
+            |(name, bytes)| {
+                std::fs::write(real.home.work.join(name), bytes).unwrap();
+                real.home.work.join(name).display().to_string()
+            },
+        );
+    let job = real.ready(&[]);
+    for reply in ["shot.png", "'./shot.png'", &cut, &format!("Compare '{words}' with {cut}.")] {
+        assert_eq!(real.home.say(&job, reply), "done");
+        let request = real.model.requests().pop().unwrap();
+        let said = request.said.last().unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+        assert_eq!(
+            (said.trim_start_matches("» ").replace(" .", "."), request.images),
+            (reply.into(), 0)
+        );
+    }
+    assert_eq!(real.home.say(&job, &shot), "done");
+    let request = real.model.requests().pop().unwrap();
+    assert_eq!(request.images, 1);
+    assert!(real.agent == "claude" || request.said.concat().contains(&shot), "{:?}", request.said);
+}
+
 fn the_largest_reply_arrives_whole(real: Real) {
     let job = real.ready(&[]);
     let line =
@@ -494,7 +520,7 @@ fn a_reply_that_looks_like_the_boxs_own_frame_arrives(real: Real) {
     for width in [20, cols - 2, cols - 1, cols, cols * 2] {
         arrives(&real, &job, &format!("Heading\n{}", "─".repeat(width)));
     }
-    for reply in ["── a ──\nb", "❯", "›", ">"] {
+    for reply in ["── a ──\nb", "❯", "›", ">", "↑", "go ↓"] {
         arrives(&real, &job, reply);
     }
 }

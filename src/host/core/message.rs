@@ -32,6 +32,24 @@ pub struct Piece {
     pub is_open: bool,
 }
 
+/// A stretch of a message that the box must show before more is pasted.
+pub enum Part {
+    Words(String),
+    /// A path to be attached, and what is typed in its place if the agent takes it for no image.
+    Image {
+        path: String,
+        fallback: String,
+    },
+}
+
+impl Part {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Words(text) | Self::Image { path: text, .. } => text,
+        }
+    }
+}
+
 /// The text as it is typed, with nothing in it that an agent takes for a key or a command.
 pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
     let text = agents::clean(adapter, text);
@@ -48,8 +66,8 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
 }
 
 /// Cuts a text into parts, so that the path of each image is pasted by itself and gets attached.
-pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> VecDeque<String> {
-    let (mut parts, mut done, mut offset) = (VecDeque::new(), 0, 0);
+pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> Vec<Part> {
+    let (mut parts, mut done, mut offset) = (Vec::new(), 0, 0);
     for line in text.split_inclusive('\n').filter(|_| editor.image_label.is_some()) {
         for written in path_candidates(line).take(MAX_IMAGES) {
             let start = offset + (written.as_ptr() as usize - line.as_ptr() as usize);
@@ -57,15 +75,14 @@ pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> VecDeque<Strin
             let Some(file) = (start >= done).then(|| system.file_at(&unquoted)).flatten() else {
                 continue;
             };
-            let (before, end) = (&text[done..start], start + written.len());
-            // A path with nothing before it would be attached twice.
-            let keeps_words = !editor.keeps_image_path && before.chars().any(char::is_alphanumeric);
-            parts.push_back(if keeps_words {
-                format!("{before}{written} ")
+            let end = start + written.len();
+            let (words, fallback) = if editor.keeps_image_path {
+                (text[done..start].into(), written.into())
             } else {
-                before.into()
-            });
-            parts.push_back(file.to_string_lossy().replace(' ', "\\ "));
+                (format!("{} ", &text[done..end]), String::new())
+            };
+            let path = file.to_string_lossy().replace(' ', "\\ ");
+            parts.extend([Part::Words(words), Part::Image { path, fallback }]);
             done = end;
         }
         offset += line.len();
@@ -73,8 +90,8 @@ pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> VecDeque<Strin
             break;
         }
     }
-    parts.push_back(text[done..].into());
-    parts.retain(|part| !part.is_empty());
+    parts.push(Part::Words(text[done..].into()));
+    parts.retain(|part| !part.text().is_empty());
     parts
 }
 
@@ -158,6 +175,11 @@ fn ascii_of(text: &str) -> Vec<u8> {
 /// pi draws the Thai and Lao vowel "am" as a ring and a vowel, so those rings do not count.
 fn visible_chars(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|&c| !c.is_whitespace() && !matches!(c, '\u{200b}' | '\u{e4d}' | '\u{ecd}'))
+}
+
+/// Whether these are the last characters in the box.
+pub fn ends_in(shown: &InputBox, text: &str) -> bool {
+    ascii_of(&shown.text).ends_with(&ascii_of(text))
 }
 
 fn visible_in(text: &str) -> usize {

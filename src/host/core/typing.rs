@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::command::line_keys;
 use super::input::{InputState, Leftover};
-use super::message::{self, Pasted, Piece};
+use super::message::{self, Part, Pasted, Piece};
 use super::reports::Reports;
 use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene, roomy};
 use super::{Effect, Moment};
@@ -31,7 +31,7 @@ const LONG_PATIENCE: Duration = Duration::from_secs(20);
 /// How long a box may show something else than what was pasted, before it is emptied and the
 /// reply is typed again.
 const MISMATCH_PATIENCE: Duration = Duration::from_millis(1500);
-const MAX_ATTEMPTS: u8 = 2;
+const MAX_MISMATCHES: u8 = 2;
 
 /// How soon to ask again whether the agent has read its input, at first.
 const READ_CHECK: Duration = Duration::from_millis(2);
@@ -53,8 +53,7 @@ struct Attempt {
     ticket: Ticket,
     is_raw: bool,
     submit_key: String,
-    /// The text, cut where the box must catch up before more is pasted.
-    parts: VecDeque<String>,
+    parts: Vec<Part>,
     parts_written: usize,
     pieces: VecDeque<Piece>,
     is_mid_paste: bool,
@@ -67,7 +66,7 @@ struct Attempt {
     shown_before: String,
     /// Whether the screen last showed that keys would go to the input.
     may_write: bool,
-    tries: u8,
+    mismatches: u8,
 }
 
 /// What became of the last message.
@@ -112,6 +111,12 @@ impl Attempt {
         self.phase = phase;
         self.since = now;
         self.read_at = None;
+    }
+
+    /// Has the box emptied, and the reply typed again.
+    fn start_over(&mut self, now: Instant, out: &mut Outputs) {
+        self.enter(Phase::Preparing, now);
+        out.look_at(now);
     }
 
     /// When the agent had read everything. Nothing announces that, so until then it is asked again.
@@ -180,20 +185,21 @@ impl Typist {
             return Typing::Failed("it holds nothing that can be typed".into());
         }
         let line_mode = at.system.line_mode();
+        let whole = |text| vec![Part::Words(text)];
         let (parts, submit_key) = match self.adapter {
             Some(adapter) => match at.system.submit_key() {
-                Ok(key) if is_raw => ([text].into(), key),
+                Ok(key) if is_raw => (whole(text), key),
                 Ok(key) => (message::parts(&adapter.about().editor, &text, at.system), key),
                 Err(advice) => {
                     return Typing::Failed(format!("no key submits it safely; {advice}"));
                 }
             },
-            None if scene.takes_pastes => ([text].into(), "\r".into()),
+            None if scene.takes_pastes => (whole(text), "\r".into()),
             // A program that reads whole lines gets this one at once, with its Enter.
             None if line_mode.canonical => {
-                ([line_keys(&text.replace('\n', " "), line_mode) + "\r"].into(), String::new())
+                (whole(line_keys(&text.replace('\n', " "), line_mode) + "\r"), String::new())
             }
-            None => ([line_keys(&text.replace('\n', " "), line_mode)].into(), "\r".into()),
+            None => (whole(line_keys(&text.replace('\n', " "), line_mode)), "\r".into()),
         };
         self.attempt = Some(Attempt {
             ticket,
@@ -208,7 +214,7 @@ impl Typist {
             read_at: None,
             shown_before: String::new(),
             may_write: false,
-            tries: 0,
+            mismatches: 0,
         });
         Typing::Begun
     }
@@ -358,7 +364,6 @@ impl Typist {
         cx.out.effect(Effect::NoteHelpers);
         attempt.parts_written = 0;
         attempt.shown_before.clear();
-        attempt.tries += 1;
         let last = std::mem::take(&mut self.pasted);
         self.interrupted = match self.fate {
             Some(Fate::Submitted { ticket, is_disturbed: true, .. }) => Some((ticket, last)),
@@ -373,12 +378,14 @@ impl Typist {
     fn start_part(&mut self, scene: &Scene, cx: &mut Context<'_>) {
         let Some(attempt) = &mut self.attempt else { return };
         let part = &attempt.parts[attempt.parts_written];
-        attempt.pieces = if self.adapter.is_some() || scene.takes_pastes {
-            message::pieces(self.adapter, part)
-        } else {
-            [Piece { keys: part.clone(), is_open: false }].into()
+        attempt.pieces = match part {
+            Part::Image { path, .. } => message::pieces(None, path),
+            Part::Words(text) if self.adapter.is_some() || scene.takes_pastes => {
+                message::pieces(self.adapter, text)
+            }
+            Part::Words(text) => [Piece { keys: text.clone(), is_open: false }].into(),
         };
-        self.pasted.add(part);
+        self.pasted.add(part.text());
         attempt.parts_written += 1;
         attempt.enter(Phase::Writing, scene.now);
         self.write_piece(scene, cx);
@@ -411,8 +418,23 @@ impl Typist {
             }
             return Ok(());
         };
-        let is_blank = attempt.parts[attempt.parts_written - 1].trim().is_empty();
+        let part = &mut attempt.parts[attempt.parts_written - 1];
+        let is_blank = part.text().trim().is_empty();
         let has_changed = shown.text != attempt.shown_before;
+        if let Part::Image { path, fallback } = part
+            && is_shown
+            && has_changed
+            && message::ends_in(shown, path)
+        {
+            // It has stayed text, unless this is a late frame of the words before it.
+            if !cx.out.has_come(read_at + SETTLED, scene.now) {
+                return Ok(());
+            }
+            *part = Part::Words(std::mem::take(fallback));
+            attempt.parts.retain(|part| !part.text().is_empty());
+            attempt.start_over(scene.now, cx.out);
+            return Ok(());
+        }
         if is_shown && has_changed || is_blank && (is_shown || shown.text.is_empty()) {
             attempt.shown_before.clone_from(&shown.text);
             if attempt.parts_written < attempt.parts.len() {
@@ -433,11 +455,11 @@ impl Typist {
         if !cx.out.has_come(last_sign + patience, scene.now) {
             return Ok(());
         }
-        if attempt.tries >= MAX_ATTEMPTS {
+        attempt.mismatches += 1;
+        if attempt.mismatches >= MAX_MISMATCHES {
             return Err("its input box does not show what is pasted there");
         }
-        attempt.enter(Phase::Preparing, scene.now);
-        cx.out.look_at(scene.now);
+        attempt.start_over(scene.now, cx.out);
         Ok(())
     }
 
