@@ -42,6 +42,8 @@ pub(super) struct Reads {
     pub had_gap: bool,
     /// Whether one of the agent's own commands was sent, and no turn has been recorded since.
     pub is_after_command: bool,
+    /// When the worker left its prompt, as for a dialog, if no turn has run since.
+    paused_at: Option<Instant>,
 }
 
 impl Reads {
@@ -313,12 +315,32 @@ impl Life {
         }
     }
 
+    /// A change of activity starts [`Self::quiet`] anew. A dialog between turns only pauses it, or
+    /// dialogs that keep opening would put off every decision.
+    fn note_activity(&mut self, before: Option<&Status>, status: &Status) {
+        let (now, activity) = (self.now.steady, &status.activity);
+        let is_in_turn = *activity == Activity::Working
+            || before.is_none_or(|before| before.ends != status.ends);
+        let may_pause = !is_in_turn && before.is_some_and(|before| before.activity.is_rest());
+        self.reads.paused_at.take_if(|_| is_in_turn);
+        if before.is_some_and(|before| before.activity == *activity) {
+            return;
+        }
+        match self.reads.paused_at {
+            Some(at) if activity.is_rest() => {
+                self.stirred = now - at.saturating_duration_since(self.stirred);
+                self.reads.paused_at = None;
+            }
+            Some(_) => {}
+            None if may_pause && !activity.is_rest() => self.reads.paused_at = Some(now),
+            None => self.stirred = now,
+        }
+    }
+
     pub(super) fn take_status(&mut self, status: Box<Status>) {
         let before = self.status.take();
         let was = |holds: fn(&Status) -> bool| before.as_deref().is_some_and(holds);
-        if before.as_ref().is_none_or(|before| before.activity != status.activity) {
-            self.stirred = self.now.steady;
-        }
+        self.note_activity(before.as_deref(), &status);
         if was(|s| s.attached || s.background.is_some() || s.draft != Draft::None) {
             self.idle_since = self.now.steady;
         }

@@ -39,8 +39,7 @@ export default (pi) => pi.on("session_start", (_, { ui }) => {
     if (await (count % 2 ? menu() : ui.confirm("Deploy it?", "to production"))) appendFileSync("approved", "yes");
     later(count + 1);
   };
-  // A reply that a dialog has met is typed again only after two calm seconds.
-  const later = (count) => setTimeout(ask, count % 8 ? 50 + Math.random() * 700 : 3000, count);
+  const later = (count) => setTimeout(ask, 50 + Math.random() * 700, count);
   later(1 + process.pid % 2);
 });"#;
 
@@ -125,7 +124,8 @@ impl Run {
 
     fn disturb(&mut self) {
         let (roll, delay) = (self.random.u8(..100), self.random.u64(..MAX_DELAY_MILLIS));
-        if roll >= 16 {
+        // Turns are short, so few interrupts meet one by chance.
+        if roll >= 16 && self.interrupts >= MIN_DISTURBANCES {
             return;
         }
         // This delay is what the test varies.

@@ -67,6 +67,30 @@ fn a_menu_that_opens_at_any_step_of_typing_picks_nothing_and_the_reply_arrives_o
 }
 
 #[test]
+fn a_reply_arrives_though_menus_keep_opening() {
+    const CALM: Duration = Duration::from_millis(600);
+    for (menu, steps) in
+        [Menu::Reported, Menu::Unreported].into_iter().flat_map(|m| (0..30).map(move |n| (m, n)))
+    {
+        with_each_agent(|mut world| {
+            world.ask(reply("no")).unwrap();
+            (0..steps).for_each(|_| _ = world.step_any(Step::ALL));
+            for _ in 0..8 {
+                agent(&mut world).open_menu(menu);
+                world.run_for(CALM);
+                agent(&mut world).close_menu();
+                world.run_for(CALM);
+            }
+            assert_eq!(
+                (world.said(), world.deeds().picks),
+                (vec!["hi", "no"], 0),
+                "{menu:?} {steps}"
+            );
+        });
+    }
+}
+
+#[test]
 fn a_long_reply_stops_flowing_when_a_dialog_opens() {
     with_each_agent(|mut world| {
         world.ask(reply(&"word ".repeat(200_000))).unwrap();
