@@ -339,6 +339,11 @@ impl Adapter for Claude {
         )
     }
 
+    /// It leaves no sign once it is done, so the page that confirms one counts.
+    fn shows_rewind(&self, screen: &mut Screen, input: Option<&InputBox>) -> bool {
+        input.is_none() && screen.rows().iter().any(|row| row.contains(". Restore conversation"))
+    }
+
     fn shield(&self, text: &str) -> &'static str {
         let quits = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&text);
         // Its record would not be taken for a person's, and so would be no receipt.

@@ -122,6 +122,11 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// Whether the screen shows a rewind that it records only with the next message.
+    fn shows_rewind(&self, _screen: &mut Screen, _input: Option<&InputBox>) -> bool {
+        false
+    }
+
     /// What goes before a message so that it is not taken for one of the agent's commands.
     fn shield(&self, text: &str) -> &'static str;
 

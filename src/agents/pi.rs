@@ -190,6 +190,13 @@ impl Adapter for Pi {
         })
     }
 
+    /// The notice stays in the conversation, so it counts only if no message has followed it.
+    fn shows_rewind(&self, screen: &mut Screen, input: Option<&InputBox>) -> bool {
+        let above = input.map(|input| screen.rows().into_iter().take(input.rows.start - 1));
+        let last = above.and_then(|mut rows| rows.rfind(|row| !row.trim().is_empty()));
+        last.is_some_and(|row| row.trim() == "Navigated to selected point")
+    }
+
     fn shield(&self, text: &str) -> &'static str {
         if text.starts_with(['!', '/']) { "\u{200b}" } else { "" }
     }

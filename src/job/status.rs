@@ -156,6 +156,8 @@ pub struct Status {
     pub title: Option<String>,
     pub attached: bool,
     pub draft: Draft,
+    /// Whether it may have been rewound since its last turn, which a resume would undo.
+    pub rewound: bool,
     pub size: Option<Size>,
     pub typed: Option<(Ticket, Typing)>,
     /// Whether nobody else has pressed a key since that ticket was taken.

@@ -61,6 +61,7 @@ impl Life {
             () if self.is_followed() => return None,
             () if self.job.pinned => "it is pinned",
             () if status.draft != Draft::None => "its input holds a draft",
+            () if status.rewound => "a rewind is saved only with the next message",
             () if let Some(work) = &status.background => {
                 return Some(format!("background work: {work}"));
             }

@@ -10,6 +10,7 @@ tests! {
     a_branch_is_the_conversation_that_goes_on: pi claude codex;
     a_compacted_conversation_wakes: pi claude codex;
     a_rewound_conversation_goes_on_and_wakes_as_rewound: pi claude codex;
+    a_rewind_with_no_message_after_it_outlasts_the_idle_limit: pi claude codex;
     an_earlier_conversation_can_be_resumed_from_inside: claude codex;
     yes_carries_out_a_plan_before_the_reply_that_waits: claude codex;
 }
@@ -130,21 +131,36 @@ fn rewind(real: &Real, job: &str, window: &Window) {
     }
 }
 
-fn a_rewound_conversation_goes_on_and_wakes_as_rewound(real: Real) {
-    let real = real.reaping();
+/// A job that is rewound to before its second message, with nothing in its input.
+fn rewound(real: &Real) -> String {
     let job = real.ready(&[]);
     real.echo(&job, "mistake");
     real.attached(&job, |window| {
-        rewind(&real, &job, window);
+        rewind(real, &job, window);
         eventually(|| match window.press(&ctrl('u')).screen() {
             screen if screen.contains("say: mistake") => Err(screen),
             _ => Ok(()),
         });
     });
+    job
+}
+
+fn a_rewound_conversation_goes_on_and_wakes_as_rewound(real: Real) {
+    let real = real.reaping();
+    let job = rewound(&real);
     real.echo(&job, "better");
     real.sleep_and_wake(&job);
     assert_eq!(real.model.conversation(), [READY, "say: better", WOKEN]);
     assert_eq!(real.statuses(&job), ["delivered"; 4]);
+}
+
+fn a_rewind_with_no_message_after_it_outlasts_the_idle_limit(real: Real) {
+    let real = real.reaping();
+    let job = rewound(&real);
+    // A job that has rested for less time is reaped meanwhile.
+    real.home.reaped(&real.ready(&[]));
+    real.echo(&job, "better");
+    assert_eq!(real.model.conversation(), [READY, "say: better"]);
 }
 
 fn an_earlier_conversation_can_be_resumed_from_inside(real: Real) {

@@ -147,6 +147,16 @@ impl Agent {
         }
     }
 
+    /// Goes back in its conversation, and shows that as its real agent does.
+    pub fn rewind(&mut self) {
+        let rule = "─".repeat(SIZE.cols.into());
+        let sign = match self.look {
+            Look::Pi => format!(" Navigated to selected point\r\n{rule}\r\n\x1b7\r\n{rule}\x1b8"),
+            _ => "  ❯ 1. Restore conversation\r\n    2. Never mind".into(),
+        };
+        self.stdout.extend(format!("\x1b[H\x1b[J{sign}").bytes());
+    }
+
     /// Closes the menu as if it had been answered with yes.
     pub fn close_menu(&mut self) {
         let Some((menu, _)) = self.menu.take() else { return };
@@ -159,7 +169,7 @@ impl Agent {
         }
     }
 
-    pub fn note_resize(&mut self) {
+    pub fn redraw(&mut self) {
         self.is_drawn = false;
     }
 

@@ -265,6 +265,21 @@ fn rows_that_the_user_adds_to_a_draft_that_has_come_back_are_kept() {
 }
 
 #[test]
+fn a_rewind_keeps_a_job_awake_until_its_next_message() {
+    for name in ["pi", "claude"] {
+        let mut world = World::of(built_in(name), "hi");
+        agent(&mut world).rewind();
+        world.run_for(SECONDS);
+        agent(&mut world).redraw();
+        world.run_for(IDLE_LIMIT * 2);
+        assert_eq!((world.row().reaped, world.row().state), (false, State::Done), "{name}");
+        world.tell(reply("next"));
+        world.run_for(IDLE_LIMIT * 2);
+        assert!(world.row().reaped, "{name}");
+    }
+}
+
+#[test]
 fn an_answer_succeeds_only_once_its_dialog_has_gone() {
     with_each_agent(|mut world| {
         agent(&mut world).open_menu(Menu::Login);

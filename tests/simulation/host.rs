@@ -122,7 +122,7 @@ impl Host {
         let size = self.core.window(self.window);
         if size != self.core.terminal.screen.size() {
             self.core.resize(size, now.steady);
-            self.agent.note_resize();
+            self.agent.redraw();
         }
         self.agent.stdin.extend(self.core.take_keys());
     }

@@ -104,6 +104,7 @@ pub struct Core {
     last_output: Instant,
     /// Whether the worker has printed nothing since its window changed.
     awaits_redraw: bool,
+    shows_rewind: bool,
     is_saved: bool,
     pulse_at: Option<Instant>,
 }
@@ -126,6 +127,7 @@ impl Core {
             held_input: Vec::new(),
             last_output: now,
             awaits_redraw: false,
+            shows_rewind: false,
             is_saved: true,
             pulse_at: None,
         }
@@ -237,6 +239,7 @@ impl Core {
                     // A state can come and go within one read, and must not be missed.
                     self.dialogs.note_report(&self.reports, at.now);
                     self.typist.note_report(&self.reports);
+                    self.status.rewound &= !self.reports.is_running_turn();
                 }
                 Signal::Resume(body) => {
                     self.reports.take_resume(&body, at.seconds, &mut self.status)
@@ -376,9 +379,19 @@ impl Core {
         }
     }
 
+    /// A sign of a rewind counts as it appears: it can still be in sight when the next turn is over.
+    fn notice_rewind(&mut self, scene: &Scene) {
+        if let Some(adapter) = self.adapter.filter(|_| scene.focus != Focus::Drawing) {
+            let shows = adapter.shows_rewind(&mut self.terminal.screen, scene.input_box());
+            let is_new = !std::mem::replace(&mut self.shows_rewind, shows) && shows;
+            self.status.rewound |= is_new && scene.is_at_prompt;
+        }
+    }
+
     /// Brings every part up to date with the screen and the reports, and lets each take its next step.
     fn follow_agent(&mut self, at: Moment<'_>) {
         let scene = self.scene(at);
+        self.notice_rewind(&scene);
         let Self { terminal, reports, dialogs, input, typist, status, out, .. } = self;
         if scene.focus == Focus::Drawing {
             out.look_at(at.now + QUIET);

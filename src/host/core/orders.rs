@@ -153,8 +153,8 @@ impl Core {
     fn reap(&mut self, at: Moment<'_>) -> Verdict {
         let (scene, status) = (self.scene(at), &self.status);
         let is_idle = scene.is_at_prompt && scene.is_on_input() && !self.typist.is_typing();
-        if !is_idle || status.attached || status.background.is_some() || status.draft != Draft::None
-        {
+        let would_lose = status.draft != Draft::None || status.rewound;
+        if !is_idle || status.attached || status.background.is_some() || would_lose {
             return Err("it is in use");
         }
         self.out.effect(Effect::EndWorker);

@@ -110,6 +110,10 @@ impl Reports {
         self.rest().is_some() || works_in_background
     }
 
+    pub fn is_running_turn(&self) -> bool {
+        self.state == Some(Reported::Working) && !self.is_at_prompt()
+    }
+
     pub fn note_submitted(&mut self) {
         self.awaits_turn = true;
     }
