@@ -1,6 +1,7 @@
 //! Claude Code. It keeps a record for each of its processes, which names the conversation.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bindings::first_safe_key;
-use super::editor::{rows_between_rules, typed_text};
+use super::editor::{Rules, typed_text};
 use super::flags::{Flags, Syntax};
 use super::jsonl::{self, Format, doing, setting, sum, text_of};
 use super::transcript::MODE;
@@ -98,12 +99,12 @@ const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
 
 /// What the footer calls each permission mode, and what the flag does.
 const MODES: [(&str, &str); 6] = [
-    ("manual mode on", "default"),
-    ("accept edits on", "acceptEdits"),
-    ("plan mode on", "plan"),
-    ("auto mode on", "auto"),
-    ("bypass permissions on", "bypassPermissions"),
-    ("don't ask on", "dontAsk"),
+    ("⏸ manual mode on", "default"),
+    ("⏵⏵ accept edits on", "acceptEdits"),
+    ("⏸ plan mode on", "plan"),
+    ("⏵⏵ auto mode on", "auto"),
+    ("⏵⏵ bypass permissions on", "bypassPermissions"),
+    ("⏵⏵ don't ask on", "dontAsk"),
 ];
 
 /// How the output of a command begins that changes what a flag has set, and that flag.
@@ -226,6 +227,30 @@ fn keep_reports_on(command: &mut Command, data_dir: &Path, flags: &mut Flags) {
     }
 }
 
+/// The rows of the input box. A low window cuts off its bottom rule, and out of full screen a long
+/// text pushes its top rule out of the window.
+fn box_rows(screen: &mut Screen, all: &[String]) -> Option<Range<usize>> {
+    let Rules { top, bottom } = Rules::around_cursor(screen, all)?;
+    let rows = top.map_or(0, |rule| rule + 1)..bottom.unwrap_or(all.len());
+    let (first, rest) = all[rows.clone()].split_first()?;
+    let is_indented = |row: &String| row.starts_with("  ") || row.trim().is_empty();
+    let has_start = first.starts_with(['❯', '!'])
+        || top.map_or(is_indented(first), |rule| all[rule].contains('↑'));
+    let is_box = match (top, bottom) {
+        (Some(_), Some(_)) => true,
+        (Some(_), None) => rest.iter().all(is_indented),
+        (None, Some(_)) => rest.iter().all(is_indented) && !screen.modes.alternate,
+        (None, None) => false,
+    };
+    (has_start && is_box).then_some(rows)
+}
+
+/// The count in a rule such as "── ↑ 6 more ──".
+fn rows_beyond(rule: &str) -> usize {
+    let mut words = rule.split(' ').skip_while(|word| !["↑", "↓"].contains(word));
+    words.nth(1).and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
 impl Adapter for Claude {
     fn about(&self) -> &'static About {
         &ABOUT
@@ -263,11 +288,7 @@ impl Adapter for Claude {
     /// Its pointer is `!` in shell mode, which counts as text.
     fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
         let all = screen.rows();
-        let rows = rows_between_rules(screen, &all)?;
-        let is_scrolled = all[rows.start - 1].contains('↑');
-        if !all[rows.start].starts_with(['❯', '!']) && !is_scrolled {
-            return None;
-        }
+        let rows = box_rows(screen, &all)?;
         let typed = typed_text(screen, rows.clone());
         let (row, col) = screen.cursor();
         let is_on_first_row = usize::from(row) == rows.start;
@@ -276,18 +297,25 @@ impl Adapter for Claude {
             is_on_first_row && rows.len() == 1 && typed.chars().nth(2) == Some('/') && col > 2;
         let typed: String =
             typed.chars().take(if has_hint { col.into() } else { usize::MAX }).collect();
-        let text = typed.trim_start_matches('❯').trim().to_owned();
+        let text = typed.trim_start_matches('❯').trim();
+        // A box with no pointer in sight holds more than the blank rows that it shows.
+        let text = if text.is_empty() && !typed.starts_with('❯') { "\n" } else { text }.into();
         let starts_at_cursor = is_on_first_row && col <= 2 && typed.starts_with('❯');
-        let above = rows.start.checked_sub(2).map_or("", |row| &all[row]);
+        let rules = [all[..rows.start].last(), all.get(rows.end)];
         // A status line of the user's own comes first, so the last row that names a mode decides.
         let mut footer = all[rows.end..].iter().rev();
         let mode = footer.find_map(|row| MODES.iter().find(|(label, _)| row.contains(label)));
         // Shell mode hides the row that names the mode, and leaves the status line.
         let mode = mode.filter(|_| !all[rows.start].starts_with('!'));
-        let has_stash = above.contains("draft stashed");
+        // Notices stand above the box in full screen, and otherwise below it.
+        let above = rows.start.checked_sub(2).filter(|_| screen.modes.alternate);
+        let mut notices = above.map_or(&all[rows.end..], |row| &all[row..=row]).iter();
+        let has_stash = notices.any(|row| row.trim_end().ends_with("draft stashed"));
         Some(InputBox {
             text,
             rows,
+            hidden_rows: rules.iter().flatten().map(|rule| rows_beyond(rule)).sum(),
+            is_cut_off: rules.contains(&None),
             starts_at_cursor,
             has_stash,
             mode: mode.map(|(_, mode)| *mode),
@@ -309,6 +337,11 @@ impl Adapter for Claude {
         first_safe_key(keys_for("chat:queueSubmit").chain(keys_for("chat:submit"))).ok_or_else(
             || format!("give chat:queueSubmit a key other than Enter in {}", file.display()),
         )
+    }
+
+    /// It leaves no sign once it is done, so the page that confirms one counts.
+    fn shows_rewind(&self, screen: &mut Screen, input: Option<&InputBox>) -> bool {
+        input.is_none() && screen.rows().iter().any(|row| row.contains(". Restore conversation"))
     }
 
     fn shield(&self, text: &str) -> &'static str {

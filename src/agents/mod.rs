@@ -124,10 +124,15 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// Whether the screen shows a rewind that it records only with the next message.
+    fn shows_rewind(&self, _screen: &mut Screen, _input: Option<&InputBox>) -> bool {
+        false
+    }
+
     /// What goes before a message so that it is not taken for one of the agent's commands.
     fn shield(&self, text: &str) -> &'static str;
 
-    /// The pastes that put this text in its input box.
+    /// The pastes that put this in its input box as words.
     fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
         vec![text]
     }

@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use roost::job::MAX_TEXT_BYTES;
+use roost::job::{MAX_TEXT_BYTES, Size};
 use roost::lifecycle::NUDGE;
 use serde_json::{Value, json};
 
-use crate::support::real::{MANUAL, PLAN, READY, Real, guarded};
-use crate::support::window::ESC;
+use crate::support::real::{AGENTS_PATH, MANUAL, PLAN, READY, Real, guarded};
+use crate::support::window::{ESC, ctrl, paste};
 use crate::support::{kill, text, until};
 
 tests! {
@@ -18,6 +18,9 @@ tests! {
     a_message_that_a_hook_blocks_is_refused_and_joins_no_other: claude codex;
     a_turn_that_a_hook_stops_fails_with_its_reason: claude;
     a_stashed_draft_outlasts_a_reply_that_a_hook_blocks: claude;
+    a_draft_that_the_user_has_stashed_keeps_the_job_awake: claude;
+    a_draft_that_is_stashed_out_of_full_screen_keeps_the_job_awake: claude;
+    a_mode_that_a_status_line_names_is_not_the_one_that_wakes: claude;
     a_permission_can_be_given_while_a_draft_is_kept: claude;
     a_draft_that_resembles_the_last_message_is_kept: pi codex;
     a_draft_that_has_scrolled_out_of_sight_is_not_sent: pi codex;
@@ -30,7 +33,13 @@ tests! {
     reports_come_though_the_user_has_turned_the_title_off: claude;
     declining_to_trust_a_folder_succeeds_and_stops_the_job: claude;
     an_images_path_arrives_as_an_image_and_once_across_a_crash: claude codex;
+    a_files_name_arrives_once_whether_or_not_it_is_attached: claude codex;
     the_largest_reply_arrives_whole: pi claude codex;
+    replies_arrive_in_a_low_window_and_after_it: pi claude codex;
+    a_reply_taller_than_the_window_arrives_out_of_full_screen: pi claude codex;
+    a_reply_that_looks_like_the_boxs_own_frame_arrives: pi claude codex;
+    a_draft_that_starts_with_a_blank_line_is_no_dialog: pi codex;
+    replies_arrive_where_an_extension_writes_in_the_boxs_rules: pi;
 }
 
 /// One grey pixel.
@@ -78,13 +87,13 @@ fn leave_draft(real: &Real, job: &str) {
     });
 }
 
-/// Waits until the draft is in Claude Code's input box, and not merely somewhere in its log.
+/// Waits until the draft, and nothing else, is in Claude Code's input box.
 fn has_draft(real: &Real, job: &str) {
     real.attached(job, |window| {
         window.shows("the draft is not back", |screen| {
-            let last_pointer = screen.lines().rfind(|line| line.starts_with('❯'));
-            last_pointer
-                .is_some_and(|line| line.trim_start_matches('❯').trim() == "unfinished idea")
+            let from_pointer = screen.rsplit_once("\n❯").map(|(_, rest)| rest);
+            let in_box = from_pointer.and_then(|rest| rest.split_once("\n─"));
+            in_box.is_some_and(|(text, _)| text.trim() == "unfinished idea")
         });
     });
 }
@@ -216,12 +225,53 @@ fn a_turn_that_a_hook_stops_fails_with_its_reason(real: Real) {
 fn a_stashed_draft_outlasts_a_reply_that_a_hook_blocks(real: Real) {
     let job = real.ready(install_hook(&real));
     leave_draft(&real, &job);
-    real.home.ok(&["reply", &job, "forbidden reply"]);
-    has_problem(&real, &job, HOOK_REASON);
-    real.home.ok(&["reply", &job, "--withdraw", "2"]);
-    real.echo(&job, "allowed");
-    assert_eq!(real.model.conversation(), [READY, "say: allowed"]);
+    let long = ["word ".repeat(100), numbered_lines(60), "a long line ".repeat(2000)];
+    for (at, rest) in ["reply", &long[0], &long[1], &long[2]].iter().enumerate() {
+        real.home.ok(&["reply", &job, &format!("forbidden {rest}")]);
+        has_problem(&real, &job, HOOK_REASON);
+        real.home.ok(&["reply", &job, "--withdraw", &(2 * at + 2).to_string()]);
+        real.echo(&job, &format!("allowed {at}"));
+        assert_eq!(real.model.conversation()[at + 1..], [format!("say: allowed {at}")]);
+        has_draft(&real, &job);
+    }
+}
+
+fn stash_keeps_awake(real: Real, flags: &[&str]) {
+    let real = real.reaping();
+    let job = real.ready(flags);
+    real.attached(&job, |window| {
+        window.press("unfinished idea").sees("unfinished idea");
+        window.press(&ctrl('s')).sees("draft stashed");
+    });
+    // A job that has rested for less time is reaped meanwhile.
+    real.home.reaped(&real.ready(flags));
+    assert_eq!(real.home.row(&job)["awake_because"], "its input holds a draft");
+    real.echo(&job, "beside");
+    assert_eq!(real.model.conversation(), [READY, "say: beside"]);
     has_draft(&real, &job);
+}
+
+fn a_draft_that_the_user_has_stashed_keeps_the_job_awake(real: Real) {
+    stash_keeps_awake(real, &[]);
+}
+
+fn a_draft_that_is_stashed_out_of_full_screen_keeps_the_job_awake(real: Real) {
+    let (real, flags) = out_of_full_screen(real);
+    stash_keeps_awake(real, flags);
+}
+
+fn a_mode_that_a_status_line_names_is_not_the_one_that_wakes(real: Real) {
+    let line = json!({"type": "command", "command": "echo accept edits on"});
+    write_json(&real, ".claude/settings.json", json!({"statusLine": line}));
+    // Each of these keys hides the row that names the real mode.
+    for (key, sign) in [("!", "for shell mode"), (&ctrl('c'), "again to exit")] {
+        let job = real.ready(MANUAL);
+        real.attached(&job, |window| {
+            window.sees("accept edits on").press(key).sees(sign);
+        });
+        real.home.ok(&["stop", &job]);
+        assert_eq!(real.home.say(&job, &guarded("claude", "touch made")), "needs_input", "{sign}");
+    }
 }
 
 /// Leaves a draft, and checks that a reply then waits behind it.
@@ -380,6 +430,31 @@ fn an_images_path_arrives_as_an_image_and_once_across_a_crash(real: Real) {
     assert_eq!(real.statuses(&job), ["delivered"; 4]);
 }
 
+fn a_files_name_arrives_once_whether_or_not_it_is_attached(real: Real) {
+    let png = STANDARD.decode(PNG).unwrap();
+    let [shot, cut, words] =
+        [("shot.png", &png[..]), ("cut.png", &png[..20]), ("no shot.png", b"text")].map(
+            |(name, bytes)| {
+                std::fs::write(real.home.work.join(name), bytes).unwrap();
+                real.home.work.join(name).display().to_string()
+            },
+        );
+    let job = real.ready(&[]);
+    for reply in ["shot.png", "'./shot.png'", &cut, &format!("Compare '{words}' with {cut}.")] {
+        assert_eq!(real.home.say(&job, reply), "done");
+        let request = real.model.requests().pop().unwrap();
+        let said = request.said.last().unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+        assert_eq!(
+            (said.trim_start_matches("» ").replace(" .", "."), request.images),
+            (reply.into(), 0)
+        );
+    }
+    assert_eq!(real.home.say(&job, &shot), "done");
+    let request = real.model.requests().pop().unwrap();
+    assert_eq!(request.images, 1);
+    assert!(real.agent == "claude" || request.said.concat().contains(&shot), "{:?}", request.said);
+}
+
 fn the_largest_reply_arrives_whole(real: Real) {
     let job = real.ready(&[]);
     let line =
@@ -390,4 +465,79 @@ fn the_largest_reply_arrives_whole(real: Real) {
     assert_eq!(real.statuses(&job), ["delivered"; 2]);
     let mut said = real.model.requests().into_iter().flat_map(|request| request.said);
     assert!(said.any(|text| text.contains(lines.trim_end())));
+}
+
+/// Sends a reply, and checks that the model gets exactly that.
+#[track_caller]
+fn arrives(real: &Real, job: &str, reply: &str) {
+    let mut sent = real.model.conversation();
+    sent.push(reply.into());
+    assert_eq!(real.home.say(job, reply), "done", "{}", real.home.row(job));
+    assert_eq!(real.model.conversation(), sent);
+}
+
+fn numbered_lines(count: usize) -> String {
+    (1..=count).map(|number| format!("line {number}")).collect::<Vec<_>>().join("\n")
+}
+
+fn replies_arrive_in_a_low_window_and_after_it(real: Real) {
+    let job = real.ready(&[]);
+    let mut window = real.home.window(&["attach", &job]);
+    window.sees("ready");
+    for rows in [11, 7] {
+        window.resize(80, rows);
+        window.shows("it is not drawn anew", |screen| {
+            screen.lines().any(|row| row == "─".repeat(80) || row.starts_with("› "))
+        });
+        arrives(&real, &job, &numbered_lines(rows.into()));
+    }
+    window.resize(20, 3);
+    window.press(&ctrl('z'));
+    assert_eq!(window.exit_code(), 0);
+    real.home.ok(&["reply", &job, "say: detached"]);
+    real.has_answered(&job, "detached");
+    arrives(&real, &job, &numbered_lines(9));
+}
+
+fn out_of_full_screen(real: Real) -> (Real, &'static [&'static str]) {
+    match real.agent {
+        "pi" => (real, &["--tui-mode", "regular"]),
+        "claude" => (Real { home: real.home.with("CLAUDE_CODE_NO_FLICKER", 0), ..real }, &[]),
+        _ => (real, &["--no-alt-screen"]),
+    }
+}
+
+fn a_reply_taller_than_the_window_arrives_out_of_full_screen(real: Real) {
+    let (real, flags) = out_of_full_screen(real);
+    let (job, rows) = (real.ready(flags), usize::from(Size::default().rows));
+    for count in (rows - 4..=rows).chain([rows * 10]) {
+        arrives(&real, &job, &numbered_lines(count));
+    }
+}
+
+fn a_reply_that_looks_like_the_boxs_own_frame_arrives(real: Real) {
+    let (job, cols) = (real.ready(&[]), usize::from(Size::default().cols));
+    for width in [20, cols - 2, cols - 1, cols, cols * 2] {
+        arrives(&real, &job, &format!("Heading\n{}", "─".repeat(width)));
+    }
+    for reply in ["── a ──\nb", "❯", "›", ">", "↑", "go ↓"] {
+        arrives(&real, &job, reply);
+    }
+}
+
+fn a_draft_that_starts_with_a_blank_line_is_no_dialog(real: Real) {
+    let job = real.ready(&[]);
+    holds_reply_back(&real, &job, &paste("\nsecond line"), "second line");
+    assert!(real.home.row(&job)["dialog"].is_null());
+}
+
+fn replies_arrive_where_an_extension_writes_in_the_boxs_rules(real: Real) {
+    let example = "../@earendil-works/pi-coding-agent/examples/extensions/border-status-editor.ts";
+    let agents = std::env::var(AGENTS_PATH).unwrap();
+    let mut found = std::env::split_paths(&agents).map(|dir| dir.join(example));
+    let extension = found.find(|path| path.exists()).unwrap();
+    let job = real.ready(&["-e", extension.to_str().unwrap()]);
+    real.home.logged(&job, "─ scripted/scripted · off ─");
+    arrives(&real, &job, &numbered_lines(8));
+    holds_reply_back(&real, &job, "unfinished idea", "unfinished idea");
 }

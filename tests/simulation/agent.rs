@@ -13,7 +13,7 @@ use roost::config::Key;
 use roost::job::{Kind, Outcome, Size};
 use roost::terminal::keys::{Decoder, Input};
 
-pub const SIZE: Size = Size { cols: 40, rows: 12 };
+pub const SIZE: Size = Size { cols: 40, rows: 16 };
 
 /// How its input box is drawn, and which key submits beside Enter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,6 +147,16 @@ impl Agent {
         }
     }
 
+    /// Goes back in its conversation, and shows that as its real agent does.
+    pub fn rewind(&mut self) {
+        let rule = "─".repeat(SIZE.cols.into());
+        let sign = match self.look {
+            Look::Pi => format!(" Navigated to selected point\r\n{rule}\r\n\x1b7\r\n{rule}\x1b8"),
+            _ => "  ❯ 1. Restore conversation\r\n    2. Never mind".into(),
+        };
+        self.stdout.extend(format!("\x1b[H\x1b[J{sign}").bytes());
+    }
+
     /// Closes the menu as if it had been answered with yes.
     pub fn close_menu(&mut self) {
         let Some((menu, _)) = self.menu.take() else { return };
@@ -159,6 +169,10 @@ impl Agent {
         }
     }
 
+    pub fn redraw(&mut self) {
+        self.is_drawn = false;
+    }
+
     /// Says whether it had anything to draw.
     pub fn draw(&mut self) -> bool {
         let (rule, input) = ("─".repeat(SIZE.cols.into()), &self.input);
@@ -168,8 +182,10 @@ impl Agent {
                 let [yes, no] = [0, 1].map(|option| if option == selected { '❯' } else { ' ' });
                 format!("\x1b[?25l{rule}\r\n Go on?\r\n {yes} 1. Yes\r\n {no} 2. No\r\n")
             }
-            (None, Look::Pi) => format!("{rule}\r\n{input}\x1b7\r\n{rule}\x1b8"),
-            (None, Look::Claude) => format!("{rule}\r\n❯ {input}\x1b7\r\n{rule}\x1b8"),
+            (None, Look::Pi) => format!("\x1b[?25h{rule}\r\n{input}\x1b7\r\n{rule}\x1b8"),
+            (None, Look::Claude) => {
+                format!("{rule}\r\n❯ {}\x1b7\r\n{rule}\x1b8", input.replace('\n', "\r\n  "))
+            }
             (None, Look::Codex) if input.is_empty() => "\x1b[?25h› \x1b[2mAsk\x1b[m\x1b[3G".into(),
             (None, Look::Codex) => format!("\x1b[?25h› {input}"),
             (None, Look::Custom | Look::Command) => format!("you: {input}"),
@@ -244,7 +260,11 @@ impl Agent {
         match key.code {
             _ if is_safe_key && self.ignores_safe_key => {}
             _ if is_safe_key || key == Key::plain(KeyCode::Enter) => self.submit(),
-            _ if key == Key::ctrl('u') || key == Key::ctrl('c') => self.input.clear(),
+            _ if key == Key::ctrl('c') => self.input.clear(),
+            _ if key == Key::ctrl('u') => match self.input.rfind('\n') {
+                Some(end) if end + 1 < self.input.len() => self.input.truncate(end + 1),
+                end => self.input.truncate(end.unwrap_or(0)),
+            },
             _ if key == Key::ctrl('s') && self.look == Look::Claude => match self.stash.take() {
                 Some(draft) if self.input.is_empty() => self.input = draft,
                 _ => self.stash = Some(std::mem::take(&mut self.input)),
@@ -336,7 +356,11 @@ impl Agent {
             }
             Move::AskPermission => self.open_menu(Menu::Permission),
             Move::PutBack(text) => {
-                self.input.insert_str(0, &text);
+                if self.look == Look::Claude && !self.input.is_empty() && text.contains("refuse") {
+                    self.input += &format!("\n{text}");
+                } else {
+                    self.input.insert_str(0, &text);
+                }
                 self.is_drawn = false;
                 self.draw();
             }

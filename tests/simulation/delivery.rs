@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use roost::agents::{self, Entry};
-use roost::job::{Choice, Delivery, EventKind, ReplyId, State};
+use roost::job::{Choice, Delivery, EventKind, ReplyId, Size, State};
 use roost::lifecycle::{Action, NUDGE};
 
-use crate::agent::{Agent, Menu};
+use crate::agent::{Agent, Menu, SIZE};
 use crate::world::{IDLE_LIMIT, Step, World, built_in, reply};
 
 const SECONDS: Duration = Duration::from_secs(10);
@@ -67,6 +67,30 @@ fn a_menu_that_opens_at_any_step_of_typing_picks_nothing_and_the_reply_arrives_o
 }
 
 #[test]
+fn a_reply_arrives_though_menus_keep_opening() {
+    const CALM: Duration = Duration::from_millis(600);
+    for (menu, steps) in
+        [Menu::Reported, Menu::Unreported].into_iter().flat_map(|m| (0..30).map(move |n| (m, n)))
+    {
+        with_each_agent(|mut world| {
+            world.ask(reply("no")).unwrap();
+            (0..steps).for_each(|_| _ = world.step_any(Step::ALL));
+            for _ in 0..8 {
+                agent(&mut world).open_menu(menu);
+                world.run_for(CALM);
+                agent(&mut world).close_menu();
+                world.run_for(CALM);
+            }
+            assert_eq!(
+                (world.said(), world.deeds().picks),
+                (vec!["hi", "no"], 0),
+                "{menu:?} {steps}"
+            );
+        });
+    }
+}
+
+#[test]
 fn a_long_reply_stops_flowing_when_a_dialog_opens() {
     with_each_agent(|mut world| {
         world.ask(reply(&"word ".repeat(200_000))).unwrap();
@@ -75,6 +99,30 @@ fn a_long_reply_stops_flowing_when_a_dialog_opens() {
         while world.step_any(Step::ALL.into_iter().filter(|&step| step != Step::AgentReads)) {}
         let written: Vec<_> = agent(&mut world).stdin.iter().copied().collect();
         assert!(written.len() < 20_000 && written.ends_with(b"\x1b[201~"), "{}", written.len());
+    });
+}
+
+#[test]
+fn a_low_window_is_enlarged_while_a_reply_is_typed_and_once_it_is_detached() {
+    let low = Size { rows: 7, ..SIZE };
+    let rows = |world: &mut World| {
+        world.with_host(|host, now| host.drive(now, |_, _| {}));
+        world.host.as_ref().unwrap().status().size.unwrap().rows
+    };
+    with_each_agent(|mut world| {
+        let host = world.host.as_mut().unwrap();
+        (host.is_attached, host.window) = (true, low);
+        world.with_host(|host, now| host.drive(now, |_, _| {}));
+        world.ask(reply("more")).unwrap();
+        world.run_until(|world| !world.host.as_ref().unwrap().agent.stdin.is_empty());
+        assert_eq!(rows(&mut world), Size::default().rows);
+        world.run_for(SECONDS);
+        assert_eq!(rows(&mut world), low.rows);
+        assert_eq!(world.said(), ["hi", "more"]);
+
+        world.host.as_mut().unwrap().is_attached = false;
+        world.with_host(|host, now| host.drive(now, |_, _| {}));
+        assert_eq!(rows(&mut world), Size::default().rows);
     });
 }
 
@@ -189,6 +237,45 @@ fn a_draft_that_was_set_aside_comes_back_whether_or_not_the_reply_went() {
         world.run_for(IDLE_LIMIT * 2);
         assert_eq!(world.said().len(), if ignores_safe_key { 1 } else { 2 });
         assert_eq!(agent(&mut world).input, "half");
+    }
+}
+
+#[test]
+fn a_refused_reply_is_taken_out_from_under_the_draft_that_was_set_aside() {
+    for (draft, refused) in [("half", "refuse"), ("half\n\nrefuse", "refuse\n\nall\nof\nthis")] {
+        let mut world = World::of(built_in("claude"), "hi");
+        world.with_host(|host, now| host.press(&format!("\x1b[200~{draft}\x1b[201~"), now));
+        world.ask(reply(refused)).unwrap();
+        world.ask(reply("next")).unwrap();
+        world.run_for(SECONDS);
+        assert_eq!((world.said(), world.row().replies_refused), (vec!["hi", "next"], 1));
+        assert_eq!(agent(&mut world).input, draft);
+    }
+}
+
+#[test]
+fn rows_that_the_user_adds_to_a_draft_that_has_come_back_are_kept() {
+    let mut world = World::of(built_in("claude"), "hi");
+    world.with_host(|host, now| host.press("half", now));
+    world.ask(reply("more")).unwrap();
+    world.run_for(SECONDS);
+    world.with_host(|host, now| host.press("\x1b[200~\nof it\x1b[201~", now));
+    world.run_for(SECONDS);
+    assert_eq!(agent(&mut world).input, "half\nof it");
+}
+
+#[test]
+fn a_rewind_keeps_a_job_awake_until_its_next_message() {
+    for name in ["pi", "claude"] {
+        let mut world = World::of(built_in(name), "hi");
+        agent(&mut world).rewind();
+        world.run_for(SECONDS);
+        agent(&mut world).redraw();
+        world.run_for(IDLE_LIMIT * 2);
+        assert_eq!((world.row().reaped, world.row().state), (false, State::Done), "{name}");
+        world.tell(reply("next"));
+        world.run_for(IDLE_LIMIT * 2);
+        assert!(world.row().reaped, "{name}");
     }
 }
 

@@ -20,7 +20,7 @@ const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 /// More of a message's end than a box has room for.
 const KEPT_BYTES: usize = 32 << 10;
 
-/// A box that shows fewer rows than this has not scrolled, unless the window is tiny.
+/// A box that shows fewer rows than this has not scrolled.
 const MIN_SCROLLED_ROWS: usize = 3;
 
 /// Shown before a text that an agent with no adapter might take for a command.
@@ -30,6 +30,24 @@ pub struct Piece {
     pub keys: String,
     /// Whether it ends in the middle of a paste.
     pub is_open: bool,
+}
+
+/// A stretch of a message that the box must show before more is pasted.
+pub enum Part {
+    Words(String),
+    /// A path to be attached, and what is typed in its place if the agent takes it for no image.
+    Image {
+        path: String,
+        fallback: String,
+    },
+}
+
+impl Part {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Words(text) | Self::Image { path: text, .. } => text,
+        }
+    }
 }
 
 /// The text as it is typed, with nothing in it that an agent takes for a key or a command.
@@ -48,8 +66,8 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
 }
 
 /// Cuts a text into parts, so that the path of each image is pasted by itself and gets attached.
-pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> VecDeque<String> {
-    let (mut parts, mut done, mut offset) = (VecDeque::new(), 0, 0);
+pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> Vec<Part> {
+    let (mut parts, mut done, mut offset) = (Vec::new(), 0, 0);
     for line in text.split_inclusive('\n').filter(|_| editor.image_label.is_some()) {
         for written in path_candidates(line).take(MAX_IMAGES) {
             let start = offset + (written.as_ptr() as usize - line.as_ptr() as usize);
@@ -57,15 +75,14 @@ pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> VecDeque<Strin
             let Some(file) = (start >= done).then(|| system.file_at(&unquoted)).flatten() else {
                 continue;
             };
-            let (before, end) = (&text[done..start], start + written.len());
-            // A path with nothing before it would be attached twice.
-            let keeps_words = !editor.keeps_image_path && before.chars().any(char::is_alphanumeric);
-            parts.push_back(if keeps_words {
-                format!("{before}{written} ")
+            let end = start + written.len();
+            let (words, fallback) = if editor.keeps_image_path {
+                (text[done..start].into(), written.into())
             } else {
-                before.into()
-            });
-            parts.push_back(file.to_string_lossy().replace(' ', "\\ "));
+                (format!("{} ", &text[done..end]), String::new())
+            };
+            let path = file.to_string_lossy().replace(' ', "\\ ");
+            parts.extend([Part::Words(words), Part::Image { path, fallback }]);
             done = end;
         }
         offset += line.len();
@@ -73,8 +90,8 @@ pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> VecDeque<Strin
             break;
         }
     }
-    parts.push_back(text[done..].into());
-    parts.retain(|part| !part.is_empty());
+    parts.push(Part::Words(text[done..].into()));
+    parts.retain(|part| !part.text().is_empty());
     parts
 }
 
@@ -160,6 +177,11 @@ fn visible_chars(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|&c| !c.is_whitespace() && !matches!(c, '\u{200b}' | '\u{e4d}' | '\u{ecd}'))
 }
 
+/// Whether these are the last characters in the box.
+pub fn ends_in(shown: &InputBox, text: &str) -> bool {
+    ascii_of(&shown.text).ends_with(&ascii_of(text))
+}
+
 fn visible_in(text: &str) -> usize {
     visible_chars(text).count()
 }
@@ -195,17 +217,18 @@ impl Pasted {
     /// Whether the box shows every character of this, which no text of the user's own would.
     pub fn is_spelled_out_in(&self, shown: &InputBox) -> bool {
         let is_same = |whole: &String| whole.chars().eq(visible_chars(&shown.text));
-        self.visible > 0 && self.whole.as_ref().is_some_and(is_same)
+        let is_in_sight = shown.hidden_rows == 0 && !shown.is_cut_off;
+        self.visible > 0 && is_in_sight && self.whole.as_ref().is_some_and(is_same)
     }
 
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
-    pub fn is_shown_in(&self, shown: &InputBox, editor: &Editor, screen_rows: usize) -> bool {
+    pub fn is_shown_in(&self, shown: &InputBox, editor: &Editor) -> bool {
         let (ascii, visible) = (ascii_of(&shown.text), visible_in(&shown.text));
         let is_plain = self.visible == self.ascii_len;
         if visible == 0 || visible > self.visible && is_plain && !shown.text.contains('[') {
             return false;
         }
-        let may_have_scrolled = shown.rows.len() >= MIN_SCROLLED_ROWS.min(screen_rows / 5);
+        let may_have_scrolled = shown.rows.len() >= MIN_SCROLLED_ROWS;
         let is_ending = self.ending.ends_with(&ascii)
             || ascii.ends_with(&self.ending) && ascii.len() <= self.ascii_len;
         if is_ending
@@ -255,7 +278,7 @@ mod tests {
         parts.iter().for_each(|part| pasted.add(part));
         let shown =
             InputBox { text: text.into(), rows: 0..text.lines().count(), ..InputBox::default() };
-        pasted.is_shown_in(&shown, &agents::named(agent).unwrap().about().editor, 32)
+        pasted.is_shown_in(&shown, &agents::named(agent).unwrap().about().editor)
     }
 
     #[test]
@@ -293,6 +316,16 @@ mod tests {
         for draft in ["also test the docs", "[paste #1 +41 lines]", "[Image #1]", "不要", ""] {
             assert!(!is_it(draft), "{draft}");
         }
+    }
+
+    #[test]
+    fn a_message_is_not_spelled_out_where_a_draft_may_be_out_of_sight_above_it() {
+        let mut pasted = Pasted::default();
+        pasted.add("go on ");
+        let shown = InputBox { text: "go on".into(), ..InputBox::default() };
+        assert!(pasted.is_spelled_out_in(&shown));
+        assert!(!pasted.is_spelled_out_in(&InputBox { hidden_rows: 1, ..shown.clone() }));
+        assert!(!pasted.is_spelled_out_in(&InputBox { is_cut_off: true, ..shown }));
     }
 
     #[test]

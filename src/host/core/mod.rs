@@ -3,7 +3,8 @@
 //! A driver gives it the worker's output, the supervisor's orders and the user's keys, and calls
 //! [`Core::tick`] at [`Core::deadline`]. After each call it writes [`Core::take_keys`] to the
 //! worker and carries out [`Core::take_effects`]. Whenever the worker has taken all that was
-//! written and [`Core::has_more_to_type`], it passes on the newest output and ticks.
+//! written and [`Core::has_more_to_type`], it passes on the newest output and ticks. It keeps the
+//! worker's terminal at the size that [`Core::window`] asks for.
 //!
 //! Each part looks at one [`Scene`] and acts on what that proves, never on what it fails to show.
 
@@ -14,6 +15,7 @@ mod message;
 mod orders;
 mod reports;
 mod scene;
+mod trim;
 mod typing;
 
 use std::path::PathBuf;
@@ -23,8 +25,8 @@ use self::command::CommandWatch;
 use self::dialog::Dialogs;
 use self::input::InputState;
 use self::reports::Reports;
-use self::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
-use self::typing::Typist;
+use self::scene::{Focus, Outputs, QUIET, SETTLED, Scene, roomy};
+use self::typing::{Context, Typist};
 use crate::agents::{self, Adapter};
 use crate::job::{Activity, Draft, Kind, Size, Status};
 use crate::sys::LineMode;
@@ -100,6 +102,9 @@ pub struct Core {
     /// The user's input that waits while a reply is in the box.
     held_input: Vec<(Input, Vec<u8>)>,
     last_output: Instant,
+    /// Whether the worker has printed nothing since its window changed.
+    awaits_redraw: bool,
+    shows_rewind: bool,
     is_saved: bool,
     pulse_at: Option<Instant>,
 }
@@ -121,6 +126,8 @@ impl Core {
             command: CommandWatch::new(kind == Kind::Command),
             held_input: Vec::new(),
             last_output: now,
+            awaits_redraw: false,
+            shows_rewind: false,
             is_saved: true,
             pulse_at: None,
         }
@@ -197,6 +204,21 @@ impl Core {
         }
     }
 
+    /// The size that the worker should have in place of this one. An agent's screen must be readable
+    /// while nobody looks at it, and while a reply is typed.
+    pub fn window(&self, offered: Size) -> Size {
+        let needs_room = !self.status.attached || self.typist.is_typing();
+        if self.adapter.is_some() && needs_room { roomy(offered) } else { offered }
+    }
+
+    pub fn resize(&mut self, size: Size, now: Instant) {
+        self.terminal.screen.resize(size);
+        if self.adapter.is_some() {
+            self.awaits_redraw = true;
+            self.look_soon(now);
+        }
+    }
+
     /// A new supervisor counts its orders from zero, and knows of no answer under way.
     pub fn note_new_supervisor(&mut self) {
         self.dialogs.disown_answer();
@@ -206,7 +228,12 @@ impl Core {
     /// From here on nothing is typed.
     pub fn note_ending(&mut self) {
         self.status.ending = true;
-        self.typist.withdraw(&mut self.status, &mut self.input, &mut self.out);
+        self.withdraw_reply();
+    }
+
+    fn withdraw_reply(&mut self) {
+        let Self { typist, status, input, out, .. } = self;
+        typist.withdraw(&mut Context { status, input, out });
     }
 
     /// A dialog has gone when its worker has.
@@ -232,6 +259,7 @@ impl Core {
                     // A state can come and go within one read, and must not be missed.
                     self.dialogs.note_report(&self.reports, at.now);
                     self.typist.note_report(&self.reports);
+                    self.status.rewound &= !self.reports.is_running_turn();
                 }
                 Signal::Resume(body) => {
                     self.reports.take_resume(&body, at.seconds, &mut self.status)
@@ -246,6 +274,7 @@ impl Core {
             self.status.title = id.map(String::from);
         }
         self.is_saved = false;
+        self.awaits_redraw = false;
         self.look_soon(at.now);
         if !self.status.activity.is_rest() || self.status.attached {
             self.pulse_within(PULSE, at.now);
@@ -346,8 +375,9 @@ impl Core {
 
     fn scene(&mut self, at: Moment<'_>) -> Scene {
         let (screen, quiet) = (&mut self.terminal.screen, at.now - self.last_output);
+        let is_drawing = screen.modes.is_set(SYNC) || self.awaits_redraw;
         let mut focus = match self.adapter {
-            _ if screen.modes.is_set(SYNC) && quiet < FRAME_PATIENCE => Focus::Drawing,
+            _ if is_drawing && quiet < FRAME_PATIENCE => Focus::Drawing,
             Some(adapter) => adapter.input_box(screen).map_or(Focus::Elsewhere, Focus::Input),
             None if reading::ends_in_menu(&screen.rows()) => Focus::Elsewhere,
             None => Focus::Unseen,
@@ -368,13 +398,23 @@ impl Core {
             has_unread_input: self.out.has_keys() || at.system.has_unread_input(),
             is_attached: self.status.attached,
             takes_pastes: screen.modes.is_set(PASTE),
-            rows: screen.size().rows.into(),
+            size: screen.size(),
+        }
+    }
+
+    /// A sign of a rewind counts as it appears: it can still be in sight when the next turn is over.
+    fn notice_rewind(&mut self, scene: &Scene) {
+        if let Some(adapter) = self.adapter.filter(|_| scene.focus != Focus::Drawing) {
+            let shows = adapter.shows_rewind(&mut self.terminal.screen, scene.input_box());
+            let is_new = !std::mem::replace(&mut self.shows_rewind, shows) && shows;
+            self.status.rewound |= is_new && scene.is_at_prompt;
         }
     }
 
     /// Brings every part up to date with the screen and the reports, and lets each take its next step.
     fn follow_agent(&mut self, at: Moment<'_>) {
         let scene = self.scene(at);
+        self.notice_rewind(&scene);
         let Self { terminal, reports, dialogs, input, typist, status, out, .. } = self;
         if scene.focus == Focus::Drawing {
             out.look_at(at.now + QUIET);
@@ -394,7 +434,7 @@ impl Core {
                 .and_then(|adapter| adapter.refusal_on_screen(&mut terminal.screen, shown));
         }
         status.draft = input.draft(&scene, typist.leftover(&scene)).unwrap_or(status.draft);
-        typist.follow(&scene, dialogs.is_open(), status, input, out);
+        typist.follow(&scene, dialogs.is_open(), &mut Context { status, input, out });
         if typist.take_submitted() {
             reports.note_submitted();
         }

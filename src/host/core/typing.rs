@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use super::command::line_keys;
 use super::input::{InputState, Leftover};
-use super::message::{self, Pasted, Piece};
+use super::message::{self, Part, Pasted, Piece};
 use super::reports::Reports;
-use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene, roomy};
 use super::{Effect, Moment};
-use crate::agents::{Adapter, InputBox};
+use crate::agents::Adapter;
 use crate::job::{Draft, Returned, Status, Ticket, Typing};
 use crate::terminal::Reported;
 use crate::terminal::keys::PASTE_END;
@@ -31,7 +31,7 @@ const LONG_PATIENCE: Duration = Duration::from_secs(20);
 /// How long a box may show something else than what was pasted, before it is emptied and the
 /// reply is typed again.
 const MISMATCH_PATIENCE: Duration = Duration::from_millis(1500);
-const MAX_ATTEMPTS: u8 = 2;
+const MAX_MISMATCHES: u8 = 2;
 
 /// How soon to ask again whether the agent has read its input, at first.
 const READ_CHECK: Duration = Duration::from_millis(2);
@@ -53,8 +53,7 @@ struct Attempt {
     ticket: Ticket,
     is_raw: bool,
     submit_key: String,
-    /// The text, cut where the box must catch up before more is pasted.
-    parts: VecDeque<String>,
+    parts: Vec<Part>,
     parts_written: usize,
     pieces: VecDeque<Piece>,
     is_mid_paste: bool,
@@ -67,7 +66,7 @@ struct Attempt {
     shown_before: String,
     /// Whether the screen last showed that keys would go to the input.
     may_write: bool,
-    tries: u8,
+    mismatches: u8,
 }
 
 /// What became of the last message.
@@ -82,6 +81,13 @@ enum Fate {
         /// Whether a dialog or an interrupt has come since.
         is_disturbed: bool,
     },
+}
+
+/// The parts of the core that typing changes.
+pub struct Context<'a> {
+    pub status: &'a mut Status,
+    pub input: &'a mut InputState,
+    pub out: &'a mut Outputs,
 }
 
 pub struct Typist {
@@ -105,6 +111,12 @@ impl Attempt {
         self.phase = phase;
         self.since = now;
         self.read_at = None;
+    }
+
+    /// Has the box emptied, and the reply typed again.
+    fn start_over(&mut self, now: Instant, out: &mut Outputs) {
+        self.enter(Phase::Preparing, now);
+        out.look_at(now);
     }
 
     /// When the agent had read everything. Nothing announces that, so until then it is asked again.
@@ -173,20 +185,21 @@ impl Typist {
             return Typing::Failed("it holds nothing that can be typed".into());
         }
         let line_mode = at.system.line_mode();
+        let whole = |text| vec![Part::Words(text)];
         let (parts, submit_key) = match self.adapter {
             Some(adapter) => match at.system.submit_key() {
-                Ok(key) if is_raw => ([text].into(), key),
+                Ok(key) if is_raw => (whole(text), key),
                 Ok(key) => (message::parts(&adapter.about().editor, &text, at.system), key),
                 Err(advice) => {
                     return Typing::Failed(format!("no key submits it safely; {advice}"));
                 }
             },
-            None if scene.takes_pastes => ([text].into(), "\r".into()),
+            None if scene.takes_pastes => (whole(text), "\r".into()),
             // A program that reads whole lines gets this one at once, with its Enter.
             None if line_mode.canonical => {
-                ([line_keys(&text.replace('\n', " "), line_mode) + "\r"].into(), String::new())
+                (whole(line_keys(&text.replace('\n', " "), line_mode) + "\r"), String::new())
             }
-            None => ([line_keys(&text.replace('\n', " "), line_mode)].into(), "\r".into()),
+            None => (whole(line_keys(&text.replace('\n', " "), line_mode)), "\r".into()),
         };
         self.attempt = Some(Attempt {
             ticket,
@@ -201,7 +214,7 @@ impl Typist {
             read_at: None,
             shown_before: String::new(),
             may_write: false,
-            tries: 0,
+            mismatches: 0,
         });
         Typing::Begun
     }
@@ -224,7 +237,8 @@ impl Typist {
         PATIENCE + Duration::from_secs(extra as u64)
     }
 
-    fn shows_pasted(&self, shown: &InputBox, scene: &Scene) -> bool {
+    fn shows_pasted(&self, scene: &Scene) -> bool {
+        let Some(shown) = scene.input_box() else { return false };
         let is_in_place = self.has_the_box()
             || matches!(self.fate, Some(Fate::Submitted { has_left: false, .. }));
         // A label or a likeness could as well be the user's draft.
@@ -232,11 +246,11 @@ impl Typist {
             return self.pasted.is_spelled_out_in(shown);
         }
         let editor = self.adapter.map(|adapter| &adapter.about().editor);
-        editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor, scene.rows))
+        editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor))
     }
 
     pub fn leftover(&self, scene: &Scene) -> Leftover {
-        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+        let is_shown = self.shows_pasted(scene);
         match self.fate {
             _ if self.has_the_box() => Leftover::InUse,
             Some(Fate::Withdrawn) if is_shown => Leftover::Shown,
@@ -259,25 +273,18 @@ impl Typist {
         self.back_at().is_some_and(|at| at <= scene.now)
     }
 
-    pub fn follow(
-        &mut self,
-        scene: &Scene,
-        in_dialog: bool,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
-        self.is_box_shared = input.is_users();
-        self.watch_submitted(scene, status, out);
+    pub fn follow(&mut self, scene: &Scene, in_dialog: bool, cx: &mut Context<'_>) {
+        self.is_box_shared = cx.input.is_users();
+        self.watch_submitted(scene, cx);
         let Some(attempt) = &mut self.attempt else { return };
         let is_blocked_by_draft =
-            attempt.phase == Phase::Preparing && status.draft == Draft::Blocking;
+            attempt.phase == Phase::Preparing && cx.status.draft == Draft::Blocking;
         if in_dialog || !scene.is_at_prompt || is_blocked_by_draft {
-            return self.withdraw(status, input, out);
+            return self.withdraw(cx);
         }
         attempt.may_write = scene.is_on_input();
         let progress = match attempt.phase {
-            _ if out.has_come(attempt.since + LONG_PATIENCE, scene.now) => {
+            _ if cx.out.has_come(attempt.since + LONG_PATIENCE, scene.now) => {
                 Err(if scene.has_unread_input {
                     "the agent reads nothing"
                 } else {
@@ -286,25 +293,25 @@ impl Typist {
             }
             _ if !scene.is_on_input() => Ok(()),
             Phase::Preparing => {
-                self.prepare(scene, status, input, out);
+                self.prepare(scene, cx);
                 Ok(())
             }
             // The driver must first pass on all that came before.
             Phase::Writing if scene.has_queued_input => Ok(()),
             Phase::Writing => {
-                self.write_piece(scene, status, input, out);
+                self.write_piece(scene, cx);
                 Ok(())
             }
-            Phase::Checking => self.check(scene, status, input, out),
+            Phase::Checking => self.check(scene, cx),
         };
         if let Err(cause) = progress {
-            self.stop(Typing::Failed(cause.into()), status, input, out);
+            self.stop(Typing::Failed(cause.into()), cx);
         }
     }
 
     /// Notices a submitted message that stays in the box, or comes back to it.
-    fn watch_submitted(&mut self, scene: &Scene, status: &mut Status, out: &mut Outputs) {
-        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+    fn watch_submitted(&mut self, scene: &Scene, cx: &mut Context<'_>) {
+        let is_shown = self.shows_pasted(scene);
         let Some(Fate::Submitted { ticket, at, has_left, is_disturbed }) = &mut self.fate else {
             return;
         };
@@ -314,7 +321,7 @@ impl Typist {
             Focus::Input(_) => *has_left |= !is_shown,
         }
         if is_shown && scene.has_unread_input {
-            out.look_at(scene.now + ((scene.now - *at) / 4).max(QUIET));
+            cx.out.look_at(scene.now + ((scene.now - *at) / 4).max(QUIET));
         }
         if !is_shown || !scene.is_at_prompt || scene.has_unread_input {
             self.shown_since = None;
@@ -323,17 +330,17 @@ impl Typist {
         let (ticket, was_ignored, disturbed) =
             (*ticket, !*has_left && !*is_disturbed, *is_disturbed);
         self.shown_since.get_or_insert(scene.now);
-        if !self.back_at().is_some_and(|at| out.has_come(at, scene.now)) {
+        if !self.back_at().is_some_and(|at| cx.out.has_come(at, scene.now)) {
             return;
         }
         self.fate = Some(Fate::Withdrawn);
         // The user may have called it up from the history.
-        if !status.typed_alone {
+        if !cx.status.typed_alone {
             return;
         }
-        status.returned = Some(Returned { ticket, disturbed });
+        cx.status.returned = Some(Returned { ticket, disturbed });
         if let Some((_, typing)) =
-            status.typed.as_mut().filter(|typed| typed.0 == ticket && was_ignored)
+            cx.status.typed.as_mut().filter(|typed| typed.0 == ticket && was_ignored)
         {
             *typing = Typing::Failed(
                 "the key that should submit it did nothing; check the agent's key bindings".into(),
@@ -341,25 +348,22 @@ impl Typist {
         }
     }
 
-    fn prepare(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
-        if scene.input_box().is_some_and(|shown| !shown.text.is_empty()) {
-            return input.make_room(scene, self.leftover(scene), out);
-        }
-        let Some(attempt) = &mut self.attempt else { return };
-        if attempt.read_at(scene, out).is_none() || input.awaits_echo(scene, out) {
+    fn prepare(&mut self, scene: &Scene, cx: &mut Context<'_>) {
+        // The driver is about to enlarge it.
+        if self.adapter.is_some() && scene.size != roomy(scene.size) {
             return;
         }
-        input.claim();
-        out.effect(Effect::NoteHelpers);
+        if scene.input_box().is_some_and(|shown| !shown.text.is_empty()) {
+            return cx.input.make_room(scene, self.leftover(scene), cx.out);
+        }
+        let Some(attempt) = &mut self.attempt else { return };
+        if attempt.read_at(scene, cx.out).is_none() || cx.input.awaits_echo(scene, cx.out) {
+            return;
+        }
+        cx.input.claim();
+        cx.out.effect(Effect::NoteHelpers);
         attempt.parts_written = 0;
         attempt.shown_before.clear();
-        attempt.tries += 1;
         let last = std::mem::take(&mut self.pasted);
         self.interrupted = match self.fate {
             Some(Fate::Submitted { ticket, is_disturbed: true, .. }) => Some((ticket, last)),
@@ -367,144 +371,126 @@ impl Typist {
         };
         self.fate = Some(Fate::Withdrawn);
         self.shown_since = None;
-        status.typed_alone = true;
-        self.start_part(scene, status, input, out);
+        cx.status.typed_alone = true;
+        self.start_part(scene, cx);
     }
 
-    fn start_part(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn start_part(&mut self, scene: &Scene, cx: &mut Context<'_>) {
         let Some(attempt) = &mut self.attempt else { return };
         let part = &attempt.parts[attempt.parts_written];
-        attempt.pieces = if self.adapter.is_some() || scene.takes_pastes {
-            message::pieces(self.adapter, part)
-        } else {
-            [Piece { keys: part.clone(), is_open: false }].into()
+        attempt.pieces = match part {
+            Part::Image { path, .. } => message::pieces(None, path),
+            Part::Words(text) if self.adapter.is_some() || scene.takes_pastes => {
+                message::pieces(self.adapter, text)
+            }
+            Part::Words(text) => [Piece { keys: text.clone(), is_open: false }].into(),
         };
-        self.pasted.add(part);
+        self.pasted.add(part.text());
         attempt.parts_written += 1;
         attempt.enter(Phase::Writing, scene.now);
-        self.write_piece(scene, status, input, out);
+        self.write_piece(scene, cx);
     }
 
-    fn write_piece(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn write_piece(&mut self, scene: &Scene, cx: &mut Context<'_>) {
         let Some(attempt) = &mut self.attempt else { return };
         if let Some(piece) = attempt.pieces.pop_front() {
-            out.send(piece.keys);
+            cx.out.send(piece.keys);
             attempt.is_mid_paste = piece.is_open;
             attempt.since = scene.now;
         }
         if attempt.pieces.is_empty() {
             attempt.enter(Phase::Checking, scene.now);
-            out.look_at(scene.now + READ_CHECK);
+            cx.out.look_at(scene.now + READ_CHECK);
             if attempt.submit_key.is_empty() {
-                self.submit(scene.now, status, input, out);
+                self.submit(scene.now, cx);
             }
         }
-        self.send_between_pastes(&[], out);
+        self.send_between_pastes(&[], cx.out);
     }
 
-    fn check(
-        &mut self,
-        scene: &Scene,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) -> Result<(), &'static str> {
-        let is_shown = scene.input_box().is_some_and(|shown| self.shows_pasted(shown, scene));
+    fn check(&mut self, scene: &Scene, cx: &mut Context<'_>) -> Result<(), &'static str> {
+        let is_shown = self.shows_pasted(scene);
         let Some(attempt) = &mut self.attempt else { return Ok(()) };
-        let Some(read_at) = attempt.read_at(scene, out) else { return Ok(()) };
+        let Some(read_at) = attempt.read_at(scene, cx.out) else { return Ok(()) };
         let Some(shown) = scene.input_box() else {
-            if out.has_come(read_at + ENTER_GAP, scene.now) {
-                self.submit(scene.now, status, input, out);
+            if cx.out.has_come(read_at + ENTER_GAP, scene.now) {
+                self.submit(scene.now, cx);
             }
             return Ok(());
         };
-        let is_blank = attempt.parts[attempt.parts_written - 1].trim().is_empty();
+        let part = &mut attempt.parts[attempt.parts_written - 1];
+        let is_blank = part.text().trim().is_empty();
         let has_changed = shown.text != attempt.shown_before;
+        if let Part::Image { path, fallback } = part
+            && is_shown
+            && has_changed
+            && message::ends_in(shown, path)
+        {
+            // It has stayed text, unless this is a late frame of the words before it.
+            if !cx.out.has_come(read_at + SETTLED, scene.now) {
+                return Ok(());
+            }
+            *part = Part::Words(std::mem::take(fallback));
+            attempt.parts.retain(|part| !part.text().is_empty());
+            attempt.start_over(scene.now, cx.out);
+            return Ok(());
+        }
         if is_shown && has_changed || is_blank && (is_shown || shown.text.is_empty()) {
             attempt.shown_before.clone_from(&shown.text);
             if attempt.parts_written < attempt.parts.len() {
-                self.start_part(scene, status, input, out);
+                self.start_part(scene, cx);
             } else {
-                self.submit(scene.now, status, input, out);
+                self.submit(scene.now, cx);
             }
             return Ok(());
         }
         if let Some((ticket, _)) =
             self.interrupted.take_if(|(_, earlier)| self.pasted.is_shown_with(earlier, shown))
         {
-            status.returned = Some(Returned { ticket, disturbed: true });
+            cx.status.returned = Some(Returned { ticket, disturbed: true });
         }
         // A long paste that is still being drawn keeps the screen busy.
         let patience = if has_changed { MISMATCH_PATIENCE } else { PATIENCE };
         let last_sign = if has_changed { read_at.max(scene.now - scene.quiet) } else { read_at };
-        if !out.has_come(last_sign + patience, scene.now) {
+        if !cx.out.has_come(last_sign + patience, scene.now) {
             return Ok(());
         }
-        if attempt.tries >= MAX_ATTEMPTS {
+        attempt.mismatches += 1;
+        if attempt.mismatches >= MAX_MISMATCHES {
             return Err("its input box does not show what is pasted there");
         }
-        attempt.enter(Phase::Preparing, scene.now);
-        out.look_at(scene.now);
+        attempt.start_over(scene.now, cx.out);
         Ok(())
     }
 
-    fn submit(
-        &mut self,
-        now: Instant,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn submit(&mut self, now: Instant, cx: &mut Context<'_>) {
         let Some(Attempt { ticket, is_raw, submit_key, .. }) = self.attempt.take() else { return };
-        out.send(submit_key);
-        out.look_at(now + QUIET);
-        input.note_submitted();
+        cx.out.send(submit_key);
+        cx.out.look_at(now + QUIET);
+        cx.input.note_submitted();
         if is_raw {
-            input.note_choice(now);
+            cx.input.note_choice(now);
         }
         self.fate = Some(Fate::Submitted { ticket, at: now, has_left: false, is_disturbed: false });
         self.has_just_submitted = true;
-        status.typed = Some((ticket, Typing::Submitted));
+        cx.status.typed = Some((ticket, Typing::Submitted));
     }
 
     /// Gives up the reply that is being typed, which has not been submitted.
-    pub fn withdraw(&mut self, status: &mut Status, input: &mut InputState, out: &mut Outputs) {
+    pub fn withdraw(&mut self, cx: &mut Context<'_>) {
         let is_stranded = self.has_the_box() && self.adapter.is_none();
-        self.stop(
-            if is_stranded { Typing::Abandoned } else { Typing::Withdrawn },
-            status,
-            input,
-            out,
-        );
+        self.stop(if is_stranded { Typing::Abandoned } else { Typing::Withdrawn }, cx);
     }
 
-    fn stop(
-        &mut self,
-        typing: Typing,
-        status: &mut Status,
-        input: &mut InputState,
-        out: &mut Outputs,
-    ) {
+    fn stop(&mut self, typing: Typing, cx: &mut Context<'_>) {
         if self.has_the_box() && self.adapter.is_none() {
-            input.note_abandoned();
+            cx.input.note_abandoned();
         }
         let Some(attempt) = self.attempt.take() else { return };
         if attempt.is_mid_paste {
-            out.send(PASTE_END);
+            cx.out.send(PASTE_END);
         }
-        self.send_between_pastes(&[], out);
-        status.typed = Some((attempt.ticket, typing));
+        self.send_between_pastes(&[], cx.out);
+        cx.status.typed = Some((attempt.ticket, typing));
     }
 }
