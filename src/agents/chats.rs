@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::claude::{Claude, NO_AGENT_VIEW, Session};
 use super::{Adapter, Chat, Identity, Place, check_directory, find_program};
-use crate::job::{Env, Job, Snag, Spec, text};
+use crate::job::{Env, Job, Spec, StartError, text};
 
 /// The agent whose daemon owns the chats.
 pub const OWNER: &dyn Adapter = &Claude;
@@ -126,22 +126,23 @@ pub fn check(spec: &Spec, chat: &Listed) -> Result<(), String> {
 }
 
 /// Makes sure that a followed chat has a process, and never leaves a copy of it behind.
-pub async fn revive(spec: &Spec, env: &Env, allowed: bool) -> Result<(), (Snag, String)> {
-    let other = |cause| (Snag::Other, cause);
+pub async fn revive(spec: &Spec, env: &Env, allowed: bool) -> Result<(), StartError> {
     let id = spec.chat.as_deref().unwrap_or_default();
-    check_directory(&spec.cwd).map_err(other)?;
+    check_directory(&spec.cwd).map_err(StartError::Other)?;
     let cli = Cli { argv: &spec.argv, env, cwd: &spec.cwd };
-    let before = cli.list().await.map_err(other)?;
+    let before = cli.list().await.map_err(StartError::Other)?;
     let chat = before.iter().find(|chat| chat.id.as_deref() == Some(id));
-    let chat = chat.ok_or_else(|| other(format!("Claude Code no longer lists chat {id}")))?;
-    check(spec, chat).map_err(other)?;
+    let chat =
+        chat.ok_or_else(|| StartError::Other(format!("Claude Code no longer lists chat {id}")))?;
+    check(spec, chat).map_err(StartError::Other)?;
     match chat.pid {
         Some(_) => return Ok(()),
-        None if !allowed => return Err((Snag::TooSoon, String::new())),
+        None if !allowed => return Err(StartError::ChatMayReturn),
         None => {}
     }
     // Any other flag would make a copy.
-    let printed = cli.call(&["--bg", "--resume", &chat.session_id]).await.map_err(other)?;
+    let printed =
+        cli.call(&["--bg", "--resume", &chat.session_id]).await.map_err(StartError::Other)?;
     match started_id(&printed) {
         Some(started) if started == id => Ok(()),
         Some(copy) if before.iter().all(|chat| chat.id.as_ref() != Some(&copy)) => {
@@ -150,9 +151,12 @@ pub async fn revive(spec: &Spec, env: &Env, allowed: bool) -> Result<(), (Snag, 
                 Ok(_) => "which was removed".into(),
                 Err(error) => format!("and {error}"),
             };
-            Err(other(format!("waking chat {id} made a copy, {copy}, {fate}")))
+            Err(StartError::Other(format!("waking chat {id} made a copy, {copy}, {fate}")))
         }
-        _ => Err(other(format!("waking chat {id} named no new chat: {}", text::line(&printed)))),
+        _ => Err(StartError::Other(format!(
+            "waking chat {id} named no new chat: {}",
+            text::line(&printed)
+        ))),
     }
 }
 

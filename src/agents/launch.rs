@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::{Adapter, Place, adapter, backup, check_directory, find_program};
 use crate::config::{JobPaths, untilde};
-use crate::job::{Env, Job, Kind, Snag};
+use crate::job::{Env, Job, Kind, StartError};
 
 /// A worker's command line, directory and environment.
 #[derive(Clone, Debug, Default)]
@@ -41,8 +41,7 @@ pub fn command(
     env: Env,
     newer_path: Option<&str>,
     folder: &JobPaths,
-) -> Result<Command, (Snag, String)> {
-    let other = |cause| (Snag::Other, cause);
+) -> Result<Command, StartError> {
     let (spec, conversation) = (&job.spec, &job.conversation);
     let mut command = Command { argv: spec.argv.clone(), cwd: spec.cwd.clone(), env };
     if let Some(chat) = &spec.chat {
@@ -51,7 +50,9 @@ pub fn command(
         let job = with_transcript_found(adapter, job, folder)?;
         adapter.prepare(&job, &mut command);
     } else if let Kind::BuiltIn(name) = &spec.kind {
-        return Err(other(format!("this roost does not know the agent `{name}`; upgrade it")));
+        return Err(StartError::Other(format!(
+            "this roost does not know the agent `{name}`; upgrade it"
+        )));
     } else if let Some(resume) = &conversation.resume {
         command.argv.clone_from(&resume.argv);
         command.cwd = resume.cwd.clone().unwrap_or(command.cwd);
@@ -62,7 +63,7 @@ pub fn command(
         let fill = |arg: &String| arg.replace("{id}", id).replace("{model}", model);
         command.argv = argv.iter().map(fill).collect();
     }
-    check_directory(&command.cwd).map_err(other)?;
+    check_directory(&command.cwd).map_err(StartError::Other)?;
     let find = |command: &Command| find_program(&command.argv[0], &command.env, &command.cwd);
     let mut found = find(&command);
     if let Some(newer) = newer_path.filter(|_| job.is_resumable() && found.is_err()) {
@@ -70,7 +71,7 @@ pub fn command(
         command.env.insert("PATH".into(), old + newer);
         found = find(&command);
     }
-    found.map_err(other)?;
+    found.map_err(StartError::Other)?;
     Ok(command)
 }
 
@@ -79,7 +80,7 @@ fn with_transcript_found(
     adapter: &dyn Adapter,
     job: &Job,
     folder: &JobPaths,
-) -> Result<Job, (Snag, String)> {
+) -> Result<Job, StartError> {
     let (mut job, place) = (job.clone(), Place::of(&job.spec));
     let conversation = &mut job.conversation;
     let id = conversation.id.clone().unwrap_or_default();
@@ -87,7 +88,7 @@ fn with_transcript_found(
         conversation.cursor.transcript.clone().filter(|_| conversation.cursor.is_written())
     else {
         if conversation.unrecorded {
-            return Err((Snag::LostTranscript, never_found(place.data_dir)));
+            return Err(StartError::LostTranscript(never_found(place.data_dir)));
         }
         return Ok(job);
     };
@@ -95,12 +96,12 @@ fn with_transcript_found(
         match adapter.locate(place, &id) {
             Some(moved) => conversation.cursor = moved,
             None => backup::put_back(folder, &id, &path).map_err(|_| {
-                (Snag::LostTranscript, format!("its transcript is gone: {}", path.display()))
+                StartError::LostTranscript(format!("its transcript is gone: {}", path.display()))
             })?,
         }
     }
     if stays_open(adapter, place, &id) {
-        return Err((Snag::Other, open_elsewhere(&id)));
+        return Err(StartError::Other(open_elsewhere(&id)));
     }
     if adapter.about().prunes_transcripts {
         backup::freshen(&conversation.cursor);

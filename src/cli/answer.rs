@@ -5,7 +5,7 @@ use color_eyre::eyre::{Result, bail};
 
 use super::{Context, Job, remark};
 use crate::job::Choice;
-use crate::lifecycle::Action;
+use crate::lifecycle::JobAction;
 
 #[derive(Args)]
 pub struct Answer {
@@ -32,13 +32,15 @@ impl Answer {
         let mut row = super::manage::find_surely(&self.job.job, &mut context.client)?;
         if row.followed && row.dialog.is_some() && row.host_pid.is_none() {
             // Only a way into the chat shows the dialog itself.
-            row = context.client.act(&row.id.to_string(), Action::Respawn)?.0;
+            row = context.client.act(&row.id.to_string(), JobAction::Respawn)?.0;
         }
         let Some(open) = row.dialog else {
             bail!("{} has no dialog open; `roost reply` sends it text", row.name);
         };
-        let action =
-            Action::Answer { dialog: self.dialog.unwrap_or(open.id.clone()), choice: self.choice };
+        let action = JobAction::Answer {
+            dialog: self.dialog.unwrap_or(open.id.clone()),
+            choice: self.choice,
+        };
         let (_, picked) = context.client.act(&row.id.to_string(), action)?;
         remark(&format!("{} · {picked}", open.question));
         Ok(())

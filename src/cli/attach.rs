@@ -8,20 +8,20 @@ use super::{Context, remark};
 use crate::client::attach::{Left, Visit};
 use crate::client::console::Console;
 use crate::config::{self, Settings};
-use crate::job::Row;
-use crate::lifecycle::Action;
+use crate::job::{Ability, Row};
+use crate::lifecycle::JobAction;
 use crate::sys;
 
 pub(super) fn run(job: &str, context: &mut Context) -> Result<()> {
     let row = context.client.find(job)?;
     let paths = context.client.paths.clone();
-    if row.has_ended() && !row.resumable {
+    if !row.can(Ability::Reply) && row.can(Ability::StartAgain) {
         context.out.write_all(&std::fs::read(paths.job(row.id).screen()).unwrap_or_default())?;
         context.out.flush()?;
         remark(&format!("{} · `roost respawn {}` runs it again", state_of(&row), row.id));
         return Ok(());
     }
-    let detach = Settings::load(&paths.config).config.keys.key(config::Action::Detach);
+    let detach = Settings::load(&paths.config).config.keys.key(config::KeyAction::Detach);
     let left = sys::block_on(async {
         let console = &mut Console::open(&paths, "attach")?;
         if row.host_pid.is_none() {
@@ -29,7 +29,7 @@ pub(super) fn run(job: &str, context: &mut Context) -> Result<()> {
         }
         let notices = tokio::sync::mpsc::unbounded_channel().1;
         let left =
-            Visit { console, paths: &paths, row: &row, detach, action: Action::Open, notices }
+            Visit { console, paths: &paths, row: &row, detach, action: JobAction::Open, notices }
                 .run()
                 .await;
         console.await_profile().await;
@@ -44,7 +44,7 @@ pub(super) fn run(job: &str, context: &mut Context) -> Result<()> {
 }
 
 fn state_of(row: &Row) -> String {
-    let cause = if row.state == crate::job::State::Failed {
+    let cause = if row.state == crate::job::RowState::Failed {
         format!(" · {}", row.summary)
     } else {
         String::new()

@@ -10,7 +10,7 @@ use color_eyre::eyre::Result;
 use super::Context;
 use super::daemon::Status;
 use crate::client::dispatch::{default_agent, no_agent, program_of};
-use crate::config::{Action, Config};
+use crate::config::{Config, KeyAction};
 use crate::job::{current_env, text};
 use crate::protocol::client::VERSION;
 use crate::{agents, sys};
@@ -78,7 +78,7 @@ pub(super) fn run(context: &mut Context) -> Result<ExitCode> {
         ("mouse", config.mouse.to_string()),
         ("notify", format!("{:?}", config.notify).to_lowercase()),
         ("notify_command", config.notify_command.clone().unwrap_or_else(|| "none".into())),
-        ("keys.detach", config.keys.key(Action::Detach).to_string()),
+        ("keys.detach", config.keys.key(KeyAction::Detach).to_string()),
     ]);
     for (label, value) in lines {
         writeln!(context.out, "{}", text::plain(format!("{label:<18} {value}").trim_end()))?;

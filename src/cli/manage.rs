@@ -9,8 +9,8 @@ use color_eyre::eyre::{Result, bail};
 
 use super::{Context, Job, completions, remark};
 use crate::client::Client;
-use crate::job::{Row, State};
-use crate::lifecycle::Action;
+use crate::job::{Ability, Row, RowState};
+use crate::lifecycle::JobAction;
 
 #[derive(Args)]
 pub struct Rename {
@@ -52,10 +52,10 @@ pub(super) fn report((row, said): (Row, String)) {
 }
 
 /// Does one thing to each job. Nothing is done unless every one of them can be told.
-pub(super) fn each(jobs: &[String], action: &Action, context: &mut Context) -> Result<ExitCode> {
+pub(super) fn each(jobs: &[String], action: &JobAction, context: &mut Context) -> Result<ExitCode> {
     let client = &mut context.client;
     let mut find = |job: &String| match action {
-        Action::Stop | Action::Interrupt => find_surely(job, client),
+        JobAction::Stop | JobAction::Interrupt => find_surely(job, client),
         _ => client.find(job),
     };
     let ids: BTreeSet<_> = jobs.iter().map(|job| Ok(find(job)?.id)).collect::<Result<_>>()?;
@@ -64,23 +64,25 @@ pub(super) fn each(jobs: &[String], action: &Action, context: &mut Context) -> R
 
 impl Rename {
     pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        context.client.act(&self.job.job, Action::Rename(self.name)).map(drop)
+        context.client.act(&self.job.job, JobAction::Rename(self.name)).map(drop)
     }
 }
 
 impl Respawn {
     pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
-        let is_live_agent = |row: &&Row| row.host_pid.is_some() && row.resumable && !row.followed;
         let jobs = match self.job {
             Some(job) => vec![find_surely(&job, &mut context.client)?.id.to_string()],
             None => {
                 let rows = context.client.list("")?;
-                rows.iter().filter(is_live_agent).map(|row| row.id.to_string()).collect()
+                rows.iter()
+                    .filter(|row| row.can(Ability::Restart))
+                    .map(|row| row.id.to_string())
+                    .collect()
             }
         };
         Ok(super::each(jobs, |job| {
-            let (row, _) = context.client.act(&job, Action::Respawn)?;
-            if row.state == State::Failed && row.host_pid.is_none() {
+            let (row, _) = context.client.act(&job, JobAction::Respawn)?;
+            if row.state == RowState::Failed && row.host_pid.is_none() {
                 bail!("{} did not start: {}", row.name, row.summary);
             }
             remark(&format!("{} is started again", row.name));

@@ -28,7 +28,7 @@ use self::completions::{Job, Jobs};
 use crate::client::Client;
 use crate::config::{Config, Paths};
 use crate::job::{MAX_TEXT_BYTES, check_text, text};
-use crate::lifecycle::Action;
+use crate::lifecycle::JobAction;
 
 macro_rules! example {
     ($line:literal) => {
@@ -235,16 +235,18 @@ impl Command {
             Self::Rename(args) => args.run(context)?,
             Self::Completions(args) => args.run(context)?,
             Self::Man => context.out.write_all(include_bytes!("../../assets/roost.1"))?,
-            Self::Interrupt(args) => return manage::each(&[args.job], &Action::Interrupt, context),
-            Self::Stop(args) => return manage::each(&args.jobs, &Action::Stop, context),
+            Self::Interrupt(args) => {
+                return manage::each(&[args.job], &JobAction::Interrupt, context);
+            }
+            Self::Stop(args) => return manage::each(&args.jobs, &JobAction::Stop, context),
             Self::Rm(args) => return args.run(context),
-            Self::Pin(args) => return manage::each(&args.jobs, &Action::Pin(true), context),
-            Self::Unpin(args) => return manage::each(&args.jobs, &Action::Pin(false), context),
+            Self::Pin(args) => return manage::each(&args.jobs, &JobAction::Pin(true), context),
+            Self::Unpin(args) => return manage::each(&args.jobs, &JobAction::Pin(false), context),
             Self::Archive(args) => {
-                return manage::each(&args.jobs, &Action::Archive(true), context);
+                return manage::each(&args.jobs, &JobAction::Archive(true), context);
             }
             Self::Unarchive(args) => {
-                return manage::each(&args.jobs, &Action::Archive(false), context);
+                return manage::each(&args.jobs, &JobAction::Archive(false), context);
             }
             Self::Respawn(args) => return args.run(context),
             Self::Wait(args) => return args.run(context),

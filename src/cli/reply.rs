@@ -5,7 +5,7 @@ use color_eyre::eyre::Result;
 
 use super::{Context, Job, remark, text_argument};
 use crate::job::ReplyId;
-use crate::lifecycle::Action;
+use crate::lifecycle::JobAction;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("what").required(true).args(["text", "resend", "withdraw"])))]
@@ -32,10 +32,10 @@ impl Reply {
     pub(super) fn run(self, context: &mut Context) -> Result<()> {
         let action = match (self.text, self.withdraw) {
             (Some(text), _) => {
-                Action::Reply { text: text_argument(text)?.into(), raw: self.raw, now: self.now }
+                JobAction::Reply { text: text_argument(text)?.into(), raw: self.raw, now: self.now }
             }
-            (None, Some(number)) => Action::Withdraw(ReplyId(number)),
-            (None, None) => Action::Resend,
+            (None, Some(number)) => JobAction::Withdraw(ReplyId(number)),
+            (None, None) => JobAction::Resend,
         };
         remark(&context.client.act(&self.job.job, action)?.1);
         Ok(())

@@ -39,7 +39,8 @@ fn describe(
     let worktree = row.worktree.as_ref().map(|tree| {
         format!("{} from {:.10}, +{} -{}", tree.branch, tree.base, tree.added, tree.removed)
     });
-    let repeats_answer = answer.as_ref().is_some_and(|answer| text::gist(answer) == row.summary);
+    let repeats_answer =
+        answer.as_ref().is_some_and(|answer| text::answer_start(answer) == row.summary);
     let fields = [
         ("job", Some(format!("{} ({})", row.name, row.id))),
         ("state", Some(format!("{} for {age}{marks}", row.state.label()))),

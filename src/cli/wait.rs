@@ -10,7 +10,7 @@ use color_eyre::eyre::{Result, bail};
 
 use super::{Context, Jobs, remark};
 use crate::client::Interruption;
-use crate::job::{JobId, Row, State};
+use crate::job::{JobId, Row, RowState};
 use crate::protocol::client::Response;
 
 /// As `timeout(1)` has it.
@@ -86,7 +86,7 @@ impl Wait {
         if let Some((name, problem)) = problem {
             remark(&format!("roost: {name}: {problem}"));
         }
-        let failed = ready.iter().any(|row| row.state == State::Failed);
+        let failed = ready.iter().any(|row| row.state == RowState::Failed);
         Ok(u8::from(failed || problem.is_some()).into())
     }
 }

@@ -12,7 +12,7 @@ use super::{Context, completions, manage, remark};
 use crate::client::{Client, Interruption, unexpected};
 use crate::config::tilde;
 use crate::job::{JobId, text};
-use crate::lifecycle::Action;
+use crate::lifecycle::JobAction;
 use crate::protocol::client::{Request, RequestKey, Response, WorktreeView};
 
 #[derive(Args)]
@@ -84,7 +84,7 @@ fn target(wanted: &str, client: &mut Client) -> Result<Target> {
 fn remove_job(id: JobId, discard: bool, client: &mut Client) -> Result<()> {
     let removed = match discard {
         true => client.done(&Request::Discard(RequestKey::random(), id)),
-        false => client.act(&id.to_string(), Action::Remove),
+        false => client.act(&id.to_string(), JobAction::Remove),
     };
     match removed {
         // The supervisor that removed it ended before it could say so.

@@ -13,8 +13,8 @@ use super::Client;
 use super::console::{self, Console, Sensed};
 use crate::config::{JobPaths, Key, Paths};
 use crate::host::{JOB_VARIABLE, NOT_RESPONDING, connect};
-use crate::job::{Row, State, text};
-use crate::lifecycle::Action;
+use crate::job::{Row, RowState, text};
+use crate::lifecycle::JobAction;
 use crate::protocol::Wire;
 use crate::protocol::host::{FromHost, Handover, Parting, ToHost};
 use crate::sys::{self, Lock, Tty};
@@ -43,8 +43,8 @@ pub struct Visit<'a> {
     pub paths: &'a Paths,
     pub row: &'a Row,
     pub detach: Key,
-    /// [`Action::Open`], or [`Action::Reopen`] if the user has asked twice.
-    pub action: Action,
+    /// [`JobAction::Open`], or [`JobAction::Reopen`] if the user has asked twice.
+    pub action: JobAction,
     /// Bytes to put on the terminal meanwhile, such as a notification.
     pub notices: UnboundedReceiver<String>,
 }
@@ -72,13 +72,13 @@ impl Visit<'_> {
             bail!("a job cannot be attached from inside itself");
         }
         if self.row.host_pid.is_some()
-            && self.action == Action::Open
+            && self.action == JobAction::Open
             && let Some(wire) = connect(&folder).await
             && let Some(left) = self.hand_over(wire, &mut typed).await?
         {
             return Ok(left);
         }
-        if !self.row.resumable && self.action == Action::Open && self.row.settled {
+        if !self.row.resumable && self.action == JobAction::Open && self.row.settled {
             return Ok(Left::WorkerEnded);
         }
         let mut bar = format!("Session is starting… · esc or {} leaves", self.detach);
@@ -230,13 +230,13 @@ impl Visit<'_> {
     fn announce_visit(&self) {
         let (paths, id) = (self.paths.clone(), self.row.id.to_string());
         if std::env::var_os("SSH_AUTH_SOCK").is_some() && Lock::holder(&paths.lock()).is_some() {
-            spawn_blocking(move || Client::new(paths).act(&id, Action::Seen).ok());
+            spawn_blocking(move || Client::new(paths).act(&id, JobAction::Seen).ok());
         }
     }
 }
 
 /// Has the job started, and waits for its first picture. `None` if it has already run to its end.
-async fn wake(paths: Paths, row: Row, action: Action) -> Result<Option<Wire>> {
+async fn wake(paths: Paths, row: Row, action: JobAction) -> Result<Option<Wire>> {
     let (folder, id) = (paths.job(row.id), row.id.to_string());
     let mut client = Client::new(paths);
     let asked = spawn_blocking(move || client.act(&id, action).map(|_| client));
@@ -248,5 +248,5 @@ async fn wake(paths: Paths, row: Row, action: Action) -> Result<Option<Wire>> {
         }
     }
     let row = spawn_blocking(move || client.after_worker(row.id)).await??;
-    if row.state == State::Failed { Err(eyre!("{}", row.summary)) } else { Ok(None) }
+    if row.state == RowState::Failed { Err(eyre!("{}", row.summary)) } else { Ok(None) }
 }

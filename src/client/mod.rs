@@ -19,7 +19,7 @@ pub use self::connection::Connection;
 use crate::config::Paths;
 use crate::host::JOB_VARIABLE;
 use crate::job::{Env, JobId, Row, SealedEnv, current_env};
-use crate::lifecycle::Action;
+use crate::lifecycle::JobAction;
 use crate::protocol::Wire;
 use crate::protocol::client::{Hello, PROTOCOL, Request, RequestKey, Response, VERSION};
 use crate::sys::process::{SUPERVISOR, WORKER_MARK};
@@ -312,8 +312,8 @@ impl Client {
         Ok(row)
     }
 
-    pub fn act(&mut self, job: &str, action: Action) -> Result<(Row, String)> {
-        use Action::{Open, Prepare, Reopen, Reply, Resend, Respawn, Seen};
+    pub fn act(&mut self, job: &str, action: JobAction) -> Result<(Row, String)> {
+        use JobAction::{Open, Prepare, Reopen, Reply, Resend, Respawn, Seen};
         let may_wake =
             matches!(action, Reply { .. } | Open | Reopen | Prepare | Respawn | Resend | Seen);
         let env = if may_wake { current_env() } else { Env::new() };

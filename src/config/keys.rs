@@ -101,13 +101,13 @@ macro_rules! actions {
     ($($action:ident $name:literal $keys:literal $help:literal)*) => {
         /// Something that a key does.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-        pub enum Action {
+        pub enum KeyAction {
             $(#[serde(rename = $name)] $action,)*
         }
 
         /// Each action with its name in the settings, its default keys and what it does.
-        pub const ACTIONS: &[(Action, &str, &str, &str)] =
-            &[$((Action::$action, $name, $keys, $help),)*];
+        pub const ACTIONS: &[(KeyAction, &str, &str, &str)] =
+            &[$((KeyAction::$action, $name, $keys, $help),)*];
     };
 }
 
@@ -146,9 +146,9 @@ actions! {
 
 /// The keys in force.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Keys(Vec<(Action, Key)>);
+pub struct KeyBindings(Vec<(KeyAction, Key)>);
 
-impl Default for Keys {
+impl Default for KeyBindings {
     fn default() -> Self {
         let defaults = ACTIONS.iter().flat_map(|(action, _, keys, _)| {
             keys.split(' ').filter_map(|key| Some((*action, key.parse().ok()?)))
@@ -157,28 +157,28 @@ impl Default for Keys {
     }
 }
 
-impl Keys {
-    pub fn rebind(&mut self, action: Action, key: Key) {
+impl KeyBindings {
+    pub fn rebind(&mut self, action: KeyAction, key: Key) {
         self.0.retain(|(bound, _)| *bound != action);
         self.0.insert(self.0.partition_point(|(bound, _)| *bound < action), (action, key));
     }
 
     /// The name of another action that has the same key.
-    pub fn rival(&self, action: Action) -> Option<&'static str> {
+    pub fn rival(&self, action: KeyAction) -> Option<&'static str> {
         let key = self.key(action);
         let (rival, _) = self.0.iter().find(|(other, bound)| *other != action && *bound == key)?;
         ACTIONS.iter().find(|entry| entry.0 == *rival).map(|entry| entry.1)
     }
 
-    pub fn action(&self, key: Key) -> Option<Action> {
+    pub fn action(&self, key: Key) -> Option<KeyAction> {
         self.0.iter().find(|(_, bound)| *bound == key).map(|(action, _)| *action)
     }
 
-    pub fn all(&self, action: Action) -> impl Iterator<Item = Key> {
+    pub fn all(&self, action: KeyAction) -> impl Iterator<Item = Key> {
         self.0.iter().filter(move |(bound, _)| *bound == action).map(|(_, key)| *key)
     }
 
-    pub fn key(&self, action: Action) -> Key {
+    pub fn key(&self, action: KeyAction) -> Key {
         self.all(action).next().expect("every action has a key")
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use serde::Deserialize;
 use toml::Spanned;
 
-pub use keys::{ACTIONS, Action, Key, Keys};
+pub use keys::{ACTIONS, Key, KeyAction, KeyBindings};
 pub use paths::{JobPaths, Paths, tilde, untilde};
 
 use crate::agents;
@@ -55,7 +55,7 @@ struct File {
     mouse: Option<bool>,
     notify: Notify,
     notify_command: Option<String>,
-    keys: BTreeMap<Action, Spanned<Key>>,
+    keys: BTreeMap<KeyAction, Spanned<Key>>,
     agents: BTreeMap<String, Spanned<AgentConfig>>,
 }
 
@@ -68,7 +68,7 @@ pub struct Config {
     pub mouse: bool,
     pub notify: Notify,
     pub notify_command: Option<String>,
-    pub keys: Keys,
+    pub keys: KeyBindings,
     pub agents: BTreeMap<String, AgentConfig>,
 }
 
@@ -81,7 +81,7 @@ impl Default for Config {
             mouse: true,
             notify: Notify::default(),
             notify_command: None,
-            keys: Keys::default(),
+            keys: KeyBindings::default(),
             agents: BTreeMap::new(),
         }
     }
@@ -164,7 +164,7 @@ impl Config {
             if let Some(rival) = config.keys.rival(*action) {
                 return Err(at(line, &format!("{key} is the key of `{rival}`; give that another")));
             }
-            if *action == Action::Detach && key.text().is_some() {
+            if *action == KeyAction::Detach && key.text().is_some() {
                 return Err(at(line, "the detach key must not be one that types; add ctrl+"));
             }
         }
@@ -299,7 +299,7 @@ mod tests {
 
     #[test]
     fn default_keys_are_distinct_and_read_back_as_written() {
-        let keys = Keys::default();
+        let keys = KeyBindings::default();
         for (action, _, written, _) in ACTIONS {
             assert_eq!(keys.rival(*action), None);
             assert_eq!(keys.all(*action).map(String::from).collect::<Vec<_>>().join(" "), *written);

@@ -80,7 +80,7 @@ pub enum Role {
 
 /// Something said in a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Message {
+pub struct ConversationMessage {
     pub role: Role,
     pub text: String,
 }

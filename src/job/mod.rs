@@ -20,9 +20,11 @@ use sha2::{Digest, Sha256};
 use crate::sys::Limits;
 
 pub use env::{Doubt, Env, SealedEnv, Sources, current_env, hide_arguments, is_listed};
-pub use event::{Event, EventKind, Message, Role};
-pub use reply::{Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyView, Ticket, check_text};
-pub use row::{Row, State};
+pub use event::{ConversationMessage, Event, EventKind, Role};
+pub use reply::{
+    Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyStatus, ReplyView, Ticket, check_text,
+};
+pub use row::{Ability, Row, RowState, WaitReason};
 pub use status::{
     Activity, Choice, Dialog, DialogKind, Draft, Exit, Order, Resume, Returned, Status, Typing,
 };
@@ -248,7 +250,7 @@ pub struct Conversation {
     /// The command that the worker said would bring it back.
     pub resume: Option<Resume>,
     /// The start of the last answer.
-    pub gist: Option<String>,
+    pub answer_start: Option<String>,
     /// The question that the last answer ended in.
     pub question: Option<String>,
     pub model: Option<String>,
@@ -294,23 +296,26 @@ pub enum Ending {
     Remove,
 }
 
-/// What kind of thing stopped a worker from starting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Snag {
-    Other,
+/// Why a worker could not be started.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StartError {
     /// The transcript was written and is gone, so trying again is of no use.
-    LostTranscript,
-    /// A secret is missing or different, and the user must agree to go on.
-    Credential,
+    #[error("{0}")]
+    LostTranscript(String),
     /// A followed chat has only just gone, and its own daemon may yet bring it back.
-    TooSoon,
+    #[error("its own daemon may yet bring the chat back")]
+    ChatMayReturn,
+    /// Anything that a later try may get past.
+    #[error("{0}")]
+    Other(String),
 }
 
-/// A wake that failed. The job keeps everything else.
+/// A start that failed. The job keeps everything else.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Setback {
-    pub snag: Snag,
+pub struct StartFailure {
+    /// What the row says.
     pub cause: String,
+    /// When it failed, which the next try is timed from.
     pub at: Timestamp,
 }
 
@@ -330,7 +335,7 @@ pub struct Job {
     pub archived: bool,
     pub unread: bool,
     /// The state last shown, which `changed_at` belongs to.
-    pub state: State,
+    pub state: RowState,
     pub standing: Standing,
     pub conversation: Conversation,
     pub phase: Phase,
@@ -338,7 +343,7 @@ pub struct Job {
     pub ending: Option<Ending>,
     pub reaped: bool,
     pub exit_code: Option<i32>,
-    pub setback: Option<Setback>,
+    pub setback: Option<StartFailure>,
     /// Whether the one restart after a crash in mid-turn has been used.
     pub restarted: bool,
     /// Crashes since the last delivery that found a reply still owed.
@@ -368,7 +373,7 @@ impl Job {
             pinned: false,
             archived: false,
             unread: false,
-            state: State::Idle,
+            state: RowState::Idle,
             standing: Standing::Idle,
             conversation: Conversation::default(),
             phase: Phase::Down,

@@ -1,5 +1,6 @@
 //! Prompts and replies on their way to an agent.
 
+use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -58,16 +59,43 @@ impl Delivery {
         matches!(self, Self::Uncertain | Self::Refused)
     }
 
-    pub fn label(self) -> &'static str {
+    /// As the user sees it.
+    pub fn status(self) -> ReplyStatus {
         match self {
-            Self::Waiting => "waiting",
-            Self::Offered | Self::Typed => "sending",
-            Self::Held => "held",
-            Self::Uncertain => "uncertain",
-            Self::Refused => "refused",
-            Self::Delivered => "delivered",
-            Self::Cancelled => "cancelled",
+            Self::Waiting => ReplyStatus::Waiting,
+            Self::Offered | Self::Typed => ReplyStatus::Sending,
+            Self::Held => ReplyStatus::Held,
+            Self::Uncertain => ReplyStatus::Uncertain,
+            Self::Refused => ReplyStatus::Refused,
+            Self::Delivered => ReplyStatus::Delivered,
+            Self::Cancelled => ReplyStatus::Cancelled,
         }
+    }
+}
+
+/// How far a reply has come, as the JSON has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplyStatus {
+    /// Its turn has not come.
+    Waiting,
+    /// It is with the host, or typed and without a receipt yet.
+    Sending,
+    /// It is set aside until the user next replies or respawns.
+    Held,
+    /// It may or may not have arrived.
+    Uncertain,
+    /// The agent did not take it.
+    Refused,
+    /// It is in the conversation.
+    Delivered,
+    /// It will never be sent.
+    Cancelled,
+}
+
+impl fmt::Display for ReplyStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 
@@ -95,17 +123,17 @@ pub struct Reply {
 pub struct ReplyView {
     pub id: ReplyId,
     pub text: String,
-    pub status: String,
+    pub status: ReplyStatus,
     pub at: Timestamp,
 }
 
 impl ReplyView {
     pub fn is_delivered(&self) -> bool {
-        self.status == Delivery::Delivered.label()
+        self.status == ReplyStatus::Delivered
     }
 
     /// Whether it is still in the outbox.
     pub fn is_pending(&self) -> bool {
-        !self.is_delivered() && self.status != Delivery::Cancelled.label()
+        !self.is_delivered() && self.status != ReplyStatus::Cancelled
     }
 }

@@ -9,7 +9,7 @@ use super::{Dialog, JobId, Worktree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum RowState {
     Working,
     NeedsInput,
     Idle,
@@ -18,7 +18,7 @@ pub enum State {
     Stopped,
 }
 
-impl State {
+impl RowState {
     pub const ALL: [Self; 6] =
         [Self::Working, Self::NeedsInput, Self::Idle, Self::Done, Self::Failed, Self::Stopped];
 
@@ -40,13 +40,87 @@ impl State {
     }
 }
 
+/// Something that can usefully be done with a job now. Clients offer these, and work out no others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ability {
+    /// Open it at once. A job has exactly one of this and the next two.
+    Attach,
+    /// Open it, which first wakes its conversation.
+    Wake,
+    /// Start it again after it has ended, which the view does only when asked twice.
+    StartAgain,
+    /// Send it a message.
+    Reply,
+    /// Answer its dialog.
+    Answer,
+    /// End its turn, or decline its dialog.
+    Interrupt,
+    /// End its worker, or cancel its replies.
+    Stop,
+    /// Replace its live worker, and keep the conversation.
+    Restart,
+    /// Send its held, uncertain and refused replies again.
+    Resend,
+    /// Take back a reply that has not been sent.
+    Withdraw,
+    /// Clear the draft that holds its replies back.
+    DiscardDraft,
+    /// Give up on a reply that is uncertain or was refused.
+    DropReply,
+    /// Dismiss the question that its last answer ended in.
+    MarkDone,
+}
+
+/// What a job's replies wait for, when that takes more than a moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitReason {
+    /// Its last start failed.
+    NextStart,
+    /// A followed chat has gone, and its own daemon gets the first try.
+    ChatsDaemon,
+    /// A dialog is open.
+    Dialog,
+    /// A command is not reading its terminal.
+    Prompt,
+    /// A turn is under way.
+    Turn,
+    /// The user has left text in the agent's input.
+    Draft,
+}
+
+impl WaitReason {
+    /// The words that follow "waiting for".
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::NextStart => "the next try to wake it",
+            Self::ChatsDaemon => "its own daemon's minute to bring the chat back",
+            Self::Dialog => "its dialog",
+            Self::Prompt => "it to ask for input",
+            Self::Turn => "the turn to end",
+            Self::Draft => "the draft in its input to be sent or discarded",
+        }
+    }
+
+    /// The same, with how to get past it from the command line.
+    pub fn with_advice(self) -> String {
+        let advice = match self {
+            Self::Dialog => ": use `roost answer`, or `--now` to decline it",
+            Self::Prompt => "; `--now` types at once",
+            _ => "",
+        };
+        [self.description(), advice].concat()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
     pub id: JobId,
     pub name: String,
     pub agent: String,
     pub cwd: PathBuf,
-    pub state: State,
+    pub state: RowState,
     pub reaped: bool,
     pub pinned: bool,
     pub archived: bool,
@@ -71,12 +145,17 @@ pub struct Row {
     pub replies_waiting: usize,
     pub replies_held: usize,
     pub replies_uncertain: usize,
-    #[serde(default)]
     pub replies_refused: usize,
     /// Why a reply has not arrived, or none can, until the user acts.
-    #[serde(default)]
     pub problem: Option<String>,
+    /// What its replies wait for, in words.
     pub waiting_for: Option<String>,
+    /// The same as a value.
+    pub wait_reason: Option<WaitReason>,
+    /// What can be done with it now.
+    pub can: Vec<Ability>,
+    /// Whether it is a plain command, which has a screen and no conversation.
+    pub is_command: bool,
     pub awake_because: Option<String>,
     pub decided_by: String,
     pub exit_code: Option<i32>,
@@ -94,34 +173,28 @@ impl Row {
     pub fn icon(&self) -> &'static str {
         match self.state {
             _ if self.reaped => "∙",
-            State::Working => "⠿",
-            State::NeedsInput => "?",
-            State::Idle => "○",
-            State::Done => "✓",
-            State::Failed => "✗",
-            State::Stopped => "■",
+            RowState::Working => "⠿",
+            RowState::NeedsInput => "?",
+            RowState::Idle => "○",
+            RowState::Done => "✓",
+            RowState::Failed => "✗",
+            RowState::Stopped => "■",
         }
     }
 
-    /// Whether it has no worker and starts only when asked twice.
-    pub fn has_ended(&self) -> bool {
-        (self.state == State::Stopped || self.host_pid.is_none() && !self.reaped && self.settled)
-            && !self.followed
+    /// Whether that can be done with it now.
+    pub fn can(&self, ability: Ability) -> bool {
+        self.can.contains(&ability)
     }
 
     /// Sorts what needs a person first, then what is working, and the newest first within each.
     pub fn urgency(&self) -> impl Ord + use<> {
         let rank = match self.state {
-            State::NeedsInput => 0,
-            State::Working => 1,
+            RowState::NeedsInput => 0,
+            RowState::Working => 1,
             _ => 2,
         };
         (self.archived, !self.pinned, rank, std::cmp::Reverse(self.changed_at), self.id)
-    }
-
-    /// Whether it has replies that are sent only if the user asks.
-    pub fn can_resend(&self) -> bool {
-        self.replies_held + self.replies_uncertain + self.replies_refused > 0
     }
 
     /// What the user should know about its undelivered replies.

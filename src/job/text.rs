@@ -27,11 +27,6 @@ pub fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// A remark without the advice for the command line that follows its `:` or `;`.
-pub fn without_advice(remark: &str) -> &str {
-    remark.split([':', ';']).next().unwrap_or(remark)
-}
-
 /// The start of the text as one harmless line.
 pub fn line(text: &str) -> String {
     let spaced = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
@@ -105,7 +100,7 @@ pub fn name_of_command(command: &str) -> String {
 }
 
 /// The start of an answer, without its Markdown marks.
-pub fn gist(answer: &str) -> String {
+pub fn answer_start(answer: &str) -> String {
     let lines = answer.lines().filter(|line| !is_fence(line)).take(LINE_CHARS);
     let lines: Vec<_> = lines.map(|line| line.trim_start_matches('#')).collect();
     line(&lines.join(" ")).replace("**", "")
@@ -168,7 +163,7 @@ fn last_question(text: &str) -> Option<String> {
             start = end;
         }
     }
-    found.map(|sentence| gist(sentence.trim_start_matches([' ', '*', '-', '('])))
+    found.map(|sentence| answer_start(sentence.trim_start_matches([' ', '*', '-', '('])))
 }
 
 fn ends_sentence(rest: &str) -> bool {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::turn::Interruption;
-use super::{Leave, Life, Now, Write};
+use super::{Lifecycle, Now, StartConsent, Write};
 use crate::agents::{self, Chat};
 use crate::job::{
-    Activity, Choice, Delivery, Draft, Ending, EventKind, Order, Phase, ReplyId, Snag, Standing,
-    State, check_text, text,
+    Activity, Choice, Delivery, Draft, Ending, EventKind, Order, Phase, ReplyId, RowState,
+    Standing, WaitReason, check_text, text,
 };
 
 /// More than fits on a row.
@@ -17,7 +17,7 @@ const MAX_NAME_CHARS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub enum JobAction {
     /// The first action of every job.
     Dispatch {
         prompt: Option<Arc<str>>,
@@ -57,20 +57,20 @@ pub enum Action {
     Seen,
 }
 
-impl Life {
+impl Lifecycle {
     /// Returns a remark for the user, or why nothing was done.
-    pub fn ask(&mut self, action: Action, now: Now) -> Result<String, String> {
+    pub fn ask(&mut self, action: JobAction, now: Now) -> Result<String, String> {
         self.now = now;
-        if self.job.ending == Some(Ending::Remove) && action != Action::Remove {
+        if self.job.ending == Some(Ending::Remove) && action != JobAction::Remove {
             return Err(format!("{} is being removed", self.job.name));
         }
-        let is_reply = matches!(action, Action::Reply { .. }) && !self.asks_for_secret();
+        let is_reply = matches!(action, JobAction::Reply { .. }) && !self.asks_for_secret();
         let was_down = self.job.phase == Phase::Down || self.job.ending.is_some();
         let remark = self.act(action)?;
         self.settle();
         // Even before the worker has been heard from, what the user did must show.
         self.publish();
-        Ok(match self.waiting_for() {
+        Ok(match self.wait_reason().map(WaitReason::with_advice) {
             Some(reason) if is_reply => format!("stored · waiting for {reason}"),
             _ if is_reply && was_down && !self.is_followed() => {
                 "sent · restarting the session".into()
@@ -79,60 +79,62 @@ impl Life {
         })
     }
 
-    fn act(&mut self, action: Action) -> Result<String, String> {
+    fn act(&mut self, action: JobAction) -> Result<String, String> {
         match action {
-            Action::Dispatch { prompt, raw } => self.dispatch(prompt, raw)?,
-            Action::Reply { text, raw, now } => return self.reply(text, raw, now),
-            Action::Secret(text) => return self.secret(text),
-            Action::Reopen if self.job.phase == Phase::Down => self.respawn()?,
-            Action::Open | Action::Reopen => self.open()?,
-            Action::Prepare if self.job.phase != Phase::Down => {}
-            Action::Prepare if self.is_followed() => {
+            JobAction::Dispatch { prompt, raw } => self.dispatch(prompt, raw)?,
+            JobAction::Reply { text, raw, now } => return self.reply(text, raw, now),
+            JobAction::Secret(text) => return self.secret(text),
+            JobAction::Reopen if self.job.phase == Phase::Down => self.respawn()?,
+            JobAction::Open | JobAction::Reopen => self.open()?,
+            JobAction::Prepare if self.job.phase != Phase::Down => {}
+            JobAction::Prepare if self.is_followed() => {
                 if matches!(self.chat, Some(Chat::Idle | Chat::Busy | Chat::Waiting(_))) {
-                    self.start(Leave::default());
+                    self.start(StartConsent::default());
                 }
             }
-            Action::Prepare if self.job.reaped => self.start(Leave::default()),
-            Action::Prepare => {}
-            Action::Respawn => self.respawn()?,
-            Action::Answer { dialog, choice } => return self.answer(dialog, choice),
-            Action::Interrupt if self.job.state == State::Working || self.dialog().is_some() => {
+            JobAction::Prepare if self.job.reaped => self.start(StartConsent::default()),
+            JobAction::Prepare => {}
+            JobAction::Respawn => self.respawn()?,
+            JobAction::Answer { dialog, choice } => return self.answer(dialog, choice),
+            JobAction::Interrupt
+                if self.job.state == RowState::Working || self.dialog().is_some() =>
+            {
                 // A followed chat can be busy with no way of ours into it.
-                self.act(Action::Prepare)?;
+                self.act(JobAction::Prepare)?;
                 self.interrupt();
             }
-            Action::Interrupt => return Ok(format!("{} is not working", self.job.name)),
-            Action::DiscardDraft => match self.status.as_ref().map(|status| status.draft) {
+            JobAction::Interrupt => return Ok(format!("{} is not working", self.job.name)),
+            JobAction::DiscardDraft => match self.status.as_ref().map(|status| status.draft) {
                 None | Some(Draft::None) => return Err("there is no draft to discard".into()),
                 Some(_) => self.order(Order::DiscardDraft),
             },
-            Action::Withdraw(id) => self.withdraw(id)?,
-            Action::Resend => {
+            JobAction::Withdraw(id) => self.withdraw(id)?,
+            JobAction::Resend => {
                 self.check_receives()?;
                 self.mark_all(Delivery::needs_decision, Delivery::Waiting);
                 self.renew();
             }
-            Action::MarkDone if self.undecided_reply().is_some() => {
+            JobAction::MarkDone if self.undecided_reply().is_some() => {
                 self.close_all(Delivery::needs_decision, Delivery::Cancelled);
             }
-            Action::MarkDone if self.job.standing == Standing::Asked => {
+            JobAction::MarkDone if self.job.standing == Standing::Asked => {
                 self.job.conversation.question = None;
                 self.job.standing = Standing::Done;
             }
-            Action::MarkDone => return Err("it has no question to dismiss".into()),
-            Action::Stop => return Ok(self.stop(Ending::Stop)),
-            Action::Remove => return Ok(self.stop(Ending::Remove)),
-            Action::Shutdown => {
+            JobAction::MarkDone => return Err("it has no question to dismiss".into()),
+            JobAction::Stop => return Ok(self.stop(Ending::Stop)),
+            JobAction::Remove => return Ok(self.stop(Ending::Remove)),
+            JobAction::Shutdown => {
                 self.hold_replies();
                 self.reopen = false;
                 if self.job.phase != Phase::Down && self.job.ending != Some(Ending::Stop) {
                     self.job.ending = Some(Ending::Shutdown);
                 }
             }
-            Action::Pin(pinned) => self.job.pinned = pinned,
-            Action::Archive(archived) => self.job.archived = archived,
-            Action::Rename(name) => self.job.name = Self::check_name(&name)?,
-            Action::Seen => (self.job.unread, self.job.seen_at) = (false, self.now.wall),
+            JobAction::Pin(pinned) => self.job.pinned = pinned,
+            JobAction::Archive(archived) => self.job.archived = archived,
+            JobAction::Rename(name) => self.job.name = Self::check_name(&name)?,
+            JobAction::Seen => (self.job.unread, self.job.seen_at) = (false, self.now.wall),
         }
         Ok(String::new())
     }
@@ -155,7 +157,7 @@ impl Life {
         if self.is_followed() {
             self.look(None);
         } else {
-            self.start(Leave::default());
+            self.start(StartConsent::default());
         }
         Ok(())
     }
@@ -220,7 +222,7 @@ impl Life {
         self.check_receives()?;
         match self.job.ending {
             None if self.job.phase == Phase::Down => {
-                self.start(Leave { revive: true, ..Leave::default() });
+                self.start(StartConsent { may_revive_chat: true, ..StartConsent::default() });
             }
             None | Some(Ending::Copy(_)) => {}
             // The host may refuse a reap, and then there is nothing to restart.
@@ -240,8 +242,7 @@ impl Life {
             self.nudge();
         }
         if self.job.phase == Phase::Down {
-            let asked = self.job.setback.as_ref().is_some_and(|s| s.snag == Snag::Credential);
-            self.start(Leave { new_credential: asked, revive: true });
+            self.start(StartConsent { accepts_changed_secrets: true, may_revive_chat: true });
         } else {
             self.job.ending = Some(Ending::Restart);
         }

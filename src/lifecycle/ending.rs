@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{End, Leave, Life};
+use super::{End, Lifecycle, StartConsent};
 use crate::job::{
-    Activity, Delivery, Ending, EventKind, Exit, Kind, Order, Outcome, Phase, Snag, Standing, text,
+    Activity, Delivery, Ending, EventKind, Exit, Kind, Order, Outcome, Phase, Standing, StartError,
+    text,
 };
 
 /// A job that was working this long before it vanished is old news, not a failure.
@@ -62,7 +63,7 @@ fn cause(end: &End) -> String {
     exit.last_line.as_ref().map_or(how.clone(), |line| format!("{how} · {line}"))
 }
 
-impl Life {
+impl Lifecycle {
     /// Whether its worker is to end, whatever its host thinks of that.
     pub fn must_end(&self) -> bool {
         !matches!(self.job.ending, None | Some(Ending::Reap(_)))
@@ -166,7 +167,7 @@ impl Life {
             Ending::Remove => self.remove(),
             Ending::Stop if in_turn => self.restore(),
             Ending::Stop => {}
-            Ending::Copy(cause) => self.set_back(Snag::Other, &cause),
+            Ending::Copy(cause) => self.set_back(&StartError::Other(cause)),
             Ending::Reap(_) if self.is_followed() => {}
             Ending::Reap(reason) => self.reaped(&reason),
             Ending::Shutdown => {
@@ -183,11 +184,11 @@ impl Life {
                     self.nudge();
                     self.restore();
                 }
-                self.start(Leave { revive: true, ..Leave::default() });
+                self.start(StartConsent { may_revive_chat: true, ..StartConsent::default() });
             }
         }
         if self.reopen {
-            self.start(Leave::default());
+            self.start(StartConsent::default());
         }
     }
 
@@ -207,7 +208,7 @@ impl Life {
             (End::Exited(exit), _) if exit.code == Some(0) && !exit.hung_up => {
                 // A program that reports has already said how it did.
                 if self.turn().is_some() || !matches!(self.job.standing, Standing::Done) {
-                    self.job.conversation.gist.clone_from(&exit.last_line);
+                    self.job.conversation.answer_start.clone_from(&exit.last_line);
                     self.job.conversation.question = None;
                     self.conclude(Outcome::Answered);
                 }
@@ -236,7 +237,7 @@ impl Life {
                 self.stopped("it quit before its prompt");
             }
             End::Exited(exit) if exit.signal != Some(SIGKILL) && !exit.hung_up => {
-                self.set_back(Snag::Other, &cause(end));
+                self.set_back(&StartError::Other(cause(end)));
             }
             _ => {
                 self.job.reaped = self.job.setback.is_none();

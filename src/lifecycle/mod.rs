@@ -1,9 +1,9 @@
 //! The rules of a job's life, with no I/O: inputs and the time in, effects out.
 //!
-//! A driver calls [`Life::ask`] for what a user wants and [`Life::observe`] for what has happened.
+//! A driver calls [`Lifecycle::ask`] for what a user wants and [`Lifecycle::observe`] for what has happened.
 //! After each call it takes the effects, **commits the job's record and every [`Effect::Write`]
 //! in one transaction, and only then carries out the rest**. It calls `observe` with
-//! [`News::Tick`] at [`Life::deadline`]. On that contract, a supervisor may die at any point.
+//! [`Observation::Tick`] at [`Lifecycle::deadline`]. On that contract, a supervisor may die at any point.
 
 mod actions;
 mod ending;
@@ -20,13 +20,14 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-pub use actions::Action;
-pub use outbox::NUDGE;
+pub use actions::JobAction;
+pub use outbox::CONTINUATION;
 pub use wake::{GRACE, RETRY};
 
 use crate::agents::{Chat, Reading};
 use crate::job::{
-    Delivery, EventKind, Exit, Job, Kind, Message, Order, Phase, ReplyId, Run, Snag, Status, text,
+    ConversationMessage, Delivery, EventKind, Exit, Job, Kind, Order, Phase, ReplyId, Run,
+    StartError, Status, text,
 };
 
 /// The time on two clocks. Deadlines use the one that neither jumps nor runs during a suspend.
@@ -44,14 +45,14 @@ impl Now {
 
 /// What has happened to a job's worker.
 #[derive(Clone, Debug)]
-pub enum News {
+pub enum Observation {
     /// The supervisor is in touch with the host of that pid, whether new or adopted.
     Linked(u32),
     /// The connection has ended. Another, or the end of the worker, will follow.
     Unlinked,
     Status(Box<Status>),
     Ended(End),
-    StartFailed(Snag, String),
+    StartFailed(StartError),
     Read(Box<Reading>),
     /// Someone wants to know how a followed chat is doing.
     Poll,
@@ -74,7 +75,7 @@ pub enum End {
 pub enum Effect {
     Write(Write),
     /// Start a host for the job's current run.
-    Start(Leave),
+    Start(StartConsent),
     /// Adopt the host of the job's current run, or find out how it ended.
     Find,
     Order(Order),
@@ -85,11 +86,11 @@ pub enum Effect {
 
 /// What the user has allowed a start to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Leave {
+pub struct StartConsent {
     /// Go on with the secrets that the user was told are missing or different.
-    pub new_credential: bool,
+    pub accepts_changed_secrets: bool,
     /// Bring back a followed chat that has no process.
-    pub revive: bool,
+    pub may_revive_chat: bool,
 }
 
 /// What is stored with the job's record.
@@ -104,7 +105,7 @@ pub enum Write {
     Close(ReplyId, Delivery),
     /// A reply went to a password prompt, so its text must go. This comes before its `Close`.
     Conceal(ReplyId),
-    Message(Message),
+    Message(ConversationMessage),
     /// The job itself goes.
     Remove,
 }
@@ -123,7 +124,7 @@ struct Link {
 
 /// A job, and what is known of it that need not survive a restart.
 #[derive(Clone, Debug)]
-pub struct Life {
+pub struct Lifecycle {
     pub job: Job,
     /// How long it may sit idle by the settings. `None` is for ever.
     pub idle_limit: Option<Duration>,
@@ -161,7 +162,7 @@ fn verdict_in(status: &Status) -> Result<(), String> {
     status.refusal.clone().map_or(Ok(()), Err)
 }
 
-impl Life {
+impl Lifecycle {
     /// Takes up a new job, or a stored one.
     pub fn new(job: Job, idle_limit: Option<Duration>, now: Now) -> Self {
         let recovering = job.phase != Phase::Down;
@@ -189,28 +190,28 @@ impl Life {
     }
 
     /// Takes news of a run. That of an earlier one changes nothing.
-    pub fn observe(&mut self, run: Run, news: News, now: Now) {
+    pub fn observe(&mut self, run: Run, news: Observation, now: Now) {
         self.now = now;
         let current = run == self.job.run && self.job.phase != Phase::Down;
         match news {
-            News::Read(reading) => self.read((run == self.job.run).then_some(*reading)),
-            News::Poll => self.look(None),
-            News::Pressure => self.reap_for_memory(),
-            News::Tick => self.look_if_due(),
+            Observation::Read(reading) => self.read((run == self.job.run).then_some(*reading)),
+            Observation::Poll => self.look(None),
+            Observation::Pressure => self.reap_for_memory(),
+            Observation::Tick => self.look_if_due(),
             _ if !current => {}
-            News::Linked(host_pid) => {
+            Observation::Linked(host_pid) => {
                 self.link = Some(Link { host_pid, sent: 0, told_to_end: false, balked: false });
                 self.judge_last_order(None);
                 self.reads.forget_statuses();
                 self.status = None;
             }
-            News::Unlinked => self.unlink(),
-            News::Status(status) => self.look(Some(watch::Sight::Status(status))),
-            News::Ended(end) => {
+            Observation::Unlinked => self.unlink(),
+            Observation::Status(status) => self.look(Some(watch::Sight::Status(status))),
+            Observation::Ended(end) => {
                 self.unlink();
                 self.look(Some(watch::Sight::End(end)));
             }
-            News::StartFailed(snag, cause) => self.start_failed(snag, cause),
+            Observation::StartFailed(error) => self.start_failed(&error),
         }
         self.settle();
     }
@@ -233,7 +234,7 @@ impl Life {
         std::mem::take(&mut self.effects)
     }
 
-    /// When the next [`News::Tick`] is due. An idle job has none but its reap.
+    /// When the next [`Observation::Tick`] is due. An idle job has none but its reap.
     pub fn deadline(&self) -> Option<Instant> {
         let times = [self.reads.due, self.reap_time(), self.wake_time(), self.interrupt_time()];
         times.into_iter().flatten().min()

@@ -5,16 +5,18 @@
 
 use std::sync::Arc;
 
-use super::{Life, Write};
-use crate::job::{Activity, Delivery, Draft, EventKind, Kind, Order, Phase, Reply, ReplyId, text};
+use super::{Lifecycle, Write};
+use crate::job::{
+    Activity, Delivery, Draft, EventKind, Kind, Order, Phase, Reply, ReplyId, WaitReason, text,
+};
 
 /// What restarts a turn that was cut short.
-pub const NUDGE: &str = "Continue where you left off.";
+pub const CONTINUATION: &str = "Continue where you left off.";
 
 /// Far more than anyone queues; it bounds the record that is rewritten at every change.
 const MAX_OUTBOX: usize = 1000;
 
-impl Life {
+impl Lifecycle {
     pub(super) fn owes(&self) -> bool {
         self.job.outbox.iter().any(|reply| reply.delivery.is_owed())
     }
@@ -38,7 +40,7 @@ impl Life {
         let has_turn =
             self.job.conversation.begun && self.job.is_resumable() && !self.is_followed();
         if has_turn && !self.job.outbox.iter().any(pending) {
-            let reply = self.new_reply(NUDGE.into(), false, true);
+            let reply = self.new_reply(CONTINUATION.into(), false, true);
             self.job.outbox.insert(0, reply);
         }
     }
@@ -174,7 +176,7 @@ impl Life {
     }
 
     /// What the owed replies wait for, if it is more than a moment.
-    pub(super) fn waiting_for(&self) -> Option<String> {
+    pub(super) fn wait_reason(&self) -> Option<WaitReason> {
         // Only the host can tell whether a command that shows no prompt reads all the same.
         let unprompted = self.is_judged_as_command() && self.activity() == Some(&Activity::Silent);
         let waits =
@@ -184,20 +186,18 @@ impl Life {
         let reason = match self.activity() {
             _ if self.job.ending.is_some() => return None,
             _ if self.job.phase == Phase::Down && self.job.setback.is_some() => {
-                "the next try to wake it"
+                WaitReason::NextStart
             }
             _ if self.job.phase == Phase::Down && self.gone_since.is_some() => {
-                "its own daemon's minute to bring the chat back"
+                WaitReason::ChatsDaemon
             }
             _ if self.interrupting.is_some() => return None,
-            Some(Activity::Blocked(_)) => {
-                "its dialog: use `roost answer`, or `--now` to decline it"
-            }
-            Some(_) if self.is_judged_as_command() => "it to ask for input; `--now` types at once",
-            Some(_) if self.turn().is_some() || self.in_flight().is_some() => "the turn to end",
-            Some(_) if draft => "the draft in its input to be sent or discarded",
+            Some(Activity::Blocked(_)) => WaitReason::Dialog,
+            Some(_) if self.is_judged_as_command() => WaitReason::Prompt,
+            Some(_) if self.turn().is_some() || self.in_flight().is_some() => WaitReason::Turn,
+            Some(_) if draft => WaitReason::Draft,
             _ => return None,
         };
-        Some(reason.into())
+        Some(reason)
     }
 }

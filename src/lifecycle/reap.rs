@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Life;
+use super::Lifecycle;
 use crate::agents;
 use crate::job::{Draft, Ending, Keep, Order, Phase, text};
 
@@ -21,7 +21,7 @@ const FOLLOWED_DIALOG_LIMIT: Duration = Duration::from_secs(2 * 3600);
 /// A task with no end is looked at again after this long.
 const TASK_RECHECK: Duration = Duration::from_secs(24 * 3600);
 
-impl Life {
+impl Lifecycle {
     fn limit(&self) -> Option<Duration> {
         match self.job.spec.keep {
             Some(Keep::Forever) => None,
@@ -65,7 +65,7 @@ impl Life {
             () if let Some(work) = &status.background => {
                 return Some(format!("background work: {work}"));
             }
-            () if unsaved && conversation.begun && conversation.gist.is_some() => {
+            () if unsaved && conversation.begun && conversation.answer_start.is_some() => {
                 "its conversation is not on disk"
             }
             () if self.limit().is_none() => "it has no idle limit",

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::turn::LAG;
-use super::{Life, Write};
+use super::{Lifecycle, Write};
 use crate::agents::Entry;
 use crate::job::{Activity, Delivery, EventKind, Phase, Reply, Returned, Status, Typing};
 
@@ -38,7 +38,7 @@ fn is_worded_as(said: &str, reply: &Reply) -> bool {
         || said.split_whitespace().collect::<String>().ends_with(&typed)
 }
 
-impl Life {
+impl Lifecycle {
     fn typing_in<'a>(&self, status: &'a Status) -> Option<&'a Typing> {
         let typed = status.typed.as_ref().filter(|(ticket, _)| *ticket == self.job.last_ticket);
         typed.map(|(_, typing)| typing)

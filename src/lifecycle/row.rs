@@ -1,9 +1,12 @@
 //! What a job shows. Its state is derived here, and nowhere assigned.
 
-use super::Life;
-use crate::job::{Activity, Delivery, Draft, EventKind, Kind, Phase, Row, Standing, State, text};
+use super::Lifecycle;
+use crate::job::{
+    Ability, Activity, Delivery, Draft, EventKind, Kind, Phase, Row, RowState, Standing,
+    WaitReason, text,
+};
 
-impl Life {
+impl Lifecycle {
     /// What holds the worker up until a person acts, and the signal that says so.
     fn obstacle(&self) -> Option<(String, &'static str)> {
         self.obstacle_on_screen()
@@ -54,18 +57,18 @@ impl Life {
             && self.owes()
     }
 
-    fn state(&self) -> State {
+    fn state(&self) -> RowState {
         let retrying = self.job.phase != Phase::Down && self.owes();
         match self.job.standing {
-            Standing::Stopped(_) => State::Stopped,
-            _ if self.obstacle().is_some() => State::NeedsInput,
-            _ if self.job.setback.is_some() && !retrying => State::Failed,
-            _ if self.owes() => State::Working,
-            Standing::Working(_) => State::Working,
-            Standing::Asked => State::NeedsInput,
-            Standing::Idle => State::Idle,
-            Standing::Done => State::Done,
-            Standing::Failed(_) => State::Failed,
+            Standing::Stopped(_) => RowState::Stopped,
+            _ if self.obstacle().is_some() => RowState::NeedsInput,
+            _ if self.job.setback.is_some() && !retrying => RowState::Failed,
+            _ if self.owes() => RowState::Working,
+            Standing::Working(_) => RowState::Working,
+            Standing::Asked => RowState::NeedsInput,
+            Standing::Idle => RowState::Idle,
+            Standing::Done => RowState::Done,
+            Standing::Failed(_) => RowState::Failed,
         }
     }
 
@@ -75,7 +78,7 @@ impl Life {
             return;
         }
         (self.job.state, self.job.changed_at) = (state, self.now.wall);
-        if let Some((question, _)) = self.obstacle().filter(|_| state == State::NeedsInput) {
+        if let Some((question, _)) = self.obstacle().filter(|_| state == RowState::NeedsInput) {
             self.event(EventKind::Question, &question);
         }
     }
@@ -84,18 +87,20 @@ impl Life {
         let job = &self.job;
         let message = self.status.as_ref().and_then(|status| status.message.as_deref());
         match (&job.standing, &job.setback) {
-            (_, Some(setback)) if job.state == State::Failed => setback.cause.clone(),
+            (_, Some(setback)) if job.state == RowState::Failed => setback.cause.clone(),
             (Standing::Stopped(note), _) => note.clone(),
             (Standing::Working(_), _) => {
                 message.map(text::line).or_else(|| self.doing.clone()).unwrap_or_default()
             }
-            _ if job.state == State::Working && job.phase != Phase::Up => "starting…".into(),
-            _ if job.state == State::Working => String::new(),
+            _ if job.state == RowState::Working && job.phase != Phase::Up => "starting…".into(),
+            _ if job.state == RowState::Working => String::new(),
             (Standing::Failed(cause), _) => cause.clone(),
-            (Standing::Idle, _) if job.conversation.gist.is_some() || job.conversation.begun => {
+            (Standing::Idle, _)
+                if job.conversation.answer_start.is_some() || job.conversation.begun =>
+            {
                 "at its prompt".into()
             }
-            _ => job.conversation.gist.clone().unwrap_or_default(),
+            _ => job.conversation.answer_start.clone().unwrap_or_default(),
         }
     }
 
@@ -104,7 +109,9 @@ impl Life {
         match self.job.standing {
             _ if let Some((_, signal)) = self.obstacle() => signal,
             Standing::Stopped(_) => "how its worker ended",
-            _ if self.job.state == State::Failed && self.job.setback.is_some() => "a failed start",
+            _ if self.job.state == RowState::Failed && self.job.setback.is_some() => {
+                "a failed start"
+            }
             Standing::Working(_) if self.is_judged_as_command() => "it runs, and sends no report",
             _ if self.job.exit_code.is_some() => "its exit status",
             Standing::Working(_) => "its status report",
@@ -123,7 +130,7 @@ impl Life {
             || job.phase != Phase::Down && self.link.is_none()
             || job.ending.is_some();
         let unnamed = job.spec.kind == Kind::Custom && !job.spec.argv.concat().contains("{id}");
-        Row {
+        let mut row = Row {
             id: job.id,
             name: job.name.clone(),
             agent: job.spec.agent.clone(),
@@ -135,14 +142,14 @@ impl Life {
             unread: job.unread,
             followed: self.is_followed(),
             resumable: job.is_resumable(),
-            settled: job.state != State::Working && !in_motion,
+            settled: job.state != RowState::Working && !in_motion,
             pid: self.link.as_ref().and(self.status.as_ref()).map(|status| status.pid),
             host_pid: self.link.as_ref().map(|link| link.host_pid),
             session_id: job.conversation.id.clone().filter(|_| !unnamed),
             model: job.conversation.model.clone().or_else(|| job.spec.model.clone()),
             tokens: job.conversation.tokens,
             summary: self.summary(),
-            question: obstacle.or(asked).filter(|_| job.state == State::NeedsInput),
+            question: obstacle.or(asked).filter(|_| job.state == RowState::NeedsInput),
             dialog: self.dialog().cloned(),
             secret: self.asks_for_secret(),
             draft: self.is_held_by_draft(),
@@ -151,13 +158,45 @@ impl Life {
             replies_uncertain: count(|delivery| delivery == Delivery::Uncertain),
             replies_refused: count(|delivery| delivery == Delivery::Refused),
             problem: self.problem(),
-            waiting_for: self.waiting_for(),
+            waiting_for: self.wait_reason().map(WaitReason::with_advice),
+            wait_reason: self.wait_reason(),
+            can: Vec::new(),
+            is_command: job.spec.kind == Kind::Command && !job.is_resumable(),
             awake_because: self.awake_because(),
             decided_by: self.decided_by().into(),
             exit_code: job.exit_code,
             worktree: job.worktree.clone(),
             created_at: job.created_at,
             changed_at: job.changed_at,
-        }
+        };
+        row.can = self.abilities(&row);
+        row
+    }
+
+    fn abilities(&self, row: &Row) -> Vec<Ability> {
+        let has_gone = row.host_pid.is_none() && !row.reaped && row.settled;
+        let has_ended = !row.followed && (row.state == RowState::Stopped || has_gone);
+        let can_resend = row.replies_held + row.replies_uncertain + row.replies_refused > 0;
+        let is_asking = row.state == RowState::NeedsInput && row.dialog.is_none() && !row.draft;
+        let has_undecided_reply = self.undecided_reply().is_some();
+        let abilities = [
+            (Ability::Attach, !has_ended && !row.reaped),
+            (Ability::Wake, !has_ended && row.reaped),
+            (Ability::StartAgain, has_ended),
+            (Ability::Reply, row.resumable || !has_ended),
+            (Ability::Answer, row.dialog.is_some()),
+            (Ability::Interrupt, row.state == RowState::Working || row.dialog.is_some()),
+            (Ability::Stop, !has_ended || row.replies_waiting + row.replies_held > 0),
+            (Ability::Restart, row.host_pid.is_some() && row.resumable && !row.followed),
+            (Ability::Resend, can_resend),
+            (Ability::Withdraw, can_resend || row.replies_waiting > 0),
+            (Ability::DiscardDraft, row.draft),
+            (Ability::DropReply, has_undecided_reply),
+            (
+                Ability::MarkDone,
+                is_asking && !has_undecided_reply && self.job.standing == Standing::Asked,
+            ),
+        ];
+        abilities.into_iter().filter_map(|(ability, holds)| holds.then_some(ability)).collect()
     }
 }

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Life, Write};
+use super::{Lifecycle, Write};
 use crate::job::{
-    Activity, Dialog, EventKind, Message, Order, Outcome, Phase, Role, Standing, Turn, text,
+    Activity, ConversationMessage, Dialog, EventKind, Order, Outcome, Phase, Role, Standing, Turn,
+    text,
 };
 
 /// How long one of the two may trail the other. The worst seen is 215 ms.
@@ -35,7 +36,7 @@ impl Interruption {
     }
 }
 
-impl Life {
+impl Lifecycle {
     pub(super) fn activity(&self) -> Option<&Activity> {
         self.status.as_ref().map(|status| &status.activity)
     }
@@ -97,10 +98,10 @@ impl Life {
     }
 
     pub(super) fn note_answer(&mut self, text: String) {
-        self.job.conversation.gist = Some(text::gist(&text));
+        self.job.conversation.answer_start = Some(text::answer_start(&text));
         self.job.conversation.question = text::question(&text);
-        self.doing.clone_from(&self.job.conversation.gist);
-        self.write(Write::Message(Message { role: Role::Agent, text }));
+        self.doing.clone_from(&self.job.conversation.answer_start);
+        self.write(Write::Message(ConversationMessage { role: Role::Agent, text }));
         if matches!(self.job.standing, Standing::Asked | Standing::Done) {
             self.restore();
         }
@@ -155,8 +156,8 @@ impl Life {
             }
             (None, _) if !late => return,
             // The transcript has nothing that roost can read, so the report alone decides.
-            (None, _) if reported && self.job.conversation.gist.is_none() => {
-                self.job.conversation.gist = Some(String::new());
+            (None, _) if reported && self.job.conversation.answer_start.is_none() => {
+                self.job.conversation.answer_start = Some(String::new());
                 Outcome::Answered
             }
             (None, _) => return self.restore(),
@@ -171,7 +172,7 @@ impl Life {
             Outcome::Cancelled => self.job.standing = Standing::Idle,
             Outcome::Failed(cause) => self.fail(&cause),
             Outcome::Answered => {
-                let gist = self.job.conversation.gist.get_or_insert_default().clone();
+                let gist = self.job.conversation.answer_start.get_or_insert_default().clone();
                 // What the job now waits for is announced in its place.
                 let is_held_up = self.dialog().is_some() || self.undecided_reply().is_some();
                 match self.job.conversation.question.clone() {
@@ -195,7 +196,7 @@ impl Life {
         self.idle_since = self.now.steady;
         self.job.standing = match &self.job.conversation {
             conversation if conversation.question.is_some() => Standing::Asked,
-            conversation if conversation.gist.is_some() => Standing::Done,
+            conversation if conversation.answer_start.is_some() => Standing::Done,
             _ => Standing::Idle,
         };
     }

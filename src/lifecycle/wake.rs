@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Effect, Leave, Life, Now};
+use super::{Effect, Lifecycle, Now, StartConsent};
 use crate::agents::{self, Chat};
-use crate::job::{Cursor, Delivery, EventKind, Kind, Phase, Setback, Snag, Standing, Turn, text};
+use crate::job::{
+    Cursor, Delivery, EventKind, Kind, Phase, Standing, StartError, StartFailure, Turn, text,
+};
 
 /// How long a job whose wake failed is left alone, unless the user acts.
 pub const RETRY: Duration = Duration::from_secs(15 * 60);
@@ -13,13 +15,13 @@ pub const RETRY: Duration = Duration::from_secs(15 * 60);
 pub const GRACE: Duration = Duration::from_secs(60);
 
 /// When a wake that failed under an earlier supervisor may be tried again.
-pub(super) fn retry_time(setback: &Setback, now: Now) -> Instant {
+pub(super) fn retry_time(setback: &StartFailure, now: Now) -> Instant {
     let passed = now.wall.duration_since(setback.at).try_into().unwrap_or_default();
     now.steady + RETRY.saturating_sub(passed)
 }
 
-impl Life {
-    pub(super) fn start(&mut self, leave: Leave) {
+impl Lifecycle {
+    pub(super) fn start(&mut self, leave: StartConsent) {
         if self.job.is_resumable() && matches!(self.job.standing, Standing::Stopped(_)) {
             self.restore();
         }
@@ -29,7 +31,7 @@ impl Life {
         if !job.is_resumable() {
             job.standing = Standing::Working(Turn::default());
             (job.progress_at, job.setback) = (self.now.wall, None);
-            (job.conversation.gist, job.conversation.question) = (None, None);
+            (job.conversation.answer_start, job.conversation.question) = (None, None);
         }
         // Chosen before the agent runs, so that a crash cannot hide where it wrote.
         let fresh = match &job.spec.kind {
@@ -64,7 +66,10 @@ impl Life {
 
     pub(super) fn wake_if_owed(&mut self) {
         if self.wake_time().is_some_and(|at| at <= self.now.steady) {
-            self.start(Leave { revive: self.gone_since.is_some(), ..Leave::default() });
+            self.start(StartConsent {
+                may_revive_chat: self.gone_since.is_some(),
+                ..StartConsent::default()
+            });
         }
     }
 
@@ -76,36 +81,33 @@ impl Life {
         }
     }
 
-    pub(super) fn start_failed(&mut self, snag: Snag, cause: String) {
+    pub(super) fn start_failed(&mut self, error: &StartError) {
         (self.job.phase, self.link, self.status) = (Phase::Down, None, None);
         self.recovering = false;
         if let Some(ending) = self.job.ending.take() {
             return self.ended_as_asked(ending);
         }
-        if snag == Snag::TooSoon {
+        if *error == StartError::ChatMayReturn {
             self.chat = None;
         } else if self.job.is_resumable() {
-            self.set_back(snag, &cause);
+            self.set_back(error);
         } else {
-            self.fail(&cause);
+            self.fail(&error.to_string());
             self.drop_replies();
-            // Only so that the next respawn counts as the user's agreement.
-            self.job.setback =
-                (snag == Snag::Credential).then_some(Setback { snag, cause, at: self.now.wall });
         }
     }
 
     /// Fails a wake, and loses nothing.
-    pub(super) fn set_back(&mut self, snag: Snag, cause: &str) {
-        let cause = text::line(cause);
+    pub(super) fn set_back(&mut self, error: &StartError) {
+        let cause = text::line(&error.to_string());
         if self.job.setback.as_ref().is_none_or(|last| last.cause != cause) {
             let first = self.job.run.0 == 1 && !self.is_followed();
             self.event(if first { EventKind::Failed } else { EventKind::ReviveFailed }, &cause);
             self.log(if first { "start failed" } else { "revive failed" }, &cause);
         }
-        self.job.setback = Some(Setback { snag, cause, at: self.now.wall });
+        self.job.setback = Some(StartFailure { cause, at: self.now.wall });
         self.retry_at = Some(self.now.steady + RETRY);
-        if snag == Snag::LostTranscript {
+        if matches!(error, StartError::LostTranscript(_)) {
             self.hold_replies();
         }
     }

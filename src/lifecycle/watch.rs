@@ -6,11 +6,11 @@
 use std::time::{Duration, Instant};
 
 use super::receipt::Author;
-use super::{Effect, End, Life, Write};
+use super::{Effect, End, Lifecycle, Write};
 use crate::agents::{Chat, Entry, Identity, Reading};
 use crate::job::{
-    Activity, Conversation, Delivery, Dialog, DialogKind, Draft, Ending, EventKind, Message,
-    Outcome, Phase, Role, Standing, Status, text,
+    Activity, Conversation, ConversationMessage, Delivery, Dialog, DialogKind, Draft, Ending,
+    EventKind, Outcome, Phase, Role, Standing, Status, text,
 };
 
 /// How long a resumed agent gets to name its conversation. A version that never does must not
@@ -63,7 +63,7 @@ impl Reads {
     }
 }
 
-impl Life {
+impl Lifecycle {
     pub(super) fn look(&mut self, sight: Option<Sight>) {
         self.reads.due = None;
         if !self.job.spec.kind.has_transcript() {
@@ -237,7 +237,7 @@ impl Life {
             match entry {
                 Entry::Said(_) => conversation.question = None,
                 Entry::Text(answer) => {
-                    conversation.gist = Some(text::gist(&answer));
+                    conversation.answer_start = Some(text::answer_start(&answer));
                     conversation.question = text::question(&answer);
                 }
                 Entry::Setting { name, value } => {
@@ -265,7 +265,7 @@ impl Life {
                     self.job.conversation.begun = true;
                     self.job.conversation.question = None;
                     if past || !self.receipt(&text, author) {
-                        self.write(Write::Message(Message { role: Role::User, text }));
+                        self.write(Write::Message(ConversationMessage { role: Role::User, text }));
                     }
                     if !past {
                         self.open_turn();

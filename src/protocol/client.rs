@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::host::{Picture, Position};
-use crate::job::{Cursor, Env, Event, JobId, Message, ReplyView, Row, Size, Spec};
-use crate::lifecycle::Action;
+use crate::job::{ConversationMessage, Cursor, Env, Event, JobId, ReplyView, Row, Size, Spec};
+use crate::lifecycle::JobAction;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -73,7 +73,7 @@ pub enum Request {
     Act {
         key: RequestKey,
         job: String,
-        action: Action,
+        action: JobAction,
         env: Env,
     },
     /// Removes a job, and saves and removes its worktree whatever that holds.
@@ -130,7 +130,7 @@ pub struct Detail {
     pub answer: Option<String>,
     pub replies: Vec<ReplyView>,
     /// The end of the conversation.
-    pub messages: Vec<Message>,
+    pub messages: Vec<ConversationMessage>,
     /// What has happened since the user last looked.
     pub unseen: Vec<Event>,
 }

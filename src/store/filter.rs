@@ -3,7 +3,7 @@
 
 use memchr::arch::all::packedpair::Pair;
 
-use crate::job::{Row, State, text};
+use crate::job::{Row, RowState, text};
 
 /// Longer than anyone searches for.
 const MAX_FILTER_BYTES: usize = 1000;
@@ -49,7 +49,7 @@ impl Filter {
                 }
             }
         }
-        let names = State::ALL.map(State::name).into_iter().chain(MARKS.map(|mark| mark.0));
+        let names = RowState::ALL.map(RowState::name).into_iter().chain(MARKS.map(|mark| mark.0));
         let names: Vec<_> = names.collect();
         match parsed.states.iter().find(|state| !names.iter().any(|name| name.starts_with(*state)))
         {

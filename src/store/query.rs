@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::{Store, from_word};
-use crate::job::{Delivery, Event, Job, JobId, Message, ReplyId, ReplyView, Role, Row};
+use crate::job::{ConversationMessage, Delivery, Event, Job, JobId, ReplyId, ReplyView, Role, Row};
 use crate::protocol::client::Detail;
 
 pub const EVENT_PAGE: usize = 1000;
@@ -74,7 +74,7 @@ impl Store {
                 let open =
                     job.outbox.iter().find(|reply| reply.id == id).map(|reply| reply.delivery);
                 let closed = row.get::<_, Option<String>>(2)?.map(from_word).transpose()?;
-                let status = open.or(closed).unwrap_or(Delivery::Cancelled).label().into();
+                let status = open.or(closed).unwrap_or(Delivery::Cancelled).status();
                 let at = Timestamp::from_millisecond(row.get(1)?)?;
                 Ok(ReplyView { id, at, status, text: shorten(row.get(3)?) })
             },
@@ -82,7 +82,7 @@ impl Store {
         let mut messages = self.all(
             "SELECT role, text FROM messages WHERE job = ? AND place > 0 ORDER BY place DESC LIMIT ?",
             params![job.id.0, TAIL_MESSAGES],
-            |row| Ok(Message { role: from_word(row.get(0)?)?, text: shorten(row.get(1)?) }),
+            |row| Ok(ConversationMessage { role: from_word(row.get(0)?)?, text: shorten(row.get(1)?) }),
         )?;
         let answer = self.all(
             "SELECT text FROM messages WHERE job = ? AND role = ? ORDER BY place DESC LIMIT 1",
@@ -98,7 +98,7 @@ impl Store {
         messages.reverse();
         unseen.reverse();
         // After `/new`, the last answer belongs to a conversation that the job has left.
-        let answer = answer.into_iter().next().filter(|_| job.conversation.gist.is_some());
+        let answer = answer.into_iter().next().filter(|_| job.conversation.answer_start.is_some());
         Ok(Detail { row, answer, replies, messages, unseen })
     }
 }

@@ -106,7 +106,7 @@ stored_struct!(Record = job::Job {
     pinned: bool,
     archived: bool,
     unread: bool,
-    state: State,
+    state: RowState,
     standing: Standing,
     conversation: Conversation,
     phase: Phase,
@@ -114,7 +114,7 @@ stored_struct!(Record = job::Job {
     ending: Option<Ending>,
     reaped: bool,
     exit_code: Option<i32>,
-    setback: Option<Setback>,
+    setback: Option<StartFailure>,
     restarted: bool,
     stumbles: u8,
     ends: u32,
@@ -164,7 +164,8 @@ stored_struct!(Conversation = job::Conversation {
     reports: bool,
     begun: bool,
     resume: Option<Resume>,
-    gist: Option<String>,
+    #[serde(rename = "gist")]
+    answer_start: Option<String>,
     question: Option<String>,
     model: Option<String>,
     tokens: u64,
@@ -191,14 +192,13 @@ stored_struct!(Reply = job::Reply {
 
 stored_struct!(Resume = job::Resume { argv: Vec<String>, cwd: Option<PathBuf>, });
 stored_struct!(Turn = job::Turn { reported: bool, recorded: Option<Outcome>, });
-stored_struct!(Setback = job::Setback { snag: Snag, cause: String, at: Timestamp });
+stored_struct!(StartFailure = job::StartFailure { cause: String, at: Timestamp });
 
 stored_enum!(Kind = job::Kind { Custom, Command, Followed, #[serde(untagged)] BuiltIn(name: String), });
 stored_enum!(Keep = job::Keep { Forever, Millis(millis: u64), });
-stored_enum!(State = job::State { Working, NeedsInput, Idle, Done, Failed, Stopped });
+stored_enum!(RowState = job::RowState { Working, NeedsInput, Idle, Done, Failed, Stopped });
 stored_enum!(Phase = job::Phase { Down, Starting, Up });
 stored_enum!(Outcome = job::Outcome { Answered, Cancelled, Failed(cause: String), });
-stored_enum!(Snag = job::Snag { Other, LostTranscript, Credential, TooSoon });
 
 stored_enum!(Standing = job::Standing {
     Working(turn: Turn), Asked, Idle, Done, Failed(cause: String), Stopped(note: String),
@@ -229,7 +229,7 @@ pub fn stand_in(id: JobId, record: &str, cause: &str) -> job::Job {
     let standing = job::Standing::Failed(format!("its record cannot be read: {cause}"));
     job::Job {
         standing,
-        state: job::State::Failed,
+        state: job::RowState::Failed,
         ..job::Job::new(id, name, spec, Timestamp::now())
     }
 }

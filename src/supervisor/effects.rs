@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::link::Errand;
 use super::{Message, Supervisor, cannot_store, notify};
-use crate::job::{Event, EventKind, Job, JobId, Order, Phase, Row, SealedEnv, Snag};
-use crate::lifecycle::{Effect, Leave, Life, News, Now, Write};
+use crate::job::{Event, EventKind, Job, JobId, Order, Phase, Row, SealedEnv, StartError};
+use crate::lifecycle::{Effect, Lifecycle, Now, Observation, StartConsent, Write};
 use crate::protocol::client::{RequestKey, Response};
 use crate::store::Commit;
 use crate::sys::Lock;
@@ -38,7 +38,7 @@ fn needs_no_commit(effect: &Effect) -> bool {
 }
 
 impl Supervisor {
-    pub(super) fn step(&mut self, id: JobId, change: impl FnOnce(&mut Life, Now)) {
+    pub(super) fn step(&mut self, id: JobId, change: impl FnOnce(&mut Lifecycle, Now)) {
         let _ = self.try_step(id, Asked::default(), |life, now| {
             change(life, now);
             Ok(())
@@ -49,7 +49,7 @@ impl Supervisor {
         &mut self,
         id: JobId,
         asked: Asked<'_>,
-        change: impl FnOnce(&mut Life, Now) -> Result<T, String>,
+        change: impl FnOnce(&mut Lifecycle, Now) -> Result<T, String>,
     ) -> Result<T, String> {
         let slot = self.slots.get_mut(&id).ok_or("that job has been removed")?;
         let (now, mut life) = (Now::get(), slot.life.clone());
@@ -177,15 +177,15 @@ impl Supervisor {
         }
     }
 
-    pub(super) fn start(&mut self, id: JobId, leave: Leave) {
+    pub(super) fn start(&mut self, id: JobId, leave: StartConsent) {
         let Some(errand) = self.slots.get(&id).map(|slot| self.errand(&slot.life.job)) else {
             return;
         };
-        let no_host = |error| (Snag::Other, format!("cannot start its host: {error}"));
+        let no_host = |error| StartError::Other(format!("cannot start its host: {error}"));
         let environment = self.check_startable(id).and_then(|()| self.environment_for(id, leave));
         match environment.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
             Ok((host, environment)) => drop(tokio::spawn(errand.start(host, environment, leave))),
-            Err((snag, cause)) => errand.tell(News::StartFailed(snag, cause)),
+            Err(error) => errand.tell(Observation::StartFailed(error)),
         }
     }
 
@@ -201,11 +201,10 @@ impl Supervisor {
         })
     }
 
-    fn check_startable(&self, id: JobId) -> Result<(), (Snag, String)> {
+    fn check_startable(&self, id: JobId) -> Result<(), StartError> {
         let job = &self.slots[&id].life.job;
         if job.spec.argv.is_empty() {
-            return Err((
-                Snag::Other,
+            return Err(StartError::Other(
                 "its record cannot be read, so it can only be removed".into(),
             ));
         }
@@ -214,7 +213,7 @@ impl Supervisor {
         if let Some(other) = written.and_then(|conversation| self.owner_of(conversation, Some(id)))
             && other.phase != Phase::Down
         {
-            return Err((Snag::Other, format!("its conversation is open in job {}", other.id)));
+            return Err(StartError::Other(format!("its conversation is open in job {}", other.id)));
         }
         Ok(())
     }

@@ -12,8 +12,8 @@ use crate::agents::{self, Identity};
 use crate::config::{JobPaths, Paths};
 use crate::host;
 use crate::host::nursery::NewHost;
-use crate::job::{Env, Exit, Job, Kind, Snag, Status};
-use crate::lifecycle::{End, Leave, News};
+use crate::job::{Env, Exit, Job, Kind, StartError, Status};
+use crate::lifecycle::{End, Observation, StartConsent};
 use crate::protocol::Wire;
 use crate::protocol::host::{FIRST_TO_CHECK, FromHost, Launch, ToHost, VERSION};
 use crate::sys::process::{self, Process};
@@ -46,12 +46,12 @@ pub struct Environment {
 /// A host's last word.
 enum Farewell {
     Exit(Box<Exit>),
-    Failed(Snag, String),
+    Failed(StartError),
 }
 
 impl Errand {
-    pub fn tell(&self, news: News) {
-        let _ = self.inbox.send(Message::News(self.job.id, self.job.run, news));
+    pub fn tell(&self, news: Observation) {
+        let _ = self.inbox.send(Message::Observation(self.job.id, self.job.run, news));
     }
 
     fn folder(&self) -> JobPaths {
@@ -59,14 +59,15 @@ impl Errand {
     }
 
     /// Checks that the worker can start, while its new host takes the job's lock.
-    pub async fn start(self, host: NewHost, environment: Environment, leave: Leave) {
+    pub async fn start(self, host: NewHost, environment: Environment, leave: StartConsent) {
         let checked = async {
             if self.job.spec.kind == Kind::Followed {
-                agents::chats::revive(&self.job.spec, &environment.env, leave.revive).await?;
+                agents::chats::revive(&self.job.spec, &environment.env, leave.may_revive_chat)
+                    .await?;
             }
             let errand = self.clone();
             let launch = spawn_blocking(move || errand.launch(environment)).await;
-            launch.unwrap_or_else(|error| Err((Snag::Other, error.to_string())))
+            launch.unwrap_or_else(|error| Err(StartError::Other(error.to_string())))
         };
         let farewell = match (checked.await, host.greeting().await) {
             (Ok(launch), Ok(Some((mut wire, pid)))) => {
@@ -74,8 +75,8 @@ impl Errand {
                 self.listen(wire, pid, Env::new()).await
             }
             (Ok(_), Ok(None)) => None,
-            (Ok(_), Err(cause)) => Some(Farewell::Failed(Snag::Other, cause)),
-            (Err((snag, cause)), _) => Some(Farewell::Failed(snag, cause)),
+            (Ok(_), Err(cause)) => Some(Farewell::Failed(StartError::Other(cause))),
+            (Err(error), _) => Some(Farewell::Failed(error)),
         };
         self.tell(self.outlast(farewell, true).await);
     }
@@ -91,14 +92,14 @@ impl Errand {
             let worker_is_gone = status.is_none_or(|status| Process::find(status.pid).is_none());
             agents::back_up(id, &reading.cursor, &self.folder(), worker_is_gone);
         }
-        self.tell(News::Read(Box::new(reading)));
+        self.tell(Observation::Read(Box::new(reading)));
     }
 
     pub async fn find(self) {
         self.tell(self.outlast(None, false).await);
     }
 
-    fn launch(&self, environment: Environment) -> Result<Box<Launch>, (Snag, String)> {
+    fn launch(&self, environment: Environment) -> Result<Box<Launch>, StartError> {
         let Environment { mut env, secrets, newer_path } = environment;
         let job = &Job::clone(&self.job).with_arguments(&secrets);
         ssh::route(&self.folder(), &mut env);
@@ -140,15 +141,15 @@ impl Errand {
                     wire.send(&ToHost::Order(order));
                 }
                 message = wire.receive() => match message {
-                    Some(FromHost::Status(status)) => self.tell(News::Status(status)),
+                    Some(FromHost::Status(status)) => self.tell(Observation::Status(status)),
                     Some(FromHost::Exit(exit)) => farewell = Some(Farewell::Exit(exit)),
-                    Some(FromHost::LaunchFailed(cause)) => farewell = Some(Farewell::Failed(Snag::Other, cause)),
+                    Some(FromHost::LaunchFailed(cause)) => farewell = Some(Farewell::Failed(StartError::Other(cause))),
                     Some(_) => {}
                     None => break,
                 },
             }
         }
-        self.tell(News::Unlinked);
+        self.tell(Observation::Unlinked);
         farewell
     }
 
@@ -169,7 +170,7 @@ impl Errand {
     }
 
     /// Stays in touch for as long as a host holds the job's lock, then says how the run ended.
-    async fn outlast(&self, mut farewell: Option<Farewell>, mut watched: bool) -> News {
+    async fn outlast(&self, mut farewell: Option<Farewell>, mut watched: bool) -> Observation {
         let (folder, mut delay) = (self.folder(), FIRST_RETRY);
         while Lock::thaw(&folder.lock()) {
             if farewell.is_none()
@@ -181,12 +182,12 @@ impl Errand {
             delay = (delay * 2).min(LAST_RETRY);
         }
         match farewell {
-            Some(Farewell::Failed(snag, cause)) => News::StartFailed(snag, cause),
-            Some(Farewell::Exit(exit)) => News::Ended(End::Exited(exit)),
+            Some(Farewell::Failed(error)) => Observation::StartFailed(error),
+            Some(Farewell::Exit(exit)) => Observation::Ended(End::Exited(exit)),
             None => {
                 let errand = self.clone();
                 let end = spawn_blocking(move || errand.inquest(watched)).await;
-                News::Ended(end.unwrap_or(End::Vanished))
+                Observation::Ended(end.unwrap_or(End::Vanished))
             }
         }
     }

@@ -34,7 +34,7 @@ use crate::agents;
 use crate::config::{self, Paths, Settings};
 use crate::host::nursery::Nursery;
 use crate::job::{Env, Job, JobId, Kind, Order, Phase, Run};
-use crate::lifecycle::{Effect, End, Leave, Life, News, Now};
+use crate::lifecycle::{Effect, End, Lifecycle, Now, Observation, StartConsent};
 use crate::protocol::client::{Hello, PROTOCOL, Request, Response, VERSION};
 use crate::protocol::{Listener, Wire};
 use crate::store::{DatabaseFile, Withheld};
@@ -61,7 +61,7 @@ pub const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 enum Message {
     Request(Box<Request>, Peer),
-    News(JobId, Run, News),
+    Observation(JobId, Run, Observation),
     Linked {
         job: JobId,
         run: Run,
@@ -70,7 +70,7 @@ enum Message {
         secrets: Env,
     },
     /// A start that has let the answer to its request go first.
-    Start(JobId, Leave),
+    Start(JobId, StartConsent),
     LineCounts(JobId, (u64, u64)),
     /// A host speaks a protocol that this supervisor does not know.
     NewerHost(JobId),
@@ -80,7 +80,7 @@ enum Message {
 }
 
 struct Slot {
-    life: Life,
+    life: Lifecycle,
     secrets: Secrets,
     /// Effects that wait for a commit that has failed.
     stuck: Option<Vec<Effect>>,
@@ -225,7 +225,7 @@ impl Supervisor {
         self.reap_override.unwrap_or(self.settings.config.reap_idle)
     }
 
-    fn add(&mut self, life: Life, secrets: Env) {
+    fn add(&mut self, life: Lifecycle, secrets: Env) {
         let id = life.job.id;
         self.followed.extend((life.job.spec.kind == Kind::Followed).then_some(id));
         let secrets = Secrets::new(secrets);
@@ -241,10 +241,10 @@ impl Supervisor {
             unfinished
                 .extend((job.phase != Phase::Down || !job.outbox.is_empty()).then_some(job.id));
             let secrets = withheld.remove(&job.id).unwrap_or_default();
-            self.add(Life::new(job, self.idle_limit(), now), secrets);
+            self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
         }
         self.recover_workspaces()?;
-        unfinished.iter().for_each(|&id| self.tell(id, News::Tick));
+        unfinished.iter().for_each(|&id| self.tell(id, Observation::Tick));
         self.gate = Some(Gate {
             jobs: unfinished,
             requests: Vec::new(),
@@ -291,7 +291,7 @@ impl Supervisor {
             let limit = self.idle_limit();
             self.slots.values_mut().for_each(|slot| slot.life.idle_limit = limit);
             let live: Vec<_> = self.hosts.keys().copied().collect();
-            live.into_iter().for_each(|id| self.tell(id, News::Tick));
+            live.into_iter().for_each(|id| self.tell(id, Observation::Tick));
         }
     }
 
@@ -308,16 +308,16 @@ impl Supervisor {
                     None => self.answer(*request, peer),
                 }
             }
-            Message::News(id, run, mut news) => {
+            Message::Observation(id, run, mut news) => {
                 let Some(slot) = self.slots.get(&id) else { return };
                 match &mut news {
-                    News::Status(status) => status.hide_arguments(&slot.secrets.known),
-                    News::Ended(End::Exited(exit)) => {
+                    Observation::Status(status) => status.hide_arguments(&slot.secrets.known),
+                    Observation::Ended(End::Exited(exit)) => {
                         exit.status.hide_arguments(&slot.secrets.known)
                     }
                     _ => {}
                 }
-                if matches!(news, News::Ended(_) | News::StartFailed(..)) {
+                if matches!(news, Observation::Ended(_) | Observation::StartFailed(..)) {
                     self.hosts.remove(&id);
                 }
                 self.step(id, |life, now| life.observe(run, news, now));
@@ -329,7 +329,7 @@ impl Supervisor {
                     .iter_mut()
                     .for_each(|stuck| stuck.retain(|e| !matches!(e, Effect::Order(_))));
                 self.hosts.insert(job, orders);
-                self.step(job, |life, now| life.observe(run, News::Linked(pid), now));
+                self.step(job, |life, now| life.observe(run, Observation::Linked(pid), now));
             }
             Message::Start(id, leave) => self.start(id, leave),
             Message::NewerHost(id) => self.newer_host = Some(id),
@@ -347,7 +347,7 @@ impl Supervisor {
 
     fn open_gate(&mut self) {
         let Some(gate) = &mut self.gate else { return };
-        let behind = |life: &Life| {
+        let behind = |life: &Lifecycle| {
             life.is_recovering() || life.is_reading() && life.job.spec.kind == Kind::Followed
         };
         gate.jobs.retain(|id| self.slots.get(id).is_some_and(|slot| behind(&slot.life)));
@@ -359,7 +359,7 @@ impl Supervisor {
     }
 
     /// Gives a job news that belongs to no one run.
-    fn tell(&mut self, id: JobId, news: News) {
+    fn tell(&mut self, id: JobId, news: Observation) {
         self.step(id, |life, now| life.observe(life.job.run, news, now));
     }
 
@@ -378,7 +378,7 @@ impl Supervisor {
         let due = self.deadlines.iter().take_while(|(at, _)| *at <= now).map(|(_, id)| *id);
         for id in due.collect::<Vec<_>>() {
             self.kill_if_overdue(id, now);
-            self.tell(id, News::Tick);
+            self.tell(id, Observation::Tick);
         }
         self.expire_parked(now);
         if self.memory_at.take_if(|at| *at <= now).is_some() {
@@ -393,7 +393,7 @@ impl Supervisor {
     }
 
     fn poll_chats(&mut self) {
-        self.followed.clone().into_iter().for_each(|id| self.tell(id, News::Poll));
+        self.followed.clone().into_iter().for_each(|id| self.tell(id, Observation::Poll));
         self.plan_poll();
     }
 
@@ -408,7 +408,7 @@ impl Supervisor {
         let Some((_, longest_idle)) = spare.min() else { return };
         let short = sys::memory().is_short();
         if short {
-            self.tell(longest_idle, News::Pressure);
+            self.tell(longest_idle, Observation::Pressure);
         }
         let delay = if short { MEMORY_RECHECK.min(self.memory_check) } else { self.memory_check };
         self.memory_at = Some(Instant::now() + delay);

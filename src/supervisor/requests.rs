@@ -8,7 +8,7 @@ use super::parked::{Parked, Until};
 use super::workspaces::Pending;
 use super::{STOP_PATIENCE, Subscriber, Supervisor, output, ssh};
 use crate::job::{Conversation, Env, Job, JobId, Kind, Phase, Row, SealedEnv, Worktree, text};
-use crate::lifecycle::{Action, Life, Now};
+use crate::lifecycle::{JobAction, Lifecycle, Now};
 use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
 use crate::protocol::failure;
 use crate::store::{Filter, Found, Searcher};
@@ -69,7 +69,7 @@ impl Supervisor {
                 }
             }
             Request::Act { key, job, action, env } => {
-                if action == Action::Remove
+                if action == JobAction::Remove
                     && let Ok(id) = self.resolve(&job)
                 {
                     self.plan_removal(id, false)?;
@@ -78,7 +78,7 @@ impl Supervisor {
             }
             Request::Discard(key, job) => {
                 self.plan_removal(job, true)?;
-                self.act(key, &job.to_string(), Action::Remove, Env::new(), peer)?;
+                self.act(key, &job.to_string(), JobAction::Remove, Env::new(), peer)?;
             }
             Request::Find(job) => self.answer_with_row(self.resolve(&job)?, peer),
             Request::History { job, from, until } => {
@@ -265,12 +265,12 @@ impl Supervisor {
         }
         self.note_shell(env);
         let now = Now::get();
-        let job = Job::new(id, Life::check_name(&name)?, spec, now.wall);
+        let job = Job::new(id, Lifecycle::check_name(&name)?, spec, now.wall);
         let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };
-        self.add(Life::new(job, self.idle_limit(), now), secrets);
+        self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
         let asked = Asked { key: Some(key), env: Some(&sealed), must_store: true };
-        let result =
-            self.try_step(id, asked, |life, now| life.ask(Action::Dispatch { prompt, raw }, now));
+        let result = self
+            .try_step(id, asked, |life, now| life.ask(JobAction::Dispatch { prompt, raw }, now));
         if result.is_err() {
             self.slots.remove(&id);
             self.followed.retain(|followed| *followed != id);
@@ -283,7 +283,7 @@ impl Supervisor {
         &mut self,
         key: RequestKey,
         job: &str,
-        action: Action,
+        action: JobAction,
         env: Env,
         peer: &Peer,
     ) -> Result<(), String> {
@@ -291,13 +291,15 @@ impl Supervisor {
         let id = repeated.map_or_else(|| self.resolve(job), Ok)?;
         let secret = self.slots.get(&id).is_some_and(|slot| slot.life.asks_for_secret());
         let until = match action {
-            Action::Open | Action::Reopen => Until::Open,
-            Action::Respawn => Until::Up,
-            Action::Stop => Until::Ended,
-            Action::Remove => Until::Removed,
+            JobAction::Open | JobAction::Reopen => Until::Open,
+            JobAction::Respawn => Until::Up,
+            JobAction::Stop => Until::Ended,
+            JobAction::Remove => Until::Removed,
             _ if repeated.is_some() => Until::Now,
-            Action::Answer { .. } | Action::DiscardDraft | Action::Secret(_) => Until::Verdict,
-            Action::Reply { .. } if secret => Until::Verdict,
+            JobAction::Answer { .. } | JobAction::DiscardDraft | JobAction::Secret(_) => {
+                Until::Verdict
+            }
+            JobAction::Reply { .. } if secret => Until::Verdict,
             _ => Until::Now,
         };
         if repeated.is_some() {
@@ -314,17 +316,17 @@ impl Supervisor {
             tokio::task::spawn_blocking(move || ssh::repair(&folder, &socket));
         }
         self.note_shell(env);
-        if action == Action::Seen {
+        if action == JobAction::Seen {
             self.count_lines(id);
         }
         // Only what would do harm twice needs its key stored.
-        use Action::{Interrupt, Remove, Reopen, Reply, Respawn, Secret};
+        use JobAction::{Interrupt, Remove, Reopen, Reply, Respawn, Secret};
         let once =
             matches!(action, Reply { .. } | Secret(_) | Respawn | Reopen | Remove | Interrupt);
         // A full disk must not keep anyone from looking, or from stopping what fills it.
         let live = self.hosts.contains_key(&id);
-        let must_store =
-            !(matches!(action, Action::Stop | Action::Seen) || action == Action::Open && live);
+        let must_store = !(matches!(action, JobAction::Stop | JobAction::Seen)
+            || action == JobAction::Open && live);
         let asked = Asked { key: once.then_some(key), env: None, must_store };
         // Parked first, as the step itself may remove the job.
         let early = until == Until::Removed;
@@ -345,7 +347,7 @@ impl Supervisor {
         let active = jobs
             .filter(|job| !keep_workers && (job.phase != Phase::Down || !job.outbox.is_empty()));
         for id in active.map(|job| job.id).collect::<Vec<_>>() {
-            self.step(id, |life, now| drop(life.ask(Action::Shutdown, now)));
+            self.step(id, |life, now| drop(life.ask(JobAction::Shutdown, now)));
         }
         self.stopping =
             Some(Instant::now() + if keep_workers { Default::default() } else { STOP_PATIENCE });

@@ -2,8 +2,8 @@
 
 use super::Supervisor;
 use super::link::Environment;
-use crate::job::{Doubt, Env, JobId, Snag, Sources};
-use crate::lifecycle::Leave;
+use crate::job::{Doubt, Env, JobId, Sources, StartError};
+use crate::lifecycle::StartConsent;
 
 /// More than these do not fit on a row.
 const MAX_NAMED: usize = 6;
@@ -45,11 +45,12 @@ impl Supervisor {
     pub(super) fn environment_for(
         &mut self,
         id: JobId,
-        leave: Leave,
-    ) -> Result<Environment, (Snag, String)> {
-        let unreadable = |error| (Snag::Other, format!("cannot read its environment: {error}"));
+        leave: StartConsent,
+    ) -> Result<Environment, StartError> {
+        let unreadable = |error| StartError::Other(format!("cannot read its environment: {error}"));
         let mut sealed = self.database.store.environment(id).map_err(unreadable)?;
-        let slot = self.slots.get_mut(&id).ok_or((Snag::Other, "it has been removed".into()))?;
+        let slot =
+            self.slots.get_mut(&id).ok_or(StartError::Other("it has been removed".into()))?;
         let (spec, secrets) = (&slot.life.job.spec, &mut slot.secrets);
         let agent = self.settings.config.agents.get(&spec.agent).cloned().unwrap_or_default();
         let agent = agent.expanded(std::env::home_dir().as_deref());
@@ -58,9 +59,9 @@ impl Supervisor {
         let sources = Sources { own: &secrets.known, shell: &shell, configured: &configured };
         let found = sealed.unseal(&sources, spec.seed);
         if !found.doubts.is_empty() {
-            if !leave.new_credential || secrets.named != found.doubts {
+            if !leave.accepts_changed_secrets || secrets.named != found.doubts {
                 secrets.named = found.doubts;
-                return Err((Snag::Credential, describe(&secrets.named)));
+                return Err(StartError::Other(describe(&secrets.named)));
             }
             sealed.accept(&found.secrets, spec.seed);
             self.database.store.set_environment(id, &sealed).map_err(unreadable)?;

@@ -17,8 +17,8 @@ use crate::agents::chats::Listed;
 use crate::client::console::Sensed;
 use crate::client::dispatch::Plan;
 use crate::config::Config;
-use crate::job::{Event, JobId, Row, Size, State, text};
-use crate::lifecycle::{Action, Now};
+use crate::job::{Event, JobId, Row, RowState, Size};
+use crate::lifecycle::{JobAction, Now};
 use crate::protocol::client::{Detail, Hit};
 use crate::worktree::DiffLine;
 
@@ -80,9 +80,9 @@ pub enum Message {
 
 #[derive(Debug)]
 pub enum Command {
-    Act(JobId, Action, Purpose),
+    Act(JobId, JobAction, Purpose),
     Dispatch(Box<Plan>, Purpose),
-    Open(Arc<Row>, Action),
+    Open(Arc<Row>, JobAction),
     Show(JobId),
     Search(String),
     Diff(JobId),
@@ -243,7 +243,7 @@ impl App {
         self.mode = Mode::Peek(Box::new(Peek::new(row)));
         self.showing.wanted = true;
         if row.followed && row.dialog.is_some() {
-            self.commands.push(Command::Act(row.id, Action::Prepare, Purpose::Quiet));
+            self.commands.push(Command::Act(row.id, JobAction::Prepare, Purpose::Quiet));
         }
     }
 
@@ -366,7 +366,7 @@ impl App {
         if let Some(peek) = self.peek_at(id) {
             peek.set_detail(detail);
             if unseen && focused {
-                self.commands.push(Command::Act(id, Action::Seen, Purpose::Quiet));
+                self.commands.push(Command::Act(id, JobAction::Seen, Purpose::Quiet));
             }
         }
     }
@@ -391,7 +391,10 @@ impl App {
                     self.list.put(row);
                 }
             }
-            (Purpose::Reply(..), Ok((_, remark))) => self.say(text::without_advice(&remark)),
+            (Purpose::Reply(..), Ok((row, remark))) => self.say(match row.wait_reason {
+                Some(reason) => format!("stored · waiting for {}", reason.description()),
+                None => remark,
+            }),
             (Purpose::Withdraw(job, text), Ok(_)) => {
                 restore(&mut self.drafts.entry(job).or_default().editor, &text)
             }
@@ -476,7 +479,7 @@ impl App {
                 .into_iter()
                 .find(|unit| age >= *unit)
                 .unwrap_or(1000);
-            let spins = row.state == State::Working && self.link == Link::Up;
+            let spins = row.state == RowState::Working && self.link == Link::Up;
             Some(if spins { SPIN } else { Duration::from_millis((unit - age % unit) as u64) })
         });
         // Rows of about the same age share a frame.

@@ -4,7 +4,7 @@ use super::app::{App, Command, Purpose};
 use super::editor::Editor;
 use crate::client::dispatch::{Plan, Task, no_agent};
 use crate::job::{Choice, Row, check_text, text};
-use crate::lifecycle::Action;
+use crate::lifecycle::JobAction;
 
 /// What Enter would do with a reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl App {
             draft.dialog = row.dialog.as_ref().map(|dialog| dialog.id.clone());
             // By the time the reply is written, the agent is there to take it.
             if row.reaped {
-                self.commands.push(Command::Act(row.id, Action::Prepare, Purpose::Quiet));
+                self.commands.push(Command::Act(row.id, JobAction::Prepare, Purpose::Quiet));
             }
         }
     }
@@ -73,11 +73,11 @@ impl App {
         let (raw, now) =
             (matches!(meaning, Meaning::Command(_)), now || meaning == Meaning::DeclineAndSend);
         match meaning {
-            Meaning::Secret => self.act(&row, Action::Secret(text.into()), String::new()),
+            Meaning::Secret => self.act(&row, JobAction::Secret(text.into()), String::new()),
             Meaning::Pick(dialog, number) => {
                 self.act(
                     &row,
-                    Action::Answer { dialog, choice: Choice::Number(number) },
+                    JobAction::Answer { dialog, choice: Choice::Number(number) },
                     "answered".into(),
                 );
             }
@@ -86,7 +86,7 @@ impl App {
                 if row.resumable {
                     self.remember(text.clone());
                 }
-                let action = Action::Reply { text: text.as_str().into(), raw, now };
+                let action = JobAction::Reply { text: text.as_str().into(), raw, now };
                 self.commands.push(Command::Act(row.id, action, Purpose::Reply(row.id, text)));
             }
         }

@@ -7,27 +7,27 @@ use super::app::{App, Command, Mode, Purpose};
 use super::editor::Editor;
 use super::list::home_of;
 use super::options::{FIELDS, Field, Form};
-use crate::config::{ACTIONS, Action as Bound, tilde};
-use crate::lifecycle::Action;
+use crate::config::{ACTIONS, KeyAction, tilde};
+use crate::lifecycle::JobAction;
 
 impl App {
-    pub(super) fn dialog_key(&mut self, action: Bound) {
+    pub(super) fn dialog_key(&mut self, action: KeyAction) {
         let by = match action {
-            Bound::Up => -1,
-            Bound::Down => 1,
-            Bound::PageUp => -5,
-            Bound::PageDown => 5,
+            KeyAction::Up => -1,
+            KeyAction::Down => 1,
+            KeyAction::PageUp => -5,
+            KeyAction::PageDown => 5,
             _ => 0,
         };
         match (&mut self.mode, action) {
-            (Mode::Find, Bound::Back) => {
+            (Mode::Find, KeyAction::Back) => {
                 self.query.take();
                 self.search();
                 self.mode = Mode::List;
             }
             (Mode::Find, _) if by != 0 => self.step(by),
-            (Mode::Rename(job, editor), Bound::Open) => {
-                let rename = Action::Rename(editor.text());
+            (Mode::Rename(job, editor), KeyAction::Open) => {
+                let rename = JobAction::Rename(editor.text());
                 self.commands.push(Command::Act(*job, rename, Purpose::Say(String::new())));
                 self.mode = Mode::List;
             }
@@ -37,13 +37,13 @@ impl App {
                 form.typed = None;
                 self.offer();
             }
-            (Mode::Options(form), Bound::Next) => {
+            (Mode::Options(form), KeyAction::Next) => {
                 form.complete();
                 if form.typed.as_ref() == Some(&form.value(form.field())) {
                     self.offer();
                 }
             }
-            (Mode::Options(form), Bound::Open) => {
+            (Mode::Options(form), KeyAction::Open) => {
                 let next = form.result(&self.next.cwd, self.home.as_deref());
                 if let Some(Err(why)) =
                     next.agent.as_ref().map(|agent| self.config.check_name(agent))
@@ -56,7 +56,7 @@ impl App {
             (Mode::Follow(Some(chats), at), _) if by != 0 => {
                 *at = at.saturating_add_signed(by).min(chats.len())
             }
-            (Mode::Follow(Some(chats), at), Bound::Open) => {
+            (Mode::Follow(Some(chats), at), KeyAction::Open) => {
                 let chosen =
                     chats.drain(..).enumerate().filter(|(index, _)| *at == 0 || *at == index + 1);
                 self.commands.extend(chosen.map(|(_, chat)| Command::Follow(chat)));
@@ -65,7 +65,7 @@ impl App {
             (Mode::Help(scroll), _) if by != 0 => {
                 *scroll = scroll.saturating_add_signed(by).min(ACTIONS.len() - 1)
             }
-            (Mode::Help(_), _) | (_, Bound::Back | Bound::Open) => self.mode = Mode::List,
+            (Mode::Help(_), _) | (_, KeyAction::Back | KeyAction::Open) => self.mode = Mode::List,
             _ => {}
         }
     }

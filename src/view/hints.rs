@@ -2,12 +2,12 @@
 
 use super::app::{App, Mode};
 use super::compose::{Meaning, slash_command};
-use crate::config::Action::{self, *};
-use crate::job::{Row, State, text};
+use crate::config::KeyAction::{self, *};
+use crate::job::{Ability, Row, RowState, text};
 
-type Hints = Vec<(Action, String)>;
+type Hints = Vec<(KeyAction, String)>;
 
-fn hints<const N: usize>(list: [(bool, Action, &str); N]) -> Hints {
+fn hints<const N: usize>(list: [(bool, KeyAction, &str); N]) -> Hints {
     list.into_iter()
         .filter(|hint| hint.0)
         .map(|(_, action, label)| (action, label.into()))
@@ -46,14 +46,14 @@ impl App {
                 ])
             }
             (_, Some(row)) => {
-                let open = if row.has_ended() {
+                let open = if row.can(Ability::StartAgain) {
                     "start"
                 } else if row.reaped {
                     "wake"
                 } else {
                     "open"
                 };
-                let takes_reply = row.resumable || !row.has_ended();
+                let takes_reply = row.resumable || !row.can(Ability::StartAgain);
                 let peek = if row.dialog.is_some() {
                     "answer"
                 } else if takes_reply {
@@ -61,19 +61,20 @@ impl App {
                 } else {
                     "peek"
                 };
-                let asked = row.state == State::NeedsInput && row.dialog.is_none() && row.resumable;
+                let asked =
+                    row.state == RowState::NeedsInput && row.dialog.is_none() && row.resumable;
                 let dismiss = if row.problem.is_some() { "drop the reply" } else { "mark done" };
                 hints([
                     (!self.query.is_empty(), Back, "clear the search"),
                     (true, Open, open),
                     (true, Peek, peek),
                     (row.draft, Dismiss, "discard the draft"),
-                    (row.can_resend(), Resend, "resend"),
-                    (true, Stop, if row.has_ended() { "remove" } else { "stop" }),
-                    (row.state == State::Working, Interrupt, "interrupt"),
+                    (row.can(Ability::Resend), Resend, "resend"),
+                    (true, Stop, if row.can(Ability::StartAgain) { "remove" } else { "stop" }),
+                    (row.state == RowState::Working, Interrupt, "interrupt"),
                     (asked && !row.draft, Dismiss, dismiss),
                     (
-                        row.has_ended() || row.reaped,
+                        row.can(Ability::StartAgain) || row.reaped,
                         Archive,
                         if row.archived { "unarchive" } else { "archive" },
                     ),
@@ -94,16 +95,16 @@ impl App {
         let next =
             self.list.next_in_need().map(|row| format!("next: {}", text::fit(&row.name, 16)));
         if !self.has_text() {
-            let unsent = row.replies_waiting > 0 || row.can_resend();
+            let unsent = row.replies_waiting > 0 || row.can(Ability::Resend);
             return hints([
                 (self.peek().is_some_and(|peek| peek.has_more_below()), PageDown, "more"),
                 (row.draft, Dismiss, "discard the draft"),
                 (next.is_some(), Next, next.as_deref().unwrap_or_default()),
-                (row.can_resend(), Resend, "resend"),
+                (row.can(Ability::Resend), Resend, "resend"),
                 (unsent, Withdraw, "take back"),
                 (row.dialog.is_some(), Interrupt, "decline"),
                 (true, Open, "open"),
-                (!row.resumable && row.state == State::NeedsInput, SendNow, "send just Enter"),
+                (!row.resumable && row.state == RowState::NeedsInput, SendNow, "send just Enter"),
                 (true, Unfold, "next tab"),
                 (true, PageUp, "scroll"),
                 (true, Back, "back"),
@@ -126,7 +127,7 @@ impl App {
             Meaning::Text => "send".into(),
         };
         let busy =
-            meaning == Meaning::Text && (row.state == State::Working || row.dialog.is_some());
+            meaning == Meaning::Text && (row.state == RowState::Working || row.dialog.is_some());
         let now = if row.resumable { "interrupt and send" } else { "type it now" };
         hints([
             (true, Open, &send),

@@ -12,9 +12,9 @@ use super::list::{Choices, Item};
 use super::peek::{Tab, tabs};
 use super::theme::Theme;
 use crate::client::console::Sensed;
-use crate::config::{Action as Bound, Key};
-use crate::job::{Row, State};
-use crate::lifecycle::Action;
+use crate::config::{Key, KeyAction};
+use crate::job::{Ability, Row, RowState};
+use crate::lifecycle::JobAction;
 use crate::terminal::keys::Mouse;
 
 /// How soon the stop key must come again to remove the job.
@@ -23,8 +23,8 @@ const REMOVE_WINDOW: Duration = Duration::from_secs(2);
 const WHEEL_ROWS: isize = 3;
 
 /// Whether the key's usual meaning in a text box comes first while there is text.
-fn yields_to_text(action: Bound, key: Key) -> bool {
-    use Bound::{Archive, Detach, Dismiss, Fold, Follow, Interrupt, Resend, Unfold, Withdraw};
+fn yields_to_text(action: KeyAction, key: Key) -> bool {
+    use KeyAction::{Archive, Detach, Dismiss, Fold, Follow, Interrupt, Resend, Unfold, Withdraw};
     key.text().is_some()
         || matches!(
             action,
@@ -63,7 +63,7 @@ impl App {
         }
     }
 
-    pub fn act(&mut self, row: &Row, action: Action, said: String) {
+    pub fn act(&mut self, row: &Row, action: JobAction, said: String) {
         self.commands.push(Command::Act(row.id, action, Purpose::Say(said)));
     }
 
@@ -82,7 +82,7 @@ impl App {
     fn key(&mut self, key: Key) {
         let (armed, action) = (self.armed.take(), self.config.keys.action(key));
         self.notice = None;
-        if self.link == Link::Stopped && action != Some(Bound::Back) {
+        if self.link == Link::Stopped && action != Some(KeyAction::Back) {
             self.link = Link::Lost;
             self.commands.push(Command::Reconnect);
         }
@@ -99,21 +99,23 @@ impl App {
         }
     }
 
-    fn main_key(&mut self, action: Bound, armed: Option<Armed>) {
+    fn main_key(&mut self, action: KeyAction, armed: Option<Armed>) {
         let (subject, peeking) = (self.subject(), self.peek().is_some());
         let page = (Areas::of(self).body.height as isize - 5).max(1);
         match action {
-            Bound::Open | Bound::SendNow
-                if peeking && (self.has_text() || action == Bound::SendNow) =>
+            KeyAction::Open | KeyAction::SendNow
+                if peeking && (self.has_text() || action == KeyAction::SendNow) =>
             {
-                self.send_reply(action == Bound::SendNow);
+                self.send_reply(action == KeyAction::SendNow);
             }
-            Bound::Open | Bound::SendNow if self.has_text() => self.dispatch(),
-            Bound::Open | Bound::Peek if subject.is_none() => self.fold(self.list.cursor, false),
-            Bound::Peek | Bound::Back if peeking => self.mode = Mode::List,
-            Bound::Back => self.back(armed),
-            Bound::Up | Bound::Down => {
-                let (down, mut moved) = (action == Bound::Down, false);
+            KeyAction::Open | KeyAction::SendNow if self.has_text() => self.dispatch(),
+            KeyAction::Open | KeyAction::Peek if subject.is_none() => {
+                self.fold(self.list.cursor, false)
+            }
+            KeyAction::Peek | KeyAction::Back if peeking => self.mode = Mode::List,
+            KeyAction::Back => self.back(armed),
+            KeyAction::Up | KeyAction::Down => {
+                let (down, mut moved) = (action == KeyAction::Down, false);
                 if self.has_text() {
                     self.edit(|editor| moved = editor.step(down));
                 }
@@ -121,56 +123,62 @@ impl App {
                     self.step(if down { 1 } else { -1 });
                 }
             }
-            Bound::PageUp => self.scroll(-page),
-            Bound::PageDown => self.scroll(page),
-            Bound::Next => match self.list.next_in_need().cloned() {
+            KeyAction::PageUp => self.scroll(-page),
+            KeyAction::PageDown => self.scroll(page),
+            KeyAction::Next => match self.list.next_in_need().cloned() {
                 Some(row) => {
                     self.list.select(row.id);
                     self.open_peek(&row);
                 }
-                None => match subject.filter(|row| !peeking && row.state == State::NeedsInput) {
+                None => match subject.filter(|row| !peeking && row.state == RowState::NeedsInput) {
                     Some(row) => self.open_peek(&row),
                     None => self.say("nothing else needs you"),
                 },
             },
-            Bound::Fold | Bound::Unfold if peeking => self.turn_tab(action == Bound::Unfold),
-            Bound::Fold | Bound::Unfold => self.fold(self.list.cursor, action == Bound::Fold),
-            Bound::Find => self.mode = Mode::Find,
-            Bound::Group => self.choose(|choices| choices.by_directory ^= true),
-            Bound::Project => self.choose(|choices| choices.project_only ^= true),
-            Bound::Options => self.open_options(),
-            Bound::Follow => {
+            KeyAction::Fold | KeyAction::Unfold if peeking => {
+                self.turn_tab(action == KeyAction::Unfold)
+            }
+            KeyAction::Fold | KeyAction::Unfold => {
+                self.fold(self.list.cursor, action == KeyAction::Fold)
+            }
+            KeyAction::Find => self.mode = Mode::Find,
+            KeyAction::Group => self.choose(|choices| choices.by_directory ^= true),
+            KeyAction::Project => self.choose(|choices| choices.project_only ^= true),
+            KeyAction::Options => self.open_options(),
+            KeyAction::Follow => {
                 self.mode = Mode::Follow(None, 0);
                 self.commands.push(Command::ListChats);
             }
-            Bound::Help => self.mode = Mode::Help(0),
-            Bound::Newline | Bound::Editor | Bound::Older | Bound::Newer
+            KeyAction::Help => self.mode = Mode::Help(0),
+            KeyAction::Newline | KeyAction::Editor | KeyAction::Older | KeyAction::Newer
                 if peeking && subject.as_ref().is_some_and(|row| row.secret) => {}
-            Bound::Newline => self.edit(|editor| editor.area.insert_newline()),
-            Bound::Editor => self
+            KeyAction::Newline => self.edit(|editor| editor.area.insert_newline()),
+            KeyAction::Editor => self
                 .commands
                 .push(Command::Edit(self.editor().map(Editor::text).unwrap_or_default())),
-            Bound::Older | Bound::Newer => self.recall(action == Bound::Older),
+            KeyAction::Older | KeyAction::Newer => self.recall(action == KeyAction::Older),
             _ => subject.into_iter().for_each(|row| self.job_key(action, &row, armed)),
         }
     }
 
-    fn job_key(&mut self, action: Bound, row: &Arc<Row>, armed: Option<Armed>) {
+    fn job_key(&mut self, action: KeyAction, row: &Arc<Row>, armed: Option<Armed>) {
         let name = &row.name;
         match action {
-            Bound::Open => self.open(row, armed),
-            Bound::Peek => self.open_peek(row),
-            Bound::Interrupt => self.act(row, Action::Interrupt, String::new()),
-            Bound::Stop => match armed {
+            KeyAction::Open => self.open(row, armed),
+            KeyAction::Peek => self.open_peek(row),
+            KeyAction::Interrupt => self.act(row, JobAction::Interrupt, String::new()),
+            KeyAction::Stop => match armed {
                 Some(Armed::Remove(id, at))
                     if id == row.id && self.now.steady <= at + REMOVE_WINDOW =>
                 {
-                    self.act(row, Action::Remove, format!("removed {name}"));
+                    self.act(row, JobAction::Remove, format!("removed {name}"));
                 }
                 _ => {
-                    let key = self.config.keys.key(Bound::Stop);
+                    let key = self.config.keys.key(KeyAction::Stop);
                     let done = match () {
-                        () if row.has_ended() && row.replies_waiting + row.replies_held == 0 => {
+                        () if row.can(Ability::StartAgain)
+                            && row.replies_waiting + row.replies_held == 0 =>
+                        {
                             String::new()
                         }
                         () if row.followed => {
@@ -179,7 +187,7 @@ impl App {
                         () => "stopped · ".into(),
                     };
                     if !done.is_empty() {
-                        self.act(row, Action::Stop, String::new());
+                        self.act(row, JobAction::Stop, String::new());
                     }
                     self.say(format!("{done}{key} again to remove {name}"));
                     self.notice
@@ -188,24 +196,28 @@ impl App {
                     self.armed = Some(Armed::Remove(row.id, self.now.steady));
                 }
             },
-            Bound::Pin => self.act(row, Action::Pin(!row.pinned), String::new()),
-            Bound::Archive => {
+            KeyAction::Pin => self.act(row, JobAction::Pin(!row.pinned), String::new()),
+            KeyAction::Archive => {
                 let said = if row.archived { String::new() } else { format!("archived {name}") };
-                self.act(row, Action::Archive(!row.archived), said);
+                self.act(row, JobAction::Archive(!row.archived), said);
             }
-            Bound::Rename => self.mode = Mode::Rename(row.id, Box::new(Editor::with(name))),
-            Bound::Dismiss if row.draft => {
-                self.act(row, Action::DiscardDraft, "discarded the draft".into())
+            KeyAction::Rename => self.mode = Mode::Rename(row.id, Box::new(Editor::with(name))),
+            KeyAction::Dismiss if row.draft => {
+                self.act(row, JobAction::DiscardDraft, "discarded the draft".into())
             }
-            Bound::Dismiss => self.act(row, Action::MarkDone, String::new()),
-            Bound::Resend if row.can_resend() => {
-                self.act(row, Action::Resend, "sending again".into());
+            KeyAction::Dismiss => self.act(row, JobAction::MarkDone, String::new()),
+            KeyAction::Resend if row.can(Ability::Resend) => {
+                self.act(row, JobAction::Resend, "sending again".into());
             }
-            Bound::Withdraw => {
+            KeyAction::Withdraw => {
                 let unsent = self.peek().map(|peek| peek.unsent()).unwrap_or_default();
                 if let Some(reply) = unsent.into_iter().rfind(|reply| reply.is_pending()) {
                     let purpose = Purpose::Withdraw(row.id, reply.text.clone());
-                    self.commands.push(Command::Act(row.id, Action::Withdraw(reply.id), purpose));
+                    self.commands.push(Command::Act(
+                        row.id,
+                        JobAction::Withdraw(reply.id),
+                        purpose,
+                    ));
                 }
             }
             _ => {}
@@ -213,10 +225,10 @@ impl App {
     }
 
     fn open(&mut self, row: &Arc<Row>, armed: Option<Armed>) {
-        if !row.has_ended() {
-            self.commands.push(Command::Open(row.clone(), Action::Open));
+        if !row.can(Ability::StartAgain) {
+            self.commands.push(Command::Open(row.clone(), JobAction::Open));
         } else if armed == Some(Armed::Start(row.id)) {
-            self.commands.push(Command::Open(row.clone(), Action::Reopen));
+            self.commands.push(Command::Open(row.clone(), JobAction::Reopen));
         } else {
             self.say(format!("{} is {} · Enter again to start it", row.name, row.state.label()));
             self.notice.iter_mut().for_each(|notice| notice.until = None);
@@ -232,7 +244,10 @@ impl App {
         if !self.task.is_empty() {
             let text = self.task.take();
             self.remember(text);
-            self.say(format!("cleared · {} brings it back", self.config.keys.key(Bound::Older)));
+            self.say(format!(
+                "cleared · {} brings it back",
+                self.config.keys.key(KeyAction::Older)
+            ));
         } else if !self.query.is_empty() {
             self.query.take();
             self.search();
@@ -309,7 +324,7 @@ impl App {
         (self.armed, self.notice) = (None, None);
         if !matches!(self.mode, Mode::List | Mode::Peek(_) | Mode::Find) {
             if wheel != 0 {
-                self.dialog_key(if wheel > 0 { Bound::Down } else { Bound::Up });
+                self.dialog_key(if wheel > 0 { KeyAction::Down } else { KeyAction::Up });
             }
         } else if wheel != 0 && areas.list.contains(at) {
             self.step(wheel);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::{JobId, Row, State};
+use crate::job::{JobId, Row, RowState};
 
 /// In the order in which they are shown.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -156,8 +156,8 @@ impl List {
             _ if row.archived => Group::Archived,
             _ if row.pinned => Group::Pinned,
             _ if self.choices.by_directory => Group::Directory(home_of(row).into()),
-            State::NeedsInput => Group::NeedsInput,
-            State::Working => Group::Working,
+            RowState::NeedsInput => Group::NeedsInput,
+            RowState::Working => Group::Working,
             _ => Group::Completed,
         }
     }
@@ -173,8 +173,8 @@ impl List {
         self.counts = Counts::default();
         for row in rows.iter().filter(|row| !row.archived) {
             *match row.state {
-                State::NeedsInput => &mut self.counts.need_you,
-                State::Working => &mut self.counts.working,
+                RowState::NeedsInput => &mut self.counts.need_you,
+                RowState::Working => &mut self.counts.working,
                 _ => &mut self.counts.completed,
             } += 1;
         }
@@ -228,7 +228,7 @@ impl List {
     pub fn next_in_need(&self) -> Option<&Arc<Row>> {
         let (before, after) = self.items.split_at(self.cursor.min(self.items.len()));
         after.iter().skip(1).chain(before).find_map(|item| match item {
-            Item::Job(row) if row.state == State::NeedsInput => Some(row),
+            Item::Job(row) if row.state == RowState::NeedsInput => Some(row),
             _ => None,
         })
     }

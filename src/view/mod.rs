@@ -36,7 +36,7 @@ use crate::client::console::{self, Console, Sensed};
 use crate::client::dispatch::{Origin, default_agent};
 use crate::config::{self, Paths, Settings};
 use crate::job::{JobId, Row, Size};
-use crate::lifecycle::{Action, Now};
+use crate::lifecycle::{JobAction, Now};
 use crate::protocol::failure;
 use crate::terminal::{CURSOR, Modes, PASTE};
 use crate::{agents, sys, worktree};
@@ -271,11 +271,11 @@ impl<'a> Driver<'a> {
         console: &mut Console,
         messages: &mut UnboundedReceiver<Message>,
         row: &Row,
-        action: Action,
+        action: JobAction,
     ) {
         self.watch(None);
         let (notice, notices) = unbounded_channel();
-        let (paths, detach) = (self.paths, self.app.config.keys.key(config::Action::Detach));
+        let (paths, detach) = (self.paths, self.app.config.keys.key(config::KeyAction::Detach));
         let mut visit =
             std::pin::pin!(Visit { console, paths, row, detach, action, notices }.run());
         let left = loop {

@@ -6,7 +6,9 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::theme::{BOLD, DIM, Theme};
-use crate::job::{Event, EventKind, JobId, Message, ReplyView, Role, Row, State, text};
+use crate::job::{
+    ConversationMessage, Event, EventKind, JobId, ReplyView, Role, Row, RowState, WaitReason, text,
+};
 use crate::protocol::client::Detail;
 use crate::worktree::DiffLine;
 
@@ -105,8 +107,7 @@ fn away(unseen: &[Event]) -> Option<String> {
 impl Peek {
     pub fn new(row: &Row) -> Self {
         // A command has no conversation: what it asks is on its screen.
-        let tab =
-            if row.agent == "command" && !row.resumable { Tab::Screen } else { Tab::Conversation };
+        let tab = if row.is_command { Tab::Screen } else { Tab::Conversation };
         let (past, present, dialog) = Default::default();
         Self {
             job: row.id,
@@ -186,8 +187,8 @@ impl Peek {
             return Vec::new();
         };
         let last_answer = messages.iter().rposition(|message| message.role == Role::Agent);
-        let blocks =
-            messages.iter().enumerate().map(|(index, Message { role, text })| match role {
+        let blocks = messages.iter().enumerate().map(
+            |(index, ConversationMessage { role, text })| match role {
                 Role::User => {
                     block(Span::styled("› ", theme.accent()), text, DIM, width, OWN_LINES)
                 }
@@ -195,7 +196,8 @@ impl Peek {
                     let whole = answer.as_ref().filter(|_| Some(index) == last_answer);
                     block(Span::raw(""), whole.unwrap_or(text), Style::new(), width, usize::MAX)
                 }
-            });
+            },
+        );
         blocks.flat_map(|block| block.into_iter().chain([Line::default()])).collect()
     }
 
@@ -217,10 +219,12 @@ impl Peek {
                     add(format!("  {number} "), tint.bold(), option, Style::new(), usize::MAX);
                 }
             }
-            (None, State::NeedsInput) if !in_answer => {
+            (None, RowState::NeedsInput) if !in_answer => {
                 add("? ".into(), tint, row.text(), tint.bold(), usize::MAX)
             }
-            (None, State::Failed | State::Stopped | State::Working) if !row.summary.is_empty() => {
+            (None, RowState::Failed | RowState::Stopped | RowState::Working)
+                if !row.summary.is_empty() =>
+            {
                 add(format!("{} ", row.icon()), tint, &row.summary, tint, OWN_LINES);
             }
             _ => {}
@@ -234,8 +238,7 @@ impl Peek {
                 3,
             );
         }
-        if let Some(reason) = &row.waiting_for {
-            let reason = text::without_advice(reason);
+        if let Some(reason) = row.wait_reason.map(WaitReason::description) {
             add("  ".into(), DIM, &format!("waiting for {reason}"), DIM, 2);
         }
         lines

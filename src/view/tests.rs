@@ -30,6 +30,9 @@ fn fields(id: u32, name: &str, state: &str, text: &str, age: u64, more: &Value) 
         "replies_waiting": 0, "replies_held": 0, "replies_uncertain": 0, "decided_by": "",
         "created_at": at, "changed_at": at,
     });
+    row["replies_refused"] = 0.into();
+    row["is_command"] = false.into();
+    row["can"] = json!(["attach", "reply", "stop"]);
     row.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     row
 }
@@ -38,7 +41,10 @@ fn jobs() -> Vec<Value> {
     let dialog = json!({"id": "d", "kind": "permission", "question": "approve Bash: psql -f 007.sql",
         "body": ["Do you want to proceed?"], "options": ["Yes", "Yes, always", "No"]});
     let tree = json!({"path": "/w", "repository": "/home/me/src/shop", "branch": "roost/flaky-1f2e", "base": "b", "added": 12, "removed": 3});
-    let (asleep, api) = (json!({"reaped": true, "host_pid": null}), "/home/me/src/api");
+    let (asleep, api) = (
+        json!({"reaped": true, "host_pid": null, "can": ["wake", "reply", "stop", "mark_done"]}),
+        "/home/me/src/api",
+    );
     vec![
         fields(
             1,
@@ -46,10 +52,17 @@ fn jobs() -> Vec<Value> {
             "needs_input",
             "approve Bash: psql -f 007.sql",
             120,
-            &json!({"agent": "claude", "dialog": dialog}),
+            &json!({"agent": "claude", "dialog": dialog, "can": ["attach", "reply", "answer", "interrupt", "stop"]}),
         ),
         fields(2, "pick-cache", "needs_input", "Redis or in-process?", 10_800, &asleep),
-        fields(3, "flaky-test", "working", "Running cargo test", 14, &json!({"worktree": tree})),
+        fields(
+            3,
+            "flaky-test",
+            "working",
+            "Running cargo test",
+            14,
+            &json!({"worktree": tree, "can": ["attach", "reply", "interrupt", "stop"]}),
+        ),
         fields(
             4,
             "翻译文档👩‍👩‍👧",
@@ -64,7 +77,7 @@ fn jobs() -> Vec<Value> {
             "failed",
             "exit 101 · cannot find `Foo`",
             3600,
-            &json!({"agent": "command", "resumable": false, "host_pid": null}),
+            &json!({"agent": "command", "is_command": true, "resumable": false, "host_pid": null, "can": ["start_again"]}),
         ),
         fields(
             6,
@@ -72,7 +85,7 @@ fn jobs() -> Vec<Value> {
             "stopped",
             "stopped",
             400_000,
-            &json!({"archived": true, "host_pid": null}),
+            &json!({"archived": true, "host_pid": null, "can": ["start_again", "reply"]}),
         ),
         fields(
             7,
@@ -80,7 +93,7 @@ fn jobs() -> Vec<Value> {
             "idle",
             "at its prompt",
             60,
-            &json!({"pinned": true, "replies_uncertain": 1}),
+            &json!({"pinned": true, "replies_uncertain": 1, "can": ["attach", "reply", "stop", "resend", "withdraw", "drop_reply"]}),
         ),
     ]
 }

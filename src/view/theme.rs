@@ -3,7 +3,7 @@
 
 use ratatui::style::{Color, Style};
 
-use crate::job::State;
+use crate::job::RowState;
 use crate::terminal::Profile;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,18 +26,18 @@ impl Theme {
         Style::new().fg(if self.light { Color::Blue } else { Color::Cyan })
     }
 
-    pub fn state(self, state: State) -> Style {
+    pub fn state(self, state: RowState) -> Style {
         match state {
             // The palette's yellow is lost on white.
-            State::NeedsInput => {
+            RowState::NeedsInput => {
                 Style::new().fg(if self.light { Color::Indexed(130) } else { Color::Yellow })
             }
-            State::Working => self.accent(),
-            State::Done => {
+            RowState::Working => self.accent(),
+            RowState::Done => {
                 Style::new().fg(if self.light { Color::Indexed(28) } else { Color::Green })
             }
-            State::Failed => Style::new().fg(Color::Red),
-            State::Idle | State::Stopped => DIM,
+            RowState::Failed => Style::new().fg(Color::Red),
+            RowState::Idle | RowState::Stopped => DIM,
         }
     }
 

@@ -1,12 +1,12 @@
 //! The command that each adapter builds, at a first start and at a wake.
 
 use roost::agents::{self, Command};
-use roost::job::{Job, Run, Snag};
+use roost::job::{Job, Run, StartError};
 
 use crate::{ID, Scratch};
 
 impl Scratch {
-    fn command(&self, job: &Job) -> Result<Command, (Snag, String)> {
+    fn command(&self, job: &Job) -> Result<Command, StartError> {
         agents::command(job, self.env(), None, &self.folder())
     }
 
@@ -129,6 +129,6 @@ fn no_agent_wakes_without_its_transcript() {
         let scratch = Scratch::new();
         let job = scratch.woken(&scratch.job(agent, ""), &[]);
         std::fs::remove_file(scratch.root.join("talk.jsonl")).unwrap();
-        assert_eq!(scratch.command(&job).unwrap_err().0, Snag::LostTranscript, "{agent}");
+        assert!(matches!(scratch.command(&job), Err(StartError::LostTranscript(_))), "{agent}");
     }
 }

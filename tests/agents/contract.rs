@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use alacritty_terminal::term::TermMode;
 use alacritty_terminal::term::cell::Flags;
-use roost::lifecycle::NUDGE;
+use roost::lifecycle::CONTINUATION;
 use roost::sys::process;
 use serde_json::{Value, json};
 
@@ -114,7 +114,7 @@ pub fn a_reply_arrives_once_whenever_the_worker_is_killed(Real { home, model, ..
         assert_eq!(home.say(&job, sent.last().unwrap()), "done");
     }
     let mut heard = model.conversation();
-    heard.retain(|text| text != NUDGE);
+    heard.retain(|text| text != CONTINUATION);
     assert_eq!(heard, sent);
 }
 
@@ -125,7 +125,7 @@ pub fn a_crash_in_mid_turn_is_continued(Real { home, model, .. }: Real) {
     let after = home.when(&job, |row| row["state"] == "done");
     assert_eq!(
         (model.conversation(), &after["session_id"]),
-        (vec!["slow: 60".into(), NUDGE.into()], &before["session_id"])
+        (vec!["slow: 60".into(), CONTINUATION.into()], &before["session_id"])
     );
 }
 
@@ -187,7 +187,7 @@ pub fn an_api_error_fails_the_job_with_its_cause(Real { home, model, .. }: Real)
     home.ok(&["respawn", &job]);
     assert_eq!(
         (home.wait(&job).as_str(), model.conversation().pop().unwrap().as_str()),
-        ("done", NUDGE)
+        ("done", CONTINUATION)
     );
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use roost::lifecycle::NUDGE;
+use roost::lifecycle::CONTINUATION;
 use serde_json::Value;
 
 use crate::support::eventually;
@@ -142,7 +142,8 @@ impl Run {
     fn check_what_the_model_got(&self) -> BTreeSet<usize> {
         let mut got = BTreeSet::new();
         for request in self.real.model.requests() {
-            let said = request.said.iter().filter(|text| ![READY, NUDGE].contains(&text.trim()));
+            let said =
+                request.said.iter().filter(|text| ![READY, CONTINUATION].contains(&text.trim()));
             let numbers: Vec<_> = said
                 .map(|text| number_of(text).unwrap_or_else(|| panic!("nobody sent {text:?}")))
                 .collect();

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use roost::job::{MAX_TEXT_BYTES, Size};
-use roost::lifecycle::NUDGE;
+use roost::lifecycle::CONTINUATION;
 use serde_json::{Value, json};
 
 use crate::support::real::{AGENTS_PATH, MANUAL, PLAN, READY, Real, guarded};
@@ -308,7 +308,9 @@ fn a_turn_goes_on_after_its_host_is_killed(real: Real) {
     real.home.ok(&["reply", &job, "say: cut short"]);
     until("the model has the message", || real.model.requests().len() > before);
     kill(real.home.working(&job)["host_pid"].as_u64().unwrap() as u32);
-    until("it is told to go on", || real.model.conversation().iter().any(|said| said == NUDGE));
+    until("it is told to go on", || {
+        real.model.conversation().iter().any(|said| said == CONTINUATION)
+    });
 }
 
 fn a_permission_can_be_given_while_a_draft_is_kept(real: Real) {
@@ -344,7 +346,10 @@ fn a_reply_that_an_extension_rewrites_arrives_once_across_a_crash(real: Real) {
     real.home.write(".pi/agent/extensions/rewrite.ts", extension);
     let job = real.ready(&[]);
     crash_during(&real, &job, "Run the usual.");
-    assert_eq!(real.model.conversation(), [READY, "Run every test.", NUDGE, "say: afterwards"]);
+    assert_eq!(
+        real.model.conversation(),
+        [READY, "Run every test.", CONTINUATION, "say: afterwards"]
+    );
     assert_eq!(real.statuses(&job), ["delivered"; 4]);
 }
 

@@ -5,7 +5,9 @@ use std::io::{BufWriter, Write};
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use roost::job::{EventKind, Job, JobId, Message, Role, SealedEnv, Spec, Standing, State};
+use roost::job::{
+    ConversationMessage, EventKind, Job, JobId, Role, RowState, SealedEnv, Spec, Standing,
+};
 use roost::lifecycle::Write as Stored;
 use roost::store::{Commit, DatabaseFile};
 use serde_json::json;
@@ -38,15 +40,16 @@ fn populated((finished, live): (u32, usize)) -> Home {
         let spec: Spec = serde_json::from_value(spec).unwrap();
         let at = Timestamp::now() - std::time::Duration::from_secs(60 * u64::from(n));
         let mut job = Job::new(JobId(rng.u32(..)), format!("task-{n}"), spec, at);
-        (job.state, job.standing, job.reaped) = (State::Done, Standing::Done, true);
-        job.conversation.gist = Some(prose(&mut rng, 40));
+        (job.state, job.standing, job.reaped) = (RowState::Done, Standing::Done, true);
+        job.conversation.answer_start = Some(prose(&mut rng, 40));
         let needle = if n == 7 { " haystack-needle" } else { "" };
         let said = [
             (Role::User, prose(&mut rng, 30)),
             (Role::Agent, prose(&mut rng, 150) + " the end"),
             (Role::Agent, prose(&mut rng, 150) + needle),
         ];
-        let mut writes = said.map(|(role, text)| Stored::Message(Message { role, text })).to_vec();
+        let mut writes =
+            said.map(|(role, text)| Stored::Message(ConversationMessage { role, text })).to_vec();
         writes.extend(
             [EventKind::Dispatched, EventKind::Done]
                 .map(|kind| Stored::Event(kind, prose(&mut rng, 10), None)),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
-use roost::lifecycle::NUDGE;
+use roost::lifecycle::CONTINUATION;
 use roost::sys::process::{self, HOST, Process, SUPERVISOR, Signal};
 
 use crate::support::{Home, eventually, text, until};
@@ -112,7 +112,7 @@ fn chaos(jobs: usize, replies: usize) {
         // What a spent crash budget put on hold goes first, at the user's next reply.
         assert_eq!(home.say(id, "last"), "done");
         let mut heard = home.heard(id);
-        heard.retain(|text| text != NUDGE);
+        heard.retain(|text| text != CONTINUATION);
         assert_eq!(
             heard,
             (0..=each).map(text).chain(["last".into()]).collect::<Vec<_>>(),

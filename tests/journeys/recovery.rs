@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
-use roost::lifecycle::NUDGE;
+use roost::lifecycle::CONTINUATION;
 use roost::sys::process::Signal;
 
 use crate::support::window::ctrl;
@@ -42,7 +42,7 @@ fn a_crash_is_restarted_once_whether_the_worker_or_its_host_died() {
         (home.wait(&job).as_str(), &home.row(&job)["summary"]),
         ("failed", &"it crashed again · killed by signal 9".into())
     );
-    assert_eq!(home.heard(&job), ["slow: 90", NUDGE, "slow: 91"]);
+    assert_eq!(home.heard(&job), ["slow: 90", CONTINUATION, "slow: 91"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use roost::lifecycle::NUDGE;
+use roost::lifecycle::CONTINUATION;
 use roost::protocol::host::{FromHost, ToHost};
 use serde_json::Value;
 
@@ -148,7 +148,7 @@ fn live_jobs_of_the_released_binary_carry_on_under_this_one() {
     assert_eq!([&busy, &idle, &asking].map(|job| home.row(job)["host_pid"].clone()), hosts);
 
     kill(pid(&home.working(&crashing)["pid"]));
-    until("it is continued", || home.heard(&crashing) == ["slow: 600", NUDGE]);
+    until("it is continued", || home.heard(&crashing) == ["slow: 600", CONTINUATION]);
     home.ok(&["respawn", "--all"]);
     assert_eq!(home.say(&idle, "say: Woken"), "done");
     assert_eq!(home.heard(&idle), ["say: Ready", "say: Typed", "say: Replied", "say: Woken"]);

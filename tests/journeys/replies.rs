@@ -2,7 +2,7 @@
 
 use roost::client::Client;
 use roost::config::Paths;
-use roost::lifecycle::Action;
+use roost::lifecycle::JobAction;
 use roost::protocol::client::{Request, RequestKey};
 
 use crate::support::window::{ENTER, ctrl};
@@ -43,7 +43,7 @@ fn replies_to_a_slow_starter_survive_the_supervisor() {
 fn a_request_that_is_repeated_after_a_lost_answer_is_stored_once() {
     let home = Home::new();
     let job = home.finished("hello");
-    let action = Action::Reply { text: "again".into(), raw: false, now: false };
+    let action = JobAction::Reply { text: "again".into(), raw: false, now: false };
     let request =
         Request::Act { key: RequestKey::random(), job: job.clone(), action, env: home.env.clone() };
     for _ in 0..2 {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use roost::agents::{self, Entry};
-use roost::job::{Choice, Delivery, EventKind, ReplyId, Size, State};
-use roost::lifecycle::{Action, NUDGE};
+use roost::job::{Choice, Delivery, EventKind, ReplyId, RowState, Size};
+use roost::lifecycle::{CONTINUATION, JobAction};
 
 use crate::agent::{Agent, Menu, SIZE};
 use crate::world::{IDLE_LIMIT, Step, World, built_in, reply};
@@ -24,7 +24,7 @@ fn agent(world: &mut World) -> &mut Agent {
 
 fn answer(world: &mut World, choice: Choice) {
     let dialog = world.row().dialog.expect("a dialog is open").id;
-    world.ask(Action::Answer { dialog, choice }).unwrap();
+    world.ask(JobAction::Answer { dialog, choice }).unwrap();
 }
 
 fn verdict(world: &World) -> Option<Result<(), String>> {
@@ -37,7 +37,10 @@ fn a_menu_that_is_not_reported_is_a_dialog_and_replies_wait_behind_it() {
         agent(&mut world).open_menu(Menu::Unreported);
         world.tell(reply("no"));
         let row = world.row();
-        assert_eq!((row.state, row.text(), row.replies_waiting), (State::NeedsInput, "Go on?", 1));
+        assert_eq!(
+            (row.state, row.text(), row.replies_waiting),
+            (RowState::NeedsInput, "Go on?", 1)
+        );
         answer(&mut world, Choice::Number(2));
         world.run_for(SECONDS);
         assert_eq!((world.said(), world.deeds().picks), (vec!["hi", "no"], 1));
@@ -59,7 +62,7 @@ fn a_menu_that_opens_at_any_step_of_typing_picks_nothing_and_the_reply_arrives_o
             assert_eq!((world.deeds().picks, world.deeds().cancels), (0, 0));
             assert_eq!(
                 (world.said(), world.row().state),
-                (vec!["hi", "no"], State::Done),
+                (vec!["hi", "no"], RowState::Done),
                 "{menu:?} {steps}"
             );
         });
@@ -133,7 +136,7 @@ fn a_rewritten_message_is_its_receipt_and_is_not_sent_again_after_a_crash() {
         world.run_until(|world| world.said().len() == 2);
         world.kill_worker();
         world.run_for(SECONDS);
-        assert_eq!(world.said(), ["hi", "slow rewritten", NUDGE]);
+        assert_eq!(world.said(), ["hi", "slow rewritten", CONTINUATION]);
         assert_eq!(world.closed[&ReplyId(2)], Delivery::Delivered);
     });
 }
@@ -167,13 +170,13 @@ fn a_refused_reply_needs_input_with_its_cause_and_is_not_glued_to_the_next() {
         world.ask(reply("refuse")).unwrap();
         world.run_for(SECONDS);
         let row = world.row();
-        assert_eq!((row.state, row.replies_refused), (State::NeedsInput, 1));
+        assert_eq!((row.state, row.replies_refused), (RowState::NeedsInput, 1));
         assert!(row.problem.is_some_and(|problem| problem.starts_with("reply 2 was not taken: ")));
         assert_eq!(agent(&mut world).input, "");
         world.tell(reply("next"));
-        assert_eq!((world.said(), world.row().state), (vec!["hi", "next"], State::NeedsInput));
-        world.tell(Action::MarkDone);
-        assert_eq!((world.row().state, world.count(EventKind::Done)), (State::Done, 1));
+        assert_eq!((world.said(), world.row().state), (vec!["hi", "next"], RowState::NeedsInput));
+        world.tell(JobAction::MarkDone);
+        assert_eq!((world.row().state, world.count(EventKind::Done)), (RowState::Done, 1));
     });
 }
 
@@ -183,10 +186,13 @@ fn a_reply_with_no_receipt_needs_input_and_is_typed_again_only_when_asked() {
         world.ask(reply("swallow")).unwrap();
         world.run_for(SECONDS);
         let row = world.row();
-        assert_eq!((row.state, row.replies_uncertain, row.settled), (State::NeedsInput, 1, true));
+        assert_eq!(
+            (row.state, row.replies_uncertain, row.settled),
+            (RowState::NeedsInput, 1, true)
+        );
         world.run_for(IDLE_LIMIT);
         assert_eq!((world.row().reaped, world.starts.len()), (true, 1));
-        world.tell(Action::Resend);
+        world.tell(JobAction::Resend);
         assert_eq!((world.starts.len(), world.row().replies_waiting), (2, 1));
     });
 }
@@ -211,7 +217,7 @@ fn a_submit_key_that_does_nothing_is_named_within_seconds_and_leaves_no_text() {
         world.ask(reply("more")).unwrap();
         world.run_for(SECONDS);
         assert!(world.row().problem.unwrap().contains("key bindings"));
-        assert_eq!((world.said(), world.row().state), (vec!["hi"], State::NeedsInput));
+        assert_eq!((world.said(), world.row().state), (vec!["hi"], RowState::NeedsInput));
         assert_eq!(agent(&mut world).input, "");
     });
 }
@@ -219,7 +225,7 @@ fn a_submit_key_that_does_nothing_is_named_within_seconds_and_leaves_no_text() {
 #[test]
 fn a_message_that_an_interrupt_takes_back_is_cancelled_and_cleared() {
     let mut world = World::of(built_in("claude"), "late");
-    world.tell(Action::Reply { text: "instead".into(), raw: false, now: true });
+    world.tell(JobAction::Reply { text: "instead".into(), raw: false, now: true });
     assert_eq!(world.said(), ["late", "instead"]);
     assert_eq!(
         world.closed.values().collect::<Vec<_>>(),
@@ -272,7 +278,7 @@ fn a_rewind_keeps_a_job_awake_until_its_next_message() {
         world.run_for(SECONDS);
         agent(&mut world).redraw();
         world.run_for(IDLE_LIMIT * 2);
-        assert_eq!((world.row().reaped, world.row().state), (false, State::Done), "{name}");
+        assert_eq!((world.row().reaped, world.row().state), (false, RowState::Done), "{name}");
         world.tell(reply("next"));
         world.run_for(IDLE_LIMIT * 2);
         assert!(world.row().reaped, "{name}");

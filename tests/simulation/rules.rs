@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use roost::agents::Entry;
-use roost::job::{Activity, Delivery, EventKind, Keep, Kind, Outcome, Run, Snag, State, Status};
-use roost::lifecycle::{Action, End, NUDGE, News, Now, RETRY};
+use roost::job::{
+    Activity, Delivery, EventKind, Keep, Kind, Outcome, RowState, Run, StartError, Status,
+};
+use roost::lifecycle::{CONTINUATION, End, JobAction, Now, Observation, RETRY};
 use roost::store::record;
 
 use crate::agent::Menu;
@@ -24,7 +26,7 @@ fn reaped_after(prompt: &str) -> World {
 
 fn command() -> World {
     let mut world = World::new(spec(Kind::Command));
-    world.tell(Action::Dispatch { prompt: None, raw: false });
+    world.tell(JobAction::Dispatch { prompt: None, raw: false });
     world
 }
 
@@ -41,10 +43,10 @@ fn a_question_needs_input_until_it_is_marked_done() {
     let mut world = World::after("which?");
     assert_eq!(
         (world.row().state, world.row().question.as_deref()),
-        (State::NeedsInput, Some("Heard which?"))
+        (RowState::NeedsInput, Some("Heard which?"))
     );
-    world.tell(Action::MarkDone);
-    assert_eq!(world.row().state, State::Done);
+    world.tell(JobAction::MarkDone);
+    assert_eq!(world.row().state, RowState::Done);
 }
 
 #[test]
@@ -90,7 +92,7 @@ fn whatever_keeps_a_job_awake_is_named_and_its_end_starts_the_clock() {
 #[test]
 fn a_job_that_works_asks_is_pinned_or_cannot_resume_is_never_reaped() {
     let mut pinned = World::after("hi");
-    pinned.tell(Action::Pin(true));
+    pinned.tell(JobAction::Pin(true));
     for (mut world, reason) in [
         (World::after("slow"), "it is working"),
         (World::after("dialog"), "a dialog is open"),
@@ -98,7 +100,7 @@ fn a_job_that_works_asks_is_pinned_or_cannot_resume_is_never_reaped() {
         (command(), "it cannot be resumed"),
     ] {
         world.run_for(IDLE_LIMIT * 9);
-        world.observe(Run(1), News::Pressure);
+        world.observe(Run(1), Observation::Pressure);
         assert_eq!(world.row().awake_because.as_deref(), Some(reason));
         assert_eq!(world.life.unwrap().deadline(), None);
     }
@@ -113,7 +115,7 @@ fn remote_control_waits_eight_hours_and_keep_sets_one_jobs_limit() {
     let kept = roost::job::Spec { keep: Some(Keep::Millis(7_200_000)), ..spec(built_in("pi")) };
     for (spec, hours) in [(remote, 8), (kept, 2)] {
         let mut world = World::new(spec);
-        world.tell(Action::Dispatch { prompt: Some("hi".into()), raw: false });
+        world.tell(JobAction::Dispatch { prompt: Some("hi".into()), raw: false });
         world.run_for(HOUR * hours - MINUTE);
         assert!(!world.row().reaped);
         world.run_for(MINUTE);
@@ -129,7 +131,7 @@ fn a_shortage_of_memory_reaps_after_half_a_minute_of_rest_unless_reaping_is_off(
         let mut world = World::after("hi");
         world.life.as_mut().unwrap().idle_limit = limit;
         world.run_for(Duration::from_secs(rest));
-        world.observe(Run(1), News::Pressure);
+        world.observe(Run(1), Observation::Pressure);
         world.run_for(MOMENT);
         assert_eq!(world.row().reaped, reaped);
     }
@@ -140,21 +142,21 @@ fn a_reply_that_races_a_reap_wakes_the_job_and_a_stop_wins_over_one() {
     let racing = |action| {
         let mut world = World::after("hi");
         world.pass(IDLE_LIMIT);
-        world.observe(Run(1), News::Tick);
+        world.observe(Run(1), Observation::Tick);
         world.tell(action);
         world
     };
     assert_eq!(racing(reply("behind")).said(), ["hi", "behind"]);
-    assert!(racing(Action::Open).row().pid.is_some());
-    let stopped = racing(Action::Stop).row();
-    assert_eq!((stopped.state, stopped.reaped), (State::Stopped, false));
+    assert!(racing(JobAction::Open).row().pid.is_some());
+    let stopped = racing(JobAction::Stop).row();
+    assert_eq!((stopped.state, stopped.reaped), (RowState::Stopped, false));
 }
 
 #[test]
 fn a_host_that_has_just_been_attached_to_refuses_the_reap() {
     let mut world = World::after("hi");
     world.pass(IDLE_LIMIT);
-    world.observe(Run(1), News::Tick);
+    world.observe(Run(1), Observation::Tick);
     world.host.as_mut().unwrap().is_attached = true;
     world.run_for(MOMENT);
     assert_eq!((world.row().pid, world.row().settled), (Some(101), true));
@@ -166,7 +168,7 @@ fn a_jump_of_the_wall_clock_reaps_and_fails_nothing() {
         let mut world = World::after(prompt);
         let before = world.row();
         world.now.wall += HOUR * 100;
-        world.observe(Run(1), News::Tick);
+        world.observe(Run(1), Observation::Tick);
         world.run_for(MINUTE);
         assert_eq!(world.row(), before);
     }
@@ -176,7 +178,7 @@ fn a_jump_of_the_wall_clock_reaps_and_fails_nothing() {
 fn a_wake_with_no_new_work_changes_nothing_on_the_row_and_types_nothing() {
     let mut world = reaped_after("which?");
     let before = world.row();
-    world.ask(Action::Open).unwrap();
+    world.ask(JobAction::Open).unwrap();
     while world.step_any(Step::ALL) {
         let row = world.row();
         assert_eq!(
@@ -193,11 +195,11 @@ fn a_wake_with_no_new_work_changes_nothing_on_the_row_and_types_nothing() {
 #[test]
 fn a_stopped_row_is_restored_from_its_last_answer() {
     for (prompt, state) in
-        [("hi", State::Done), ("which?", State::NeedsInput), ("slow", State::Idle)]
+        [("hi", RowState::Done), ("which?", RowState::NeedsInput), ("slow", RowState::Idle)]
     {
         let mut world = World::after(prompt);
-        world.tell(Action::Stop);
-        world.tell(Action::Reopen);
+        world.tell(JobAction::Stop);
+        world.tell(JobAction::Reopen);
         assert_eq!((world.row().state, world.said().len()), (state, 1));
     }
 }
@@ -207,7 +209,7 @@ fn a_reply_to_a_reaped_job_restarts_it_and_clears_the_old_question() {
     let mut world = reaped_after("which?");
     assert_eq!(world.ask(reply("that")).unwrap(), "sent · restarting the session");
     let row = world.row();
-    assert_eq!((row.state, row.question, row.settled), (State::Working, None, false));
+    assert_eq!((row.state, row.question, row.settled), (RowState::Working, None, false));
     world.run_for(MOMENT);
     assert_eq!(world.said(), ["which?", "that"]);
 }
@@ -215,7 +217,7 @@ fn a_reply_to_a_reaped_job_restarts_it_and_clears_the_old_question() {
 #[test]
 fn a_first_prompt_that_never_arrived_is_still_owed() {
     let mut world = World::new(spec(built_in("pi")));
-    world.ask(Action::Dispatch { prompt: Some("first".into()), raw: false }).unwrap();
+    world.ask(JobAction::Dispatch { prompt: Some("first".into()), raw: false }).unwrap();
     world.run_until(|world| !world.deeds().submitted.is_empty());
     world.kill_worker();
     world.run_for(MOMENT);
@@ -225,12 +227,12 @@ fn a_first_prompt_that_never_arrived_is_still_owed() {
 #[test]
 fn a_late_word_from_an_earlier_worker_changes_nothing() {
     let mut world = World::after("hi");
-    world.tell(Action::Respawn);
+    world.tell(JobAction::Respawn);
     let before = world.row();
-    world.observe(Run(1), News::Ended(End::HostDied));
+    world.observe(Run(1), Observation::Ended(End::HostDied));
     world.observe(
         Run(1),
-        News::Status(Status { activity: Activity::Working, ..Status::default() }.into()),
+        Observation::Status(Status { activity: Activity::Working, ..Status::default() }.into()),
     );
     world.run_for(MOMENT);
     assert_eq!(world.row(), before);
@@ -239,10 +241,10 @@ fn a_late_word_from_an_earlier_worker_changes_nothing() {
 #[test]
 fn only_a_cut_turn_or_a_failed_job_that_is_restarted_is_told_to_continue() {
     for (prompt, action, last) in [
-        ("slow", Action::Respawn, NUDGE),
-        ("fail", Action::Respawn, NUDGE),
+        ("slow", JobAction::Respawn, CONTINUATION),
+        ("fail", JobAction::Respawn, CONTINUATION),
         ("fail", reply("again"), "again"),
-        ("hi", Action::Respawn, "hi"),
+        ("hi", JobAction::Respawn, "hi"),
     ] {
         let mut world = World::after(prompt);
         world.tell(action);
@@ -264,7 +266,7 @@ fn a_copy_of_the_conversation_is_ended_before_anything_is_typed() {
     let row = world.row();
     assert_eq!(
         (row.state, row.pid, row.replies_waiting, world.said()),
-        (State::Failed, None, 1, vec!["hi"])
+        (RowState::Failed, None, 1, vec!["hi"])
     );
     assert!(
         row.summary.contains(&id) && row.summary.contains("copy") && row.session_id == Some(id)
@@ -274,23 +276,23 @@ fn a_copy_of_the_conversation_is_ended_before_anything_is_typed() {
 #[test]
 fn a_failed_wake_is_tried_again_each_quarter_hour_or_when_the_user_acts_and_logged_once() {
     let mut world = reaped_after("hi");
-    world.broken = Some((Snag::Other, "no folder".into()));
+    world.broken = Some(StartError::Other("no folder".into()));
     world.tell(reply("one"));
     reboot(&mut world, MINUTE);
     world.run_for(RETRY * 3);
     let gaps: Vec<_> =
         world.starts[1..].windows(2).map(|pair| pair[1].0.steady - pair[0].0.steady).collect();
     assert_eq!((gaps, world.count(EventKind::ReviveFailed)), (vec![RETRY; 3], 1));
-    assert_eq!((world.row().state, world.row().summary.as_str()), (State::Failed, "no folder"));
+    assert_eq!((world.row().state, world.row().summary.as_str()), (RowState::Failed, "no folder"));
     world.broken = None;
     world.tell(reply("two"));
-    assert_eq!((world.said(), world.row().state), (vec!["hi", "one", "two"], State::Done));
+    assert_eq!((world.said(), world.row().state), (vec!["hi", "one", "two"], RowState::Done));
 }
 
 #[test]
 fn a_lost_transcript_holds_replies_and_nothing_wakes_for_them() {
     let mut world = reaped_after("hi");
-    world.broken = Some((Snag::LostTranscript, "gone".into()));
+    world.broken = Some(StartError::LostTranscript("gone".into()));
     world.tell(reply("more"));
     world.run_for(HOUR);
     assert_eq!((world.starts.len(), world.row().replies_held, world.row().settled), (2, 1, true));
@@ -300,8 +302,8 @@ fn a_lost_transcript_holds_replies_and_nothing_wakes_for_them() {
 fn replies_wait_out_a_dialog_and_now_declines_it() {
     let mut world = World::after("dialog");
     assert!(world.tell(reply("one")).contains("`roost answer`"));
-    assert_eq!((world.said(), world.row().state), (vec!["dialog"], State::NeedsInput));
-    world.tell(Action::Reply { text: "two".into(), raw: false, now: true });
+    assert_eq!((world.said(), world.row().state), (vec!["dialog"], RowState::NeedsInput));
+    world.tell(JobAction::Reply { text: "two".into(), raw: false, now: true });
     assert_eq!(world.said(), ["dialog", "one", "two"]);
 }
 
@@ -309,19 +311,19 @@ fn replies_wait_out_a_dialog_and_now_declines_it() {
 fn a_stop_cancels_waiting_replies_in_its_own_commit() {
     let mut world = World::after("slow");
     world.tell(reply("never"));
-    world.ask(Action::Stop).unwrap();
+    world.ask(JobAction::Stop).unwrap();
     assert_eq!(world.closed.values().last(), Some(&Delivery::Cancelled));
     reboot(&mut world, HOUR);
-    assert_eq!((world.row().state, world.starts.len()), (State::Stopped, 1));
+    assert_eq!((world.row().state, world.starts.len()), (RowState::Stopped, 1));
 }
 
 #[test]
 fn a_crash_in_mid_turn_is_restarted_once_until_a_worker_has_lasted_a_minute() {
-    for (lasted, state) in [(MOMENT, State::Failed), (MINUTE, State::Done)] {
+    for (lasted, state) in [(MOMENT, RowState::Failed), (MINUTE, RowState::Done)] {
         let mut world = World::after("slow");
         world.kill_worker();
         world.run_for(lasted);
-        assert_eq!(world.said(), ["slow", NUDGE]);
+        assert_eq!(world.said(), ["slow", CONTINUATION]);
         world.tell(reply("hi"));
         world.tell(reply("slow again"));
         world.tell(reply("behind"));
@@ -329,7 +331,7 @@ fn a_crash_in_mid_turn_is_restarted_once_until_a_worker_has_lasted_a_minute() {
         world.run_for(MOMENT);
         assert_eq!(
             (world.row().state, world.row().replies_held),
-            (state, usize::from(state == State::Failed))
+            (state, usize::from(state == RowState::Failed))
         );
     }
 }
@@ -337,13 +339,13 @@ fn a_crash_in_mid_turn_is_restarted_once_until_a_worker_has_lasted_a_minute() {
 #[test]
 fn an_end_that_roost_did_not_ask_for_is_judged_by_how_and_when_it_came() {
     for (prompt, code, signal, by_user, state, reaped) in [
-        ("hi", Some(1), None, false, State::Done, true),
-        ("hi", None, Some(SIGTERM), false, State::Done, true),
-        ("hi", Some(0), None, true, State::Done, false),
-        ("slow", Some(0), None, false, State::Failed, false),
-        ("slow", Some(143), None, false, State::Failed, false),
-        ("dialog", Some(129), None, false, State::Failed, false),
-        ("slow", Some(0), None, true, State::Stopped, false),
+        ("hi", Some(1), None, false, RowState::Done, true),
+        ("hi", None, Some(SIGTERM), false, RowState::Done, true),
+        ("hi", Some(0), None, true, RowState::Done, false),
+        ("slow", Some(0), None, false, RowState::Failed, false),
+        ("slow", Some(143), None, false, RowState::Failed, false),
+        ("dialog", Some(129), None, false, RowState::Failed, false),
+        ("slow", Some(0), None, true, RowState::Stopped, false),
     ] {
         let mut world = World::after(prompt);
         world.end_worker(code, signal, by_user);
@@ -362,12 +364,12 @@ fn a_new_supervisor_adopts_a_live_worker_and_restarts_one_that_crashed_meanwhile
     world.kill_supervisor();
     world.start_supervisor();
     world.run_for(MOMENT);
-    assert_eq!((world.row().pid, world.row().state), (Some(101), State::Working));
+    assert_eq!((world.row().pid, world.row().state), (Some(101), RowState::Working));
     world.kill_supervisor();
     world.kill_worker();
     world.start_supervisor();
     world.run_for(MOMENT);
-    assert_eq!(world.said(), ["slow", NUDGE]);
+    assert_eq!(world.said(), ["slow", CONTINUATION]);
 }
 
 #[test]
@@ -376,11 +378,11 @@ fn after_a_reboot_recent_work_is_failed_old_work_stopped_and_a_question_stays() 
         (
             "slow",
             HOUR * 47,
-            State::Failed,
+            RowState::Failed,
             "the session ended while it was working (machine restart?)",
         ),
-        ("slow", HOUR * 49, State::Stopped, "ended while the background service was off"),
-        ("which?", HOUR * 49, State::NeedsInput, "Heard which?"),
+        ("slow", HOUR * 49, RowState::Stopped, "ended while the background service was off"),
+        ("which?", HOUR * 49, RowState::NeedsInput, "Heard which?"),
     ] {
         let mut world = World::after(prompt);
         reboot(&mut world, off_for);
@@ -393,14 +395,14 @@ fn after_a_reboot_recent_work_is_failed_old_work_stopped_and_a_question_stays() 
 #[test]
 fn a_shutdown_reaps_the_idle_stops_the_working_and_holds_their_replies_in_order() {
     let mut idle = World::after("hi");
-    idle.tell(Action::Shutdown);
-    assert_eq!((idle.row().state, idle.row().reaped), (State::Done, true));
+    idle.tell(JobAction::Shutdown);
+    assert_eq!((idle.row().state, idle.row().reaped), (RowState::Done, true));
 
     let mut busy = World::after("slow");
     busy.tell(reply("one"));
-    busy.tell(Action::Shutdown);
+    busy.tell(JobAction::Shutdown);
     reboot(&mut busy, HOUR);
-    assert_eq!((busy.row().state, busy.row().replies_held), (State::Stopped, 1));
+    assert_eq!((busy.row().state, busy.row().replies_held), (RowState::Stopped, 1));
     busy.tell(reply("two"));
     assert_eq!(busy.said(), ["slow", "one", "two"]);
 }
@@ -411,12 +413,12 @@ fn a_command_runs_again_only_when_asked_and_takes_no_reply_once_ended() {
     world.tell(reply("unread"));
     world.kill_worker();
     world.run_for(HOUR);
-    assert_eq!((world.row().state, world.row().exit_code), (State::Failed, Some(137)));
+    assert_eq!((world.row().state, world.row().exit_code), (RowState::Failed, Some(137)));
     assert_eq!(world.closed.values().collect::<Vec<_>>(), [&Delivery::Cancelled]);
-    assert!(world.ask(reply("late")).is_err() && world.ask(Action::Open).is_err());
+    assert!(world.ask(reply("late")).is_err() && world.ask(JobAction::Open).is_err());
     assert_eq!(world.starts.len(), 1);
-    world.tell(Action::Respawn);
-    assert_eq!((world.row().state, world.row().exit_code), (State::Working, None));
+    world.tell(JobAction::Respawn);
+    assert_eq!((world.row().state, world.row().exit_code), (RowState::Working, None));
 }
 
 #[test]
@@ -441,21 +443,21 @@ fn beside_background_work_a_reply_goes_between_turns_and_never_into_one() {
 #[test]
 fn a_dialog_that_esc_does_not_close_is_given_back_to_the_user() {
     let mut world = World::new(spec(built_in("pi")));
-    world.tell(Action::Dispatch { prompt: None, raw: false });
+    world.tell(JobAction::Dispatch { prompt: None, raw: false });
     world.with_host(|host, _| host.agent.open_menu(Menu::Login));
     world.run_for(MOMENT);
-    world.tell(Action::Reply { text: "hi".into(), raw: false, now: true });
+    world.tell(JobAction::Reply { text: "hi".into(), raw: false, now: true });
     world.run_for(MINUTE);
-    assert_eq!((world.row().state, world.life.unwrap().deadline()), (State::NeedsInput, None));
+    assert_eq!((world.row().state, world.life.unwrap().deadline()), (RowState::NeedsInput, None));
 }
 
 #[test]
 fn a_shutdown_starts_no_worker_that_was_opened_during_its_reap() {
     let mut world = World::after("hi");
     world.pass(IDLE_LIMIT);
-    world.observe(Run(1), News::Tick);
-    world.ask(Action::Open).unwrap();
-    world.tell(Action::Shutdown);
+    world.observe(Run(1), Observation::Tick);
+    world.ask(JobAction::Open).unwrap();
+    world.tell(JobAction::Shutdown);
     assert!(world.host.is_none());
 }
 
@@ -469,7 +471,7 @@ fn a_failure_that_is_reported_before_it_is_recorded_still_gets_its_cause() {
     while world.step_any(Step::ALL.into_iter().filter(|&step| step != Step::AgentFlushes)) {}
     assert_eq!(world.host.as_ref().unwrap().status().activity, Activity::Error);
     world.run_for(MOMENT);
-    assert_eq!((world.row().state, world.row().summary.as_str()), (State::Failed, "400"));
+    assert_eq!((world.row().state, world.row().summary.as_str()), (RowState::Failed, "400"));
 }
 
 #[test]
@@ -479,7 +481,7 @@ fn a_task_that_the_agent_has_scheduled_keeps_it_awake_until_it_is_over() {
     world.transcript.push(Entry::Scheduled { id: "loop".into(), until });
     world.tell(reply("more"));
     world.run_for(HOUR * 4);
-    world.observe(Run(1), News::Pressure);
+    world.observe(Run(1), Observation::Pressure);
     assert_eq!(world.row().awake_because.as_deref(), Some("background work: a scheduled task"));
     world.run_for(HOUR);
     assert!(world.row().reaped);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use roost::agents;
-use roost::job::{Activity, Choice, Delivery, Kind, Phase, Run, Snag, State, Status};
-use roost::lifecycle::{Action, End, NUDGE, News};
+use roost::job::{Activity, Choice, Delivery, Kind, Phase, RowState, Run, StartError, Status};
+use roost::lifecycle::{CONTINUATION, End, JobAction, Observation};
 
 use crate::agent::Menu;
 use crate::world::{IDLE_LIMIT, SIGTERM, Sabotage, Step, World, built_in, reply, spec};
@@ -41,21 +41,21 @@ impl User {
         let action = match rng.u8(..40) {
             0..20 => reply(&text),
             20..22 | 31..36 if self.only_replies => reply(&text),
-            20..22 => Action::Reply { text: text.as_str().into(), raw: false, now: true },
-            22..25 => Action::Stop,
-            25..27 => Action::Respawn,
-            27..29 => Action::Open,
-            29 => Action::Reopen,
-            30 => Action::Prepare,
-            31 => Action::Interrupt,
+            20..22 => JobAction::Reply { text: text.as_str().into(), raw: false, now: true },
+            22..25 => JobAction::Stop,
+            25..27 => JobAction::Respawn,
+            27..29 => JobAction::Open,
+            29 => JobAction::Reopen,
+            30 => JobAction::Prepare,
+            31 => JobAction::Interrupt,
             32..36 => match world.life.as_ref().and_then(|life| life.row().dialog) {
-                Some(dialog) => Action::Answer { dialog: dialog.id, choice: Choice::Yes },
+                Some(dialog) => JobAction::Answer { dialog: dialog.id, choice: Choice::Yes },
                 None => return,
             },
-            36 => Action::Shutdown,
-            37 if rng.u8(..4) == 0 => Action::Remove,
+            36 => JobAction::Shutdown,
+            37 if rng.u8(..4) == 0 => JobAction::Remove,
             _ => match rng.choice(&outbox) {
-                Some(reply) => Action::Withdraw(reply.id),
+                Some(reply) => JobAction::Withdraw(reply.id),
                 None => return,
             },
         };
@@ -63,17 +63,17 @@ impl User {
             return;
         }
         match action {
-            Action::Reply { .. } => {
+            JobAction::Reply { .. } => {
                 self.acknowledged.push(text);
                 self.stopped = false;
             }
-            Action::Respawn | Action::Open | Action::Reopen => {
+            JobAction::Respawn | JobAction::Open | JobAction::Reopen => {
                 (self.stopped, self.starts_allowed) = (false, self.starts_allowed + 1)
             }
-            Action::Prepare => self.starts_allowed += usize::from(!self.stopped),
-            Action::Answer { .. } => self.answers += 1,
-            Action::Stop => self.stopped = true,
-            Action::Remove => self.removed = true,
+            JobAction::Prepare => self.starts_allowed += usize::from(!self.stopped),
+            JobAction::Answer { .. } => self.answers += 1,
+            JobAction::Stop => self.stopped = true,
+            JobAction::Remove => self.removed = true,
             _ => {}
         }
         let unsure = outbox.iter().filter(|reply| reply.delivery.needs_decision());
@@ -85,7 +85,10 @@ impl User {
         let Some(job) = &world.stored else { return assert!(self.removed, "the job disappeared") };
         if self.stopped && !self.removed {
             let had_ended = !job.is_resumable() && job.phase == Phase::Down;
-            assert!(had_ended || job.state == State::Stopped, "a stopped job did not stay stopped");
+            assert!(
+                had_ended || job.state == RowState::Stopped,
+                "a stopped job did not stay stopped"
+            );
             assert_eq!(world.starts.len(), starts_before, "a stopped job was started");
         }
         let unowed = world.starts.iter().filter(|(_, _, owed)| !owed).count();
@@ -97,10 +100,10 @@ impl User {
         let deeds = world.deeds();
         assert!(deeds.picks <= self.answers, "a key for a reply picked an option");
         assert!(deeds.cancels == 0 || !self.only_replies, "a key for a reply closed a dialog");
-        for text in deeds.submitted.iter().filter(|text| *text != NUDGE) {
+        for text in deeds.submitted.iter().filter(|text| *text != CONTINUATION) {
             assert!(self.acknowledged.contains(text), "a message was glued or cut: {text}");
         }
-        let said = world.said().into_iter().filter(|text| *text != NUDGE);
+        let said = world.said().into_iter().filter(|text| *text != CONTINUATION);
         let said: Vec<_> = said.map(|text| text.replace("rewritten", "rewrite")).collect();
         let order = said.iter().map(|text| self.acknowledged.iter().position(|sent| sent == text));
         assert!(order.is_sorted_by(|a, b| a < b), "replies were doubled or out of order: {said:?}");
@@ -112,7 +115,7 @@ impl User {
         let row = world.row();
         let is_held_up = row.replies_uncertain + row.replies_refused > 0 && row.resumable;
         assert!(
-            !is_held_up || !matches!(row.state, State::Done | State::Idle),
+            !is_held_up || !matches!(row.state, RowState::Done | RowState::Idle),
             "a lost reply is hidden"
         );
         // With no transcript, typed is all that delivered can mean.
@@ -154,15 +157,15 @@ fn mishap(world: &mut World, rng: &mut Rng) {
             world.kill_host();
         }
         10 => world.lose_link(),
-        11 => world.broken = rng.bool().then(|| (Snag::Other, "no folder".into())),
+        11 => world.broken = rng.bool().then(|| StartError::Other("no folder".into())),
         12 => world.pass(IDLE_LIMIT * rng.u32(1..3)),
         13 => world.with_host(|host, _| host.is_attached ^= true),
         15 => world.moves = (world.moves.0 + 1, rng.bool()),
         // Late words of an earlier worker.
-        14 => world.observe(Run(run.wrapping_sub(1)), News::Ended(End::HostDied)),
+        14 => world.observe(Run(run.wrapping_sub(1)), Observation::Ended(End::HostDied)),
         _ => {
             let status = Status { activity: Activity::Working, ends: 9, ..Status::default() };
-            world.observe(Run(run.wrapping_sub(1)), News::Status(status.into()));
+            world.observe(Run(run.wrapping_sub(1)), Observation::Status(status.into()));
         }
     }
 }
@@ -205,7 +208,7 @@ fn play(seed: u64, sabotage: Option<Sabotage>, traced: bool) -> World {
     let mut user =
         User { acknowledged: vec!["<0>".into()], only_replies: rng.bool(), ..User::default() };
     (world.sabotage, world.traced) = (sabotage, traced);
-    world.ask(Action::Dispatch { prompt: Some("<0>".into()), raw: false }).unwrap();
+    world.ask(JobAction::Dispatch { prompt: Some("<0>".into()), raw: false }).unwrap();
     // Some schedules are calm enough to get far, and some never get a moment's peace.
     let (trouble, menus) = (rng.u32(..30), rng.u32(..70));
     for _ in 0..STEPS {

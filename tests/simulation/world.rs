@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use roost::agents::{Chat, Entry, Identity, Reading};
 use roost::job::{
-    Cursor, Delivery, EventKind, Exit, Job, JobId, Kind, ReplyId, Row, Run, Snag, Spec,
+    Cursor, Delivery, EventKind, Exit, Job, JobId, Kind, ReplyId, Row, Run, Spec, StartError,
 };
-use roost::lifecycle::{Action, Effect, End, Leave, Life, News, Now, Write};
+use roost::lifecycle::{Effect, End, JobAction, Lifecycle, Now, Observation, StartConsent, Write};
 
 use crate::agent::Deeds;
 use crate::host::Host;
@@ -37,7 +37,7 @@ pub enum Step {
     Launch,
     Find,
     ReadTranscript,
-    News,
+    Observation,
     Order,
     HostReads,
     HostTick,
@@ -53,7 +53,7 @@ impl Step {
         Self::Launch,
         Self::Find,
         Self::ReadTranscript,
-        Self::News,
+        Self::Observation,
         Self::Order,
         Self::HostReads,
         Self::HostTick,
@@ -67,7 +67,7 @@ impl Step {
 
 pub struct World {
     pub now: Now,
-    pub life: Option<Life>,
+    pub life: Option<Lifecycle>,
     /// The database.
     pub stored: Option<Job>,
     pub texts: BTreeMap<ReplyId, String>,
@@ -85,20 +85,20 @@ pub struct World {
     starting: Option<Run>,
     finding: Option<Run>,
     reading: Option<(Run, u64)>,
-    news: VecDeque<(Run, News)>,
+    news: VecDeque<(Run, Observation)>,
     /// The latest connection to a host, and the latest that orders are being sent on.
     connections: (u32, u32),
     /// Every start, with its time and whether a reply was owed.
-    pub starts: Vec<(Now, Leave, bool)>,
-    pub broken: Option<(Snag, String)>,
+    pub starts: Vec<(Now, StartConsent, bool)>,
+    pub broken: Option<StartError>,
     pub chat: Option<Chat>,
     pub sabotage: Option<Sabotage>,
     /// Whether to print every input, to show how a schedule failed.
     pub traced: bool,
 }
 
-pub fn reply(text: &str) -> Action {
-    Action::Reply { text: text.into(), raw: false, now: false }
+pub fn reply(text: &str) -> JobAction {
+    JobAction::Reply { text: text.into(), raw: false, now: false }
 }
 
 pub fn built_in(name: &str) -> Kind {
@@ -116,7 +116,7 @@ impl World {
         let job = Job::new(JobId(1), "job".into(), spec, now.wall);
         Self {
             now,
-            life: Some(Life::new(job, Some(IDLE_LIMIT), now)),
+            life: Some(Lifecycle::new(job, Some(IDLE_LIMIT), now)),
             stored: None,
             texts: BTreeMap::new(),
             closed: BTreeMap::new(),
@@ -147,7 +147,7 @@ impl World {
 
     pub fn of(kind: Kind, prompt: &str) -> Self {
         let mut world = Self::new(spec(kind));
-        world.tell(Action::Dispatch { prompt: Some(prompt.into()), raw: false });
+        world.tell(JobAction::Dispatch { prompt: Some(prompt.into()), raw: false });
         world
     }
 
@@ -181,8 +181,8 @@ impl World {
     }
 
     /// Asks, and leaves everything that follows still to happen.
-    pub fn ask(&mut self, action: Action) -> Result<String, String> {
-        let forget = action == Action::Stop && self.sabotage == Some(Sabotage::ForgetStops);
+    pub fn ask(&mut self, action: JobAction) -> Result<String, String> {
+        let forget = action == JobAction::Stop && self.sabotage == Some(Sabotage::ForgetStops);
         self.trace(&action);
         let life = self.life.as_mut().ok_or("no supervisor")?;
         let remark =
@@ -192,15 +192,15 @@ impl World {
     }
 
     /// Asks, and lets everything that follows happen.
-    pub fn tell(&mut self, action: Action) -> String {
+    pub fn tell(&mut self, action: JobAction) -> String {
         let remark = self.ask(action).expect("the action is taken");
         self.run_for(Duration::from_secs(3));
         remark
     }
 
-    pub fn observe(&mut self, run: Run, news: News) {
+    pub fn observe(&mut self, run: Run, news: Observation) {
         self.trace(&(run, &news));
-        if let News::Linked(connection) = news {
+        if let Observation::Linked(connection) = news {
             self.connections.1 = connection;
         }
         if let Some(life) = &mut self.life {
@@ -269,13 +269,14 @@ impl World {
         let Some(host) = &mut self.host else { return T::default() };
         let result = change(host, self.now);
         host.drive(self.now, |_, _| {});
-        self.news.extend(host.take_news().map(|status| (host.run, News::Status(status.into()))));
+        self.news
+            .extend(host.take_news().map(|status| (host.run, Observation::Status(status.into()))));
         result
     }
 
     fn link(&mut self, run: Run) {
         self.connections.0 += 1;
-        self.news.push_back((run, News::Linked(self.connections.0)));
+        self.news.push_back((run, Observation::Linked(self.connections.0)));
         self.with_host(|host, _| host.connect());
     }
 
@@ -288,7 +289,7 @@ impl World {
             Step::ReadTranscript => {
                 self.reading.take().map(|(run, at)| self.read(run, at)).is_some()
             }
-            Step::News => {
+            Step::Observation => {
                 self.news.pop_front().map(|(run, news)| self.observe(run, news)).is_some()
             }
             Step::Order => self.with_host(Host::obey_next),
@@ -303,9 +304,10 @@ impl World {
             Step::AgentDraws => self.host.as_mut().is_some_and(|host| host.agent.draw()),
             Step::AgentFlushes => self.flush_one_record(),
             Step::Tick => {
-                let is_due = |life: &&Life| life.deadline().is_some_and(|at| at <= self.now.steady);
+                let is_due =
+                    |life: &&Lifecycle| life.deadline().is_some_and(|at| at <= self.now.steady);
                 let run = self.life.as_ref().filter(is_due).map(|life| life.job.run);
-                run.map(|run| self.observe(run, News::Tick)).is_some()
+                run.map(|run| self.observe(run, Observation::Tick)).is_some()
             }
         }
     }
@@ -326,8 +328,8 @@ impl World {
 
     fn launch(&mut self, run: Run) {
         self.exit_record = None;
-        if let Some((snag, cause)) = self.broken.clone() {
-            return self.news.push_back((run, News::StartFailed(snag, cause)));
+        if let Some(error) = self.broken.clone() {
+            return self.news.push_back((run, Observation::StartFailed(error)));
         }
         if self.chat.is_some() {
             self.chat = Some(Chat::Idle);
@@ -352,7 +354,7 @@ impl World {
         let record = self.exit_record.clone().filter(|exit| exit.run == run);
         self.news.push_back((
             run,
-            News::Ended(record.map_or(End::Vanished, |exit| End::Exited(exit.into()))),
+            Observation::Ended(record.map_or(End::Vanished, |exit| End::Exited(exit.into()))),
         ));
     }
 
@@ -373,7 +375,7 @@ impl World {
             chat: self.chat.clone(),
             ..Reading::default()
         };
-        self.news.push_back((run, News::Read(Box::new(reading))));
+        self.news.push_back((run, Observation::Read(Box::new(reading))));
     }
 
     fn take_host(&mut self) -> Option<Host> {
@@ -388,7 +390,8 @@ impl World {
         let Host { run, agent, orders, .. } = host;
         self.transcript.extend(agent.buffer.into_iter().filter(|_| signal != Some(SIGKILL)));
         let exit = Exit { run, code, signal, by_user, status, ..Exit::default() };
-        self.news.extend(orders.map(|_| (run, News::Ended(End::Exited(exit.clone().into())))));
+        self.news
+            .extend(orders.map(|_| (run, Observation::Ended(End::Exited(exit.clone().into())))));
         self.exit_record = Some(exit);
     }
 
@@ -398,14 +401,14 @@ impl World {
 
     pub fn kill_host(&mut self) {
         let Some(Host { run, orders, .. }) = self.take_host() else { return };
-        self.news.extend(orders.map(|_| (run, News::Ended(End::HostDied))));
+        self.news.extend(orders.map(|_| (run, Observation::Ended(End::HostDied))));
     }
 
     /// The connection to the host breaks, with whatever orders were in it, and is made again.
     pub fn lose_link(&mut self) {
         if let Some(host) = self.host.as_mut().filter(|host| host.orders.is_some()) {
             (host.orders, self.finding) = (None, Some(host.run));
-            self.news.push_back((host.run, News::Unlinked));
+            self.news.push_back((host.run, Observation::Unlinked));
         }
     }
 
@@ -418,8 +421,8 @@ impl World {
     pub fn start_supervisor(&mut self) {
         if let Some(job) = self.stored.clone().filter(|_| self.life.is_none()) {
             let run = job.run;
-            self.life = Some(Life::new(job, Some(IDLE_LIMIT), self.now));
-            self.observe(run, News::Tick);
+            self.life = Some(Lifecycle::new(job, Some(IDLE_LIMIT), self.now));
+            self.observe(run, Observation::Tick);
         }
     }
 
@@ -429,7 +432,7 @@ impl World {
 
     pub fn next_deadline(&self) -> Option<Instant> {
         let host = self.host.as_ref().and_then(Host::deadline);
-        self.life.as_ref().and_then(Life::deadline).into_iter().chain(host).min()
+        self.life.as_ref().and_then(Lifecycle::deadline).into_iter().chain(host).min()
     }
 
     /// Lets everything happen, promptly, until this holds.

@@ -16,8 +16,8 @@ use super::layout::{Areas, PROMPT_COLUMNS};
 use super::list::Counts;
 use super::peek::wrap;
 use super::theme::{BOLD, DIM};
-use crate::config::{Action, tilde};
-use crate::job::{State, text};
+use crate::config::{KeyAction, tilde};
+use crate::job::{Ability, RowState, text};
 
 const SEPARATOR: &str = " · ";
 
@@ -58,7 +58,7 @@ fn header(app: &App, areas: &Areas, buffer: &mut Buffer) {
     let Counts { need_you, working, completed } = app.list.counts;
     let needs = if need_you == 1 { "needs you" } else { "need you" };
     let counts = [
-        (need_you, needs, app.theme.state(State::NeedsInput).bold()),
+        (need_you, needs, app.theme.state(RowState::NeedsInput).bold()),
         (working, "working", Style::new()),
         (completed, "completed", DIM),
     ];
@@ -67,12 +67,12 @@ fn header(app: &App, areas: &Areas, buffer: &mut Buffer) {
         counts.map(|(n, what, style)| Span::styled(format!("{n} {what}"), style)).collect();
     match app.link {
         Link::Lost => {
-            parts = vec![Span::styled("reconnecting…", app.theme.state(State::NeedsInput))]
+            parts = vec![Span::styled("reconnecting…", app.theme.state(RowState::NeedsInput))]
         }
         Link::Stopped => {
             parts = vec![Span::styled(
                 "the supervisor is stopped · any key starts it",
-                app.theme.state(State::Failed),
+                app.theme.state(RowState::Failed),
             )];
         }
         Link::Connecting | Link::Up => {}
@@ -132,7 +132,9 @@ fn input(app: &App, area: Rect, buffer: &mut Buffer) {
                     "Text declines this and is sent; or open the job".into()
                 }
                 Some(_) => "A digit picks an option; text declines and is sent".into(),
-                None if row.has_ended() && !row.resumable => format!("{} has ended", row.name),
+                None if row.can(Ability::StartAgain) && !row.resumable => {
+                    format!("{} has ended", row.name)
+                }
                 None => format!("Reply to {}", row.name),
             },
         ),
@@ -157,7 +159,7 @@ fn input(app: &App, area: Rect, buffer: &mut Buffer) {
 fn footer(app: &App, area: Rect, buffer: &mut Buffer) {
     if let Some(notice) = &app.notice {
         let (mark, style) = if notice.is_error {
-            ("✗ ", app.theme.state(State::Failed))
+            ("✗ ", app.theme.state(RowState::Failed))
         } else {
             ("", app.theme.accent())
         };
@@ -168,9 +170,9 @@ fn footer(app: &App, area: Rect, buffer: &mut Buffer) {
             .map(|(mark, row)| Line::styled(format!("{mark}{row}"), style))
             .collect();
         // After a reply, the way to the next job matters as much as the remark.
-        if let ([line], Some((Action::Next, label))) = (&mut lines[..], app.hints().first()) {
+        if let ([line], Some((KeyAction::Next, label))) = (&mut lines[..], app.hints().first()) {
             line.push_span(Span::styled(
-                format!("{SEPARATOR}{} {label}", app.config.keys.key(Action::Next)),
+                format!("{SEPARATOR}{} {label}", app.config.keys.key(KeyAction::Next)),
                 DIM,
             ));
         }
@@ -180,7 +182,7 @@ fn footer(app: &App, area: Rect, buffer: &mut Buffer) {
     let mut hints: Vec<_> = hints
         .map(|(action, label)| (action, app.config.keys.key(action).to_string(), label))
         .collect();
-    let width = |hints: &[(Action, String, String)]| -> usize {
+    let width = |hints: &[(KeyAction, String, String)]| -> usize {
         hints
             .iter()
             .map(|(_, key, label)| key.width() + 1 + label.width() + SEPARATOR.width())
@@ -188,7 +190,7 @@ fn footer(app: &App, area: Rect, buffer: &mut Buffer) {
     };
     // Help leads to all the rest, so it is the last to go.
     while width(&hints) > usize::from(area.width) + SEPARATOR.width()
-        && let Some(last @ 1..) = hints.iter().rposition(|hint| hint.0 != Action::Help)
+        && let Some(last @ 1..) = hints.iter().rposition(|hint| hint.0 != KeyAction::Help)
     {
         hints.remove(last);
     }

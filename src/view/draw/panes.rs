@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::{SEPARATOR, rows, stack};
 use crate::config::tilde;
-use crate::job::{Row, State, text};
+use crate::job::{Row, RowState, text};
 use crate::view::app::App;
 use crate::view::layout::Areas;
 use crate::view::list::home_of;
@@ -117,7 +117,7 @@ fn peek(app: &App, peek: &Peek, row: &Row, areas: &Areas, buffer: &mut Buffer) {
         }
         (Tab::Diff, None) => {}
         (Tab::Diff, Some(Err(why))) => {
-            stack([Line::styled(why.as_str(), app.theme.state(State::Failed))], body, buffer)
+            stack([Line::styled(why.as_str(), app.theme.state(RowState::Failed))], body, buffer)
         }
         (Tab::Diff, Some(Ok(diff))) if diff.is_empty() => {
             stack([Line::styled("No change yet", DIM)], body, buffer)
@@ -129,8 +129,8 @@ fn peek(app: &App, peek: &Peek, row: &Row, areas: &Areas, buffer: &mut Buffer) {
                     match kind {
                         DiffLine::Header => BOLD,
                         DiffLine::Hunk => app.theme.accent(),
-                        DiffLine::Added => app.theme.state(State::Done),
-                        DiffLine::Removed => app.theme.state(State::Failed),
+                        DiffLine::Added => app.theme.state(RowState::Done),
+                        DiffLine::Removed => app.theme.state(RowState::Failed),
                         DiffLine::Context => Style::new(),
                     },
                 )

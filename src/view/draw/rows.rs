@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::stack;
 use crate::config::tilde;
-use crate::job::{Row, State, text};
+use crate::job::{Row, RowState, text};
 use crate::view::app::{App, SPIN};
 use crate::view::list::{Group, Item, home_of};
 use crate::view::theme::{BOLD, DIM};
@@ -72,29 +72,32 @@ fn header(app: &App, group: &Group, count: usize, folded: bool) -> Line<'static>
         Group::Archived => "Archived".into(),
         Group::Directory(dir) => tilde(dir, app.home.as_deref()),
     };
-    let style =
-        if *group == Group::NeedsInput { app.theme.state(State::NeedsInput).bold() } else { BOLD };
+    let style = if *group == Group::NeedsInput {
+        app.theme.state(RowState::NeedsInput).bold()
+    } else {
+        BOLD
+    };
     let hidden = if folded { format!(" ▸ {count}") } else { String::new() };
     Line::from(vec![Span::styled(title, style), Span::styled(hidden, DIM)])
 }
 
 pub fn icon(app: &App, row: &Row) -> &'static str {
     let step = app.now.wall.as_millisecond().unsigned_abs() / SPIN.as_millis() as u64;
-    if row.state == State::Working { SPINNER[step as usize % SPINNER.len()] } else { row.icon() }
+    if row.state == RowState::Working { SPINNER[step as usize % SPINNER.len()] } else { row.icon() }
 }
 
 fn job(app: &App, row: &Row, columns: Columns) -> Line<'static> {
     let tint = app.theme.state(row.state);
     // Every reaped row has the same icon, so its text must say what its colour does.
     let prefix = match row.state {
-        State::Failed if row.reaped => "failed · ",
-        State::NeedsInput if row.reaped && !row.text().contains(['?', '？']) => "? ",
+        RowState::Failed if row.reaped => "failed · ",
+        RowState::NeedsInput if row.reaped && !row.text().contains(['?', '？']) => "? ",
         _ => "",
     };
     let said = [prefix, app.list.excerpt(row.id).unwrap_or(row.text())].concat();
     let style = match row.state {
-        State::NeedsInput | State::Failed => tint,
-        _ if row.unread || row.state == State::Working => Style::new(),
+        RowState::NeedsInput | RowState::Failed => tint,
+        _ if row.unread || row.state == RowState::Working => Style::new(),
         _ => DIM,
     };
     let mut tail = Line::default();
@@ -112,7 +115,7 @@ fn job(app: &App, row: &Row, columns: Columns) -> Line<'static> {
             .map(|note| Span::styled(format!(" [{note}]"), app.theme.accent())),
     );
     if let Some(tree) = &row.worktree {
-        let counts = [(tree.added, '+', State::Done), (tree.removed, '-', State::Failed)];
+        let counts = [(tree.added, '+', RowState::Done), (tree.removed, '-', RowState::Failed)];
         let counts: Line = counts
             .into_iter()
             .map(|(n, sign, state)| Span::styled(format!(" {sign}{n}"), app.theme.state(state)))

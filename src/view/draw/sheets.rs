@@ -9,7 +9,7 @@ use ratatui::widgets::Widget;
 use super::{indent, stack};
 use crate::agents::chats::Listed;
 use crate::client::dispatch::no_agent;
-use crate::config::{ACTIONS, Action, tilde};
+use crate::config::{ACTIONS, KeyAction, tilde};
 use crate::job::text;
 use crate::view::app::{App, Link};
 use crate::view::options::{FIELDS, Form};
@@ -28,7 +28,7 @@ pub fn empty(app: &App, area: Rect, buffer: &mut Buffer) {
         _ if app.link != Link::Up => return,
         _ if !app.query.is_empty() => ("No job matches".into(), String::new()),
         _ if app.list.choices.project_only && app.list.all().next().is_some() => {
-            ("No jobs in this project".into(), format!("{} shows them all.", key(Action::Project)))
+            ("No jobs in this project".into(), format!("{} shows them all.", key(KeyAction::Project)))
         }
         Some(agent) => (
             format!("Type a task below and press Enter: {agent} starts on it in the background."),
