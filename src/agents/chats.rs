@@ -75,6 +75,11 @@ pub(super) fn look(job: &Job) -> (Identity, Option<Chat>) {
     (Identity::Is(record.session_id), Some(chat))
 }
 
+/// The directories in which a change can mean that the chat has changed.
+pub fn watched_dirs(spec: &Spec) -> [PathBuf; 2] {
+    [record_dir(spec), Place::of(spec).data_dir.join("sessions")]
+}
+
 /// What the user would type to open a chat without roost.
 pub fn attach_hint(chat: &str) -> String {
     format!("claude attach {chat}")

@@ -89,7 +89,7 @@ pub struct Origin {
 }
 
 pub fn read(job: &Job, status: Option<&Status>) -> Reading {
-    let expects_receipt = job.outbox.iter().any(|reply| reply.delivery.is_in_flight());
+    let expects_receipt = job.outbox.in_flight().is_some();
     let mut reading = Reading { may_skip_past: !expects_receipt, ..Reading::default() };
     let Some(adapter) = adapter(&job.spec.kind) else { return reading };
     if job.spec.kind == Kind::Followed {

@@ -9,7 +9,7 @@ use super::Client;
 use crate::agents::{self, Place, chats};
 use crate::config::{AgentConfig, Config};
 use crate::job::{Cursor, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text};
-use crate::lifecycle::Lifecycle;
+use crate::lifecycle::check_name;
 use crate::protocol::client::{ExistingConversation, NewJob, Request, RequestKey};
 use crate::{sys, worktree};
 
@@ -174,8 +174,7 @@ impl Client {
         if plan.prompt.as_ref().is_some_and(|prompt| prompt.trim().is_empty()) {
             bail!("the prompt is empty");
         }
-        let name =
-            plan.name.as_deref().map(Lifecycle::check_name).transpose().map_err(Report::msg)?;
+        let name = plan.name.as_deref().map(check_name).transpose().map_err(Report::msg)?;
         let cwd = directory(plan.cwd.as_deref())?;
         let mut job = match &plan.task {
             Task::Command(argv) => {

@@ -3,8 +3,10 @@
 mod env;
 mod event;
 mod harmless;
+mod outbox;
 mod reply;
 mod row;
+mod state;
 mod status;
 pub mod text;
 
@@ -21,10 +23,14 @@ use crate::sys::Limits;
 
 pub use env::{Doubt, Env, SealedEnv, Sources, current_env, hide_arguments, is_listed};
 pub use event::{ConversationMessage, Event, EventKind, Role};
+pub use outbox::Outbox;
 pub use reply::{
     Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyStatus, ReplyView, Ticket, check_text,
 };
 pub use row::{Ability, Row, RowState, WaitReason};
+pub use state::{
+    Ending, JobState, Outcome, Progress, Rest, StartError, StartFailure, Turn, Worker,
+};
 pub use status::{
     Activity, Choice, Dialog, DialogKind, Draft, Exit, Order, Resume, Returned, Status, Typing,
 };
@@ -201,14 +207,6 @@ impl Spec {
     }
 }
 
-/// How a turn ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Answered,
-    Cancelled,
-    Failed(String),
-}
-
 /// A place in a transcript. Only the adapter that made it knows what its fields mean.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -257,66 +255,29 @@ pub struct Conversation {
     pub tokens: u64,
 }
 
-/// A turn under way. It is over when the status report and the transcript both say so.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Turn {
-    pub reported: bool,
-    pub recorded: Option<Outcome>,
+impl Conversation {
+    pub(crate) fn set_answer(&mut self, answer: &str) {
+        self.answer_start = Some(text::answer_start(answer));
+        self.question = text::question(answer);
+    }
+
+    /// How its last answer leaves a job.
+    pub(crate) fn rest(&self) -> Rest {
+        match (&self.question, &self.answer_start) {
+            (Some(_), _) => Rest::Asked,
+            (None, Some(_)) => Rest::Done,
+            (None, None) => Rest::Idle,
+        }
+    }
 }
 
-/// Where a job stands, apart from dialogs and owed replies.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Working(Turn),
-    Asked,
-    Idle,
-    Done,
-    Failed(String),
-    Stopped(String),
-}
-
-/// Whether a job has a worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    Down,
-    /// Started, and not yet seen at its prompt.
-    Starting,
-    Up,
-}
-
-/// Why roost is ending a worker.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Reap(String),
-    Restart,
-    /// What came back is not the conversation that was asked for.
-    Copy(String),
-    Shutdown,
-    Stop,
-    Remove,
-}
-
-/// Why a worker could not be started.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum StartError {
-    /// The transcript was written and is gone, so trying again is of no use.
-    #[error("{0}")]
-    LostTranscript(String),
-    /// A followed chat has only just gone, and its own daemon may yet bring it back.
-    #[error("its own daemon may yet bring the chat back")]
-    ChatMayReturn,
-    /// Anything that a later try may get past.
-    #[error("{0}")]
-    Other(String),
-}
-
-/// A start that failed. The job keeps everything else.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StartFailure {
-    /// What the row says.
-    pub cause: String,
-    /// When it failed, which the next try is timed from.
-    pub at: Timestamp,
+/// What keeps a job that crashes from being restarted for ever.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Crashes {
+    /// Whether the one restart after a crash in mid-turn has been used.
+    pub was_restarted: bool,
+    /// Crashes since the last delivery that found a reply still owed.
+    pub with_reply_owed: u8,
 }
 
 /// A job's durable record.
@@ -334,32 +295,30 @@ pub struct Job {
     pub pinned: bool,
     pub archived: bool,
     pub unread: bool,
-    /// The state last shown, which `changed_at` belongs to.
-    pub state: RowState,
-    pub standing: Standing,
+    /// The state that its row showed last, which `changed_at` belongs to.
+    pub shown_state: RowState,
+    /// Where it is in its life.
+    pub state: JobState,
+    /// What is known of the agent's own conversation.
     pub conversation: Conversation,
-    pub phase: Phase,
+    /// Which worker is the current one, or was the last.
     pub run: Run,
-    pub ending: Option<Ending>,
-    pub reaped: bool,
-    pub exit_code: Option<i32>,
-    pub setback: Option<StartFailure>,
-    /// Whether the one restart after a crash in mid-turn has been used.
-    pub restarted: bool,
-    /// Crashes since the last delivery that found a reply still owed.
-    pub stumbles: u8,
-    /// How many turn ends of this run's worker have been taken in.
-    pub ends: u32,
-    /// Replies that are neither delivered nor cancelled, in order.
-    pub outbox: Vec<Reply>,
-    pub last_reply: ReplyId,
-    pub last_ticket: Ticket,
-    /// The last delivered reply and its ticket, until the agent begins to answer it.
-    pub unanswered: Option<(Ticket, ReplyId)>,
+    /// How often its workers have crashed lately.
+    pub crashes: Crashes,
+    /// The replies that have yet to arrive.
+    pub outbox: Outbox,
 }
 
 impl Job {
     pub fn new(id: JobId, name: String, spec: Spec, at: Timestamp) -> Self {
+        let state = match spec.kind {
+            Kind::Followed => JobState::Followed {
+                progress: Progress::Resting(Rest::Idle),
+                failure: None,
+                is_retired: false,
+            },
+            _ => JobState::Ended { rest: Rest::Idle, exit_code: None },
+        };
         Self {
             id,
             name,
@@ -373,22 +332,12 @@ impl Job {
             pinned: false,
             archived: false,
             unread: false,
-            state: RowState::Idle,
-            standing: Standing::Idle,
+            shown_state: RowState::Idle,
+            state,
             conversation: Conversation::default(),
-            phase: Phase::Down,
             run: Run::default(),
-            ending: None,
-            reaped: false,
-            exit_code: None,
-            setback: None,
-            restarted: false,
-            stumbles: 0,
-            ends: 0,
-            outbox: Vec::new(),
-            last_reply: ReplyId(0),
-            last_ticket: Ticket(0),
-            unanswered: None,
+            crashes: Crashes::default(),
+            outbox: Outbox::default(),
         }
     }
 

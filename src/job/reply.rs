@@ -18,11 +18,13 @@ pub fn check_text(text: &str) -> Result<(), String> {
 }
 
 /// Numbers a job's replies from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct ReplyId(pub u32);
 
 /// Names one attempt to type a reply. A host types each ticket at most once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket(pub u64);
 
 /// How far a reply has come.
@@ -108,12 +110,12 @@ pub struct Reply {
     /// Typed as it is, so that it can be one of the agent's own commands.
     pub raw: bool,
     /// Written by roost to restart a turn.
-    pub nudge: bool,
+    pub is_continuation: bool,
     pub delivery: Delivery,
     /// Whether it may have arrived in a form that gave no receipt.
-    pub suspected: bool,
+    pub may_have_arrived: bool,
     /// Whether its text has been in the agent's input box, from where the user could send it.
-    pub exposed: bool,
+    pub was_in_input: bool,
     /// Why it is refused or uncertain.
     pub cause: Option<String>,
 }

@@ -4,31 +4,36 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::turn::Interruption;
-use super::{Lifecycle, Now, StartConsent, Write};
-use crate::agents::{self, Chat};
+use super::{Lifecycle, Now, StartConsent, replies, turn, worker};
+use crate::agents;
 use crate::job::{
-    Activity, Choice, Delivery, Draft, Ending, EventKind, Order, Phase, ReplyId, RowState,
-    Standing, WaitReason, check_text, text,
+    Choice, Delivery, Draft, Ending, EventKind, Order, ReplyId, Rest, RowState, check_text, text,
 };
 
 /// More than fits on a row.
 const MAX_NAME_CHARS: usize = 100;
 
+/// Something that a user asks of one job. This is part of the client protocol.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobAction {
     /// The first action of every job.
     Dispatch {
+        /// Its first reply.
         prompt: Option<Arc<str>>,
+        /// As for a reply.
         raw: bool,
     },
+    /// Queue a message.
     Reply {
+        /// What to say.
         text: Arc<str>,
+        /// Whether to type it as it is, so that it can be one of the agent's own commands.
         raw: bool,
+        /// Whether to interrupt the turn for it.
         now: bool,
     },
-    /// An answer that is for a password prompt, or for nothing.
+    /// Type at a password prompt, or at nothing if that has gone.
     Secret(Arc<str>),
     /// Have a worker, to attach to.
     Open,
@@ -36,168 +41,147 @@ pub enum JobAction {
     Reopen,
     /// Have a worker if that is free of consequence, as a reply is on its way.
     Prepare,
+    /// Start a new worker, in the place of any that it has.
     Respawn,
+    /// Answer a dialog.
     Answer {
+        /// The id of the dialog that the user saw.
         dialog: String,
+        /// What they chose.
         choice: Choice,
     },
+    /// End the turn, and keep the worker.
     Interrupt,
+    /// Clear the text that the user left in the agent's input.
     DiscardDraft,
+    /// Cancel a reply that has not been sent.
     Withdraw(ReplyId),
     /// Make held, uncertain and refused replies owed again.
     Resend,
+    /// Drop the replies that wait for a decision, or else dismiss the question in the last answer.
     MarkDone,
+    /// End the worker and cancel the replies. The job stays.
     Stop,
+    /// The same, and the job goes.
     Remove,
     /// The supervisor is stopping, and takes its workers along.
     Shutdown,
+    /// Keep it at the top of the list and awake, or not.
     Pin(bool),
+    /// Move it to the folded group, or back.
     Archive(bool),
+    /// Give it this name.
     Rename(String),
+    /// The user has looked at it.
     Seen,
+}
+
+/// A name as it will be kept.
+pub(crate) fn check_name(name: &str) -> Result<String, String> {
+    let name = text::line(name);
+    match name.chars().count() {
+        1..=MAX_NAME_CHARS => Ok(name),
+        _ => Err(format!("a name has 1 to {MAX_NAME_CHARS} characters")),
+    }
 }
 
 impl Lifecycle {
     /// Returns a remark for the user, or why nothing was done.
     pub fn ask(&mut self, action: JobAction, now: Now) -> Result<String, String> {
-        self.now = now;
-        if self.job.ending == Some(Ending::Remove) && action != JobAction::Remove {
-            return Err(format!("{} is being removed", self.job.name));
+        self.session.now = now;
+        let job = self.job();
+        if job.state.ending() == Some(&Ending::Remove) && action != JobAction::Remove {
+            return Err(format!("{} is being removed", job.name));
         }
         let is_reply = matches!(action, JobAction::Reply { .. }) && !self.asks_for_secret();
-        let was_down = self.job.phase == Phase::Down || self.job.ending.is_some();
         let remark = self.act(action)?;
-        self.settle();
+        self.advance();
         // Even before the worker has been heard from, what the user did must show.
         self.publish();
-        Ok(match self.wait_reason().map(WaitReason::with_advice) {
-            Some(reason) if is_reply => format!("stored · waiting for {reason}"),
-            _ if is_reply && was_down && !self.is_followed() => {
-                "sent · restarting the session".into()
-            }
-            _ => remark,
+        Ok(match self.summary().wait_reason().filter(|_| is_reply) {
+            Some(reason) => format!("stored · waiting for {}", reason.with_advice()),
+            None => remark,
         })
     }
 
     fn act(&mut self, action: JobAction) -> Result<String, String> {
+        let has_worker = self.job().state.has_worker();
         match action {
             JobAction::Dispatch { prompt, raw } => self.dispatch(prompt, raw)?,
             JobAction::Reply { text, raw, now } => return self.reply(text, raw, now),
-            JobAction::Secret(text) => return self.secret(text),
-            JobAction::Reopen if self.job.phase == Phase::Down => self.respawn()?,
+            JobAction::Secret(text) => return self.type_secret(text),
+            JobAction::Reopen if !has_worker => self.respawn()?,
             JobAction::Open | JobAction::Reopen => self.open()?,
-            JobAction::Prepare if self.job.phase != Phase::Down => {}
-            JobAction::Prepare if self.is_followed() => {
-                if matches!(self.chat, Some(Chat::Idle | Chat::Busy | Chat::Waiting(_))) {
-                    self.start(StartConsent::default());
-                }
-            }
-            JobAction::Prepare if self.job.reaped => self.start(StartConsent::default()),
-            JobAction::Prepare => {}
+            JobAction::Prepare => self.prepare(),
             JobAction::Respawn => self.respawn()?,
             JobAction::Answer { dialog, choice } => return self.answer(dialog, choice),
-            JobAction::Interrupt
-                if self.job.state == RowState::Working || self.dialog().is_some() =>
-            {
-                // A followed chat can be busy with no way of ours into it.
-                self.act(JobAction::Prepare)?;
-                self.interrupt();
-            }
-            JobAction::Interrupt => return Ok(format!("{} is not working", self.job.name)),
-            JobAction::DiscardDraft => match self.status.as_ref().map(|status| status.draft) {
-                None | Some(Draft::None) => return Err("there is no draft to discard".into()),
-                Some(_) => self.order(Order::DiscardDraft),
-            },
+            JobAction::Interrupt => return Ok(self.interrupt()),
+            JobAction::DiscardDraft => self.discard_draft()?,
             JobAction::Withdraw(id) => self.withdraw(id)?,
             JobAction::Resend => {
                 self.check_receives()?;
-                self.mark_all(Delivery::needs_decision, Delivery::Waiting);
-                self.renew();
+                replies::change(&mut self.session, Delivery::needs_decision, Delivery::Waiting);
+                self.let_it_go_on();
             }
-            JobAction::MarkDone if self.undecided_reply().is_some() => {
-                self.close_all(Delivery::needs_decision, Delivery::Cancelled);
-            }
-            JobAction::MarkDone if self.job.standing == Standing::Asked => {
-                self.job.conversation.question = None;
-                self.job.standing = Standing::Done;
-            }
-            JobAction::MarkDone => return Err("it has no question to dismiss".into()),
+            JobAction::MarkDone => self.mark_done()?,
             JobAction::Stop => return Ok(self.stop(Ending::Stop)),
             JobAction::Remove => return Ok(self.stop(Ending::Remove)),
-            JobAction::Shutdown => {
-                self.hold_replies();
-                self.reopen = false;
-                if self.job.phase != Phase::Down && self.job.ending != Some(Ending::Stop) {
-                    self.job.ending = Some(Ending::Shutdown);
-                }
-            }
-            JobAction::Pin(pinned) => self.job.pinned = pinned,
-            JobAction::Archive(archived) => self.job.archived = archived,
-            JobAction::Rename(name) => self.job.name = Self::check_name(&name)?,
-            JobAction::Seen => (self.job.unread, self.job.seen_at) = (false, self.now.wall),
+            JobAction::Shutdown => self.shut_down(),
+            JobAction::Pin(pinned) => self.session.job.pinned = pinned,
+            JobAction::Archive(archived) => self.session.job.archived = archived,
+            JobAction::Rename(name) => self.session.job.name = check_name(&name)?,
+            JobAction::Seen => self.session.mark_seen(),
         }
         Ok(String::new())
     }
 
-    /// A name as it will be kept.
-    pub fn check_name(name: &str) -> Result<String, String> {
-        let name = text::line(name);
-        match name.chars().count() {
-            1..=MAX_NAME_CHARS => Ok(name),
-            _ => Err(format!("a name has 1 to {MAX_NAME_CHARS} characters")),
-        }
-    }
-
     fn dispatch(&mut self, prompt: Option<Arc<str>>, raw: bool) -> Result<(), String> {
         check_text(prompt.as_deref().unwrap_or_default())?;
-        self.event(EventKind::Dispatched, &self.job.spec.agent.clone());
+        let agent = self.job().spec.agent.clone();
+        self.session.event(EventKind::Dispatched, &agent);
         if let Some(prompt) = prompt {
-            self.queue(prompt, raw)?;
+            replies::queue(&mut self.session, prompt, raw)?;
         }
-        if self.is_followed() {
-            self.look(None);
-        } else {
-            self.start(StartConsent::default());
-        }
+        self.owner.rules_mut().begin(&mut self.session);
         Ok(())
     }
 
-    fn reply(&mut self, text: Arc<str>, raw: bool, now: bool) -> Result<String, String> {
+    fn reply(&mut self, text: Arc<str>, raw: bool, interrupts: bool) -> Result<String, String> {
         check_text(&text)?;
         self.check_receives()?;
         if self.asks_for_secret() {
-            return self.secret(text);
+            return self.type_secret(text);
         }
         // A bare Enter answers many a command's prompt, but is no message for an agent.
-        if text.trim().is_empty() && self.job.is_resumable() {
+        if text.trim().is_empty() && self.job().is_resumable() {
             return Err("the reply is empty".into());
         }
-        self.queue(text, raw)?;
-        self.renew();
-        if now {
-            self.interrupting = Some(Interruption::at(self.now.steady));
+        replies::queue(&mut self.session, text, raw)?;
+        self.let_it_go_on();
+        if interrupts {
+            self.interrupter.begin(self.session.now.steady);
         }
-        Ok("sent".into())
+        Ok(if self.has_lasting_worker() { "sent" } else { self.owner.rules().waking_remark() }
+            .into())
     }
 
-    pub fn asks_for_secret(&self) -> bool {
-        matches!(self.activity(), Some(Activity::Prompting { secret: true, .. }))
-    }
-
-    fn secret(&mut self, text: Arc<str>) -> Result<String, String> {
+    fn type_secret(&mut self, text: Arc<str>) -> Result<String, String> {
         if !self.asks_for_secret() {
             return Err("it no longer asks for a password; nothing was typed".into());
         }
-        self.order(Order::TypeSecret(text));
+        self.session.order(Order::TypeSecret(text));
         Ok("typed · not stored".into())
     }
 
+    /// Whether it has a worker that is not being ended.
+    fn has_lasting_worker(&self) -> bool {
+        self.job().state.worker().is_some_and(|worker| worker.ending.is_none())
+    }
+
     fn check_receives(&self) -> Result<(), String> {
-        let Self { job, .. } = self;
-        if self.chat == Some(Chat::Removed) {
-            return Err(format!("{}'s owner has removed the chat", job.name));
-        }
-        if !job.is_resumable() && (job.phase == Phase::Down || job.ending.is_some()) {
+        self.owner.rules().check_exists(&self.session)?;
+        let job = self.job();
+        if !job.is_resumable() && !self.has_lasting_worker() {
             return Err(format!(
                 "{} has ended; `roost respawn {}` runs it again",
                 job.name, job.id
@@ -206,45 +190,58 @@ impl Lifecycle {
         Ok(())
     }
 
-    /// The user wants the job to go on: what was set aside is owed again, and limits start afresh.
-    fn renew(&mut self) {
-        self.mark_all(|delivery| delivery == Delivery::Held, Delivery::Waiting);
-        (self.retry_at, self.job.stumbles, self.job.archived) = (None, 0, false);
-        if self.job.phase == Phase::Down {
-            self.job.restarted = false;
+    /// The user wants the job to go on, so held replies are owed again and every limit starts afresh.
+    fn let_it_go_on(&mut self) {
+        let session = &mut self.session;
+        replies::change(session, |delivery| delivery == Delivery::Held, Delivery::Waiting);
+        session.start_plan.allow_at_once();
+        session.job.archived = false;
+        session.job.crashes.with_reply_owed = 0;
+        if !session.job.state.has_worker() {
+            session.job.crashes.was_restarted = false;
         }
-        if matches!(self.job.standing, Standing::Stopped(_)) {
-            self.restore();
+        if session.job.state.is_stopped() {
+            turn::rest_on_last_answer(session);
+        }
+    }
+
+    fn prepare(&mut self) {
+        if !self.job().state.has_worker() && self.owner.rules().can_prepare(&self.session) {
+            self.owner.rules_mut().start(&mut self.session, StartConsent::default());
         }
     }
 
     fn open(&mut self) -> Result<(), String> {
         self.check_receives()?;
-        match self.job.ending {
-            None if self.job.phase == Phase::Down => {
-                self.start(StartConsent { may_revive_chat: true, ..StartConsent::default() });
-            }
+        let session = &mut self.session;
+        let Some(worker) = session.job.state.worker_mut() else {
+            self.owner.rules_mut().start(session, StartConsent::AT_ONCE);
+            return Ok(());
+        };
+        match worker.ending {
             None | Some(Ending::Copy(_)) => {}
             // The host may refuse a reap, and then there is nothing to restart.
-            Some(Ending::Reap(_)) => self.reopen = true,
-            Some(_) => self.job.ending = Some(Ending::Restart),
+            Some(Ending::Reap(_)) => session.start_plan.want_after_reap(true),
+            Some(_) => worker.ending = Some(Ending::Restart),
         }
         Ok(())
     }
 
     fn respawn(&mut self) -> Result<(), String> {
-        if self.chat == Some(Chat::Removed) {
-            self.check_receives()?;
+        self.owner.rules().check_exists(&self.session)?;
+        let has_failed = matches!(self.job().state.rest(), Some(Rest::Failed(_)));
+        self.let_it_go_on();
+        let (session, rules) = (&mut self.session, self.owner.rules_mut());
+        if has_failed {
+            rules.retry_turn(session);
         }
-        let failed = matches!(self.job.standing, Standing::Failed(_));
-        self.renew();
-        if failed {
-            self.nudge();
-        }
-        if self.job.phase == Phase::Down {
-            self.start(StartConsent { accepts_changed_secrets: true, may_revive_chat: true });
+        if session.job.state.has_worker() {
+            session.job.state.set_ending(Some(Ending::Restart));
         } else {
-            self.job.ending = Some(Ending::Restart);
+            rules.start(
+                session,
+                StartConsent { accepts_changed_secrets: true, ..StartConsent::AT_ONCE },
+            );
         }
         Ok(())
     }
@@ -253,38 +250,86 @@ impl Lifecycle {
     fn answer(&mut self, id: String, choice: Choice) -> Result<String, String> {
         let dialog = self.dialog().filter(|dialog| dialog.id == id);
         let dialog = dialog.ok_or("that dialog has gone or changed; nothing was typed")?;
-        let yes = agents::yes_option(agents::adapter(&self.job.spec.kind), &dialog.options);
+        let yes = agents::yes_option(agents::adapter(&self.job().spec.kind), &dialog.options);
         let option = dialog.pick(choice, yes)?;
         let picked = option.map_or("declined".into(), |index| dialog.options[index].clone());
-        self.order(Order::Answer { dialog: id, option });
+        self.session.order(Order::Answer { dialog: id, option });
         Ok(picked)
     }
 
-    fn stop(&mut self, ending: Ending) -> String {
-        // One in flight may have arrived, which the last reading of the transcript will show.
-        let removing = ending == Ending::Remove;
-        let live = self.job.phase != Phase::Down;
-        self.close_all(
-            |delivery| removing || !live || !delivery.is_in_flight(),
-            Delivery::Cancelled,
-        );
-        let over = !live && !self.job.is_resumable();
-        if !removing && !over && !matches!(self.job.standing, Standing::Stopped(_)) {
-            self.job.standing = Standing::Stopped("stopped".into());
-            self.event(EventKind::Stopped, "");
+    fn interrupt(&mut self) -> String {
+        if self.job().shown_state != RowState::Working && self.dialog().is_none() {
+            return format!("{} is not working", self.job().name);
         }
-        (self.job.reaped, self.job.setback) = (false, None);
-        (self.interrupting, self.reopen) = (None, false);
-        if live {
-            self.job.ending = Some(ending);
-        } else if removing {
-            self.remove();
+        // A followed chat can be busy while roost has no worker in it.
+        self.prepare();
+        if self.session.is_judged_as_command() {
+            self.session.order(Order::Interrupt);
+        } else {
+            self.interrupter.begin(self.session.now.steady);
         }
-        if self.is_followed() { "the chat itself was left alone".into() } else { String::new() }
+        String::new()
     }
 
-    pub(super) fn remove(&mut self) {
-        self.event(EventKind::Removed, "");
-        self.write(Write::Remove);
+    fn discard_draft(&mut self) -> Result<(), String> {
+        if self.session.host.status().is_none_or(|status| status.draft == Draft::None) {
+            return Err("there is no draft to discard".into());
+        }
+        self.session.order(Order::DiscardDraft);
+        Ok(())
+    }
+
+    fn withdraw(&mut self, id: ReplyId) -> Result<(), String> {
+        let mut queued = self.job().outbox.replies().iter();
+        if !queued.any(|reply| reply.id == id && !reply.delivery.is_in_flight()) {
+            return Err("that reply has already been sent".into());
+        }
+        replies::cancel(&mut self.session, id);
+        Ok(())
+    }
+
+    fn mark_done(&mut self) -> Result<(), String> {
+        let job = &mut self.session.job;
+        if job.outbox.find(Delivery::needs_decision).is_some() {
+            replies::cancel_all(&mut self.session, Delivery::needs_decision);
+        } else if job.state.rest() == Some(&Rest::Asked) {
+            job.conversation.question = None;
+            job.state.set_rest(Rest::Done);
+        } else {
+            return Err("it has no question to dismiss".into());
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self, ending: Ending) -> String {
+        let session = &mut self.session;
+        let (is_removal, has_worker) = (ending == Ending::Remove, session.job.state.has_worker());
+        // A reply in flight may have arrived, which the last reading of the transcript will show.
+        let spares_in_flight = has_worker && !is_removal;
+        replies::cancel_all(session, |delivery| !(spares_in_flight && delivery.is_in_flight()));
+        let has_run_to_its_end = !has_worker && !session.job.is_resumable();
+        if !is_removal && !has_run_to_its_end && !session.job.state.is_stopped() {
+            session.job.state.set_rest(Rest::Stopped("stopped".into()));
+            session.event(EventKind::Stopped, "");
+        }
+        session.job.state.forget_start_failure();
+        session.job.state.mark_ended();
+        session.start_plan.want_after_reap(false);
+        self.interrupter.cancel();
+        if has_worker {
+            session.job.state.set_ending(Some(ending));
+        } else if is_removal {
+            worker::remove_job(session);
+        }
+        self.owner.rules().stop_remark().into()
+    }
+
+    fn shut_down(&mut self) {
+        let session = &mut self.session;
+        replies::hold(session);
+        session.start_plan.want_after_reap(false);
+        if session.job.state.ending() != Some(&Ending::Stop) {
+            session.job.state.set_ending(Some(Ending::Shutdown));
+        }
     }
 }

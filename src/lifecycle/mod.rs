@@ -1,313 +1,300 @@
 //! The rules of a job's life, with no I/O: inputs and the time in, effects out.
 //!
-//! A driver calls [`Lifecycle::ask`] for what a user wants and [`Lifecycle::observe`] for what has happened.
-//! After each call it takes the effects, **commits the job's record and every [`Effect::Write`]
-//! in one transaction, and only then carries out the rest**. It calls `observe` with
-//! [`Observation::Tick`] at [`Lifecycle::deadline`]. On that contract, a supervisor may die at any point.
+//! A driver calls [`Lifecycle::ask`] for what a user wants, and [`Lifecycle::observe`] for what has
+//! happened. After each call it takes the effects, **commits the job's record and every
+//! [`Effect::Write`] in one transaction, and only then carries out the rest**. At
+//! [`Lifecycle::deadline`] it observes [`Observation::Tick`]. On that contract, a supervisor may
+//! die at any point.
+//!
+//! `session` holds what all the rules work on. `turn`, `replies`, `sender` and `transcript` are the
+//! rules of a conversation. `own` and `followed` are the two sets of rules for when a job has a
+//! worker, behind the trait in `owner`.
 
 mod actions;
-mod ending;
-mod outbox;
-mod reap;
-mod receipt;
+mod clock;
+mod followed;
+mod host_link;
+mod interrupt;
+mod messages;
+mod own;
+mod owner;
+mod reads;
+mod replies;
 mod row;
+mod sender;
+mod session;
+mod transcript;
 mod turn;
-mod wake;
-mod watch;
+mod worker;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
-pub use actions::JobAction;
-pub use outbox::CONTINUATION;
-pub use wake::{GRACE, RETRY};
-
-use crate::agents::{Chat, Reading};
-use crate::job::{
-    ConversationMessage, Delivery, EventKind, Exit, Job, Kind, Order, Phase, ReplyId, Run,
-    StartError, Status, text,
-};
-
-/// The time on two clocks. Deadlines use the one that neither jumps nor runs during a suspend.
-#[derive(Clone, Copy, Debug)]
-pub struct Now {
-    pub steady: Instant,
-    pub wall: Timestamp,
-}
-
-impl Now {
-    pub fn get() -> Self {
-        Self { steady: Instant::now(), wall: Timestamp::now() }
-    }
-}
-
-/// What has happened to a job's worker.
-#[derive(Clone, Debug)]
-pub enum Observation {
-    /// The supervisor is in touch with the host of that pid, whether new or adopted.
-    Linked(u32),
-    /// The connection has ended. Another, or the end of the worker, will follow.
-    Unlinked,
-    Status(Box<Status>),
-    Ended(End),
-    StartFailed(StartError),
-    Read(Box<Reading>),
-    /// Someone wants to know how a followed chat is doing.
-    Poll,
-    /// The machine is short of memory.
-    Pressure,
-    Tick,
-}
-
-/// How a worker came to be gone. Nothing of it is left by the time this is reported.
-#[derive(Clone, Debug)]
-pub enum End {
-    Exited(Box<Exit>),
-    /// Its host died under a running supervisor.
-    HostDied,
-    /// It left no record, while no supervisor was watching.
-    Vanished,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Effect {
-    Write(Write),
-    /// Start a host for the job's current run.
-    Start(StartConsent),
-    /// Adopt the host of the job's current run, or find out how it ended.
-    Find,
-    Order(Order),
-    /// Read on from the job's place in its transcript. The status says whose that is.
-    Read(Option<Box<Status>>),
-    Log(String),
-}
-
-/// What the user has allowed a start to do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct StartConsent {
-    /// Go on with the secrets that the user was told are missing or different.
-    pub accepts_changed_secrets: bool,
-    /// Bring back a followed chat that has no process.
-    pub may_revive_chat: bool,
-}
-
-/// What is stored with the job's record.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Write {
-    Event(EventKind, String, Option<ReplyId>),
-    Queue(ReplyId, Arc<str>),
-    /// A queued reply can be searched for from now, and not only once it is delivered.
-    Index(ReplyId),
-    /// A reply leaves the outbox, cancelled, or delivered and so next in the conversation. A
-    /// delivered one is cancelled after all if the agent takes it back out of the conversation.
-    Close(ReplyId, Delivery),
-    /// A reply went to a password prompt, so its text must go. This comes before its `Close`.
-    Conceal(ReplyId),
-    Message(ConversationMessage),
-    /// The job itself goes.
-    Remove,
-}
-
-/// The connection to a live host.
-#[derive(Clone, Debug)]
-struct Link {
-    host_pid: u32,
-    /// Orders sent. A status that has handled as many speaks of all of them.
-    sent: u64,
-    /// Whether the host has the order to end.
-    told_to_end: bool,
-    /// Whether it has just refused to type, so that asking again must wait for news.
-    balked: bool,
-}
+pub use self::actions::JobAction;
+pub(crate) use self::actions::check_name;
+pub use self::followed::GRACE;
+use self::interrupt::Interrupter;
+pub use self::messages::{Effect, End, Now, Observation, StartConsent, Write};
+use self::owner::Owner;
+use self::reads::Cue;
+pub use self::replies::CONTINUATION;
+use self::sender::ReplySender;
+use self::session::Session;
+pub use self::worker::RETRY;
+use crate::agents::{Identity, Reading};
+use crate::job::{Delivery, Dialog, Ending, EventKind, Job, Order, Row, Run, Status};
 
 /// A job, and what is known of it that need not survive a restart.
 #[derive(Clone, Debug)]
 pub struct Lifecycle {
-    pub job: Job,
-    /// How long it may sit idle by the settings. `None` is for ever.
-    pub idle_limit: Option<Duration>,
-    now: Now,
-    link: Option<Link>,
-    /// How many orders were sent on a connection that has ended, until it is known why it did.
-    sent_before_unlink: Option<u64>,
-    /// The result of the last order, if no connection is left to give it.
-    final_verdict: Option<Result<(), String>>,
-    status: Option<Box<Status>>,
-    reads: watch::Reads,
-    /// Set while a restarted supervisor has yet to hear of the worker.
-    recovering: bool,
-    chat: Option<Chat>,
-    gone_since: Option<Instant>,
-    /// The last tool call of this turn.
-    doing: Option<String>,
-    /// When this worker started.
-    started: Instant,
-    /// When the worker last did, or was given, anything.
-    stirred: Instant,
-    /// When it was last of use to anyone.
-    idle_since: Instant,
-    /// No wake by itself before this.
-    retry_at: Option<Instant>,
-    interrupting: Option<turn::Interruption>,
-    /// Whether the user opened the job while it was being reaped.
-    reopen: bool,
-    effects: Vec<Effect>,
-}
-
-const SESSION_ENDED: &str = "the session has ended";
-
-fn verdict_in(status: &Status) -> Result<(), String> {
-    status.refusal.clone().map_or(Ok(()), Err)
+    session: Session,
+    sender: ReplySender,
+    interrupter: Interrupter,
+    owner: Owner,
 }
 
 impl Lifecycle {
-    /// Takes up a new job, or a stored one.
+    /// Takes up a new job, or a stored one. An `idle_limit` of `None` never reaps it.
     pub fn new(job: Job, idle_limit: Option<Duration>, now: Now) -> Self {
-        let recovering = job.phase != Phase::Down;
         Self {
-            retry_at: job.setback.as_ref().map(|setback| wake::retry_time(setback, now)),
-            job,
-            idle_limit,
-            now,
-            link: None,
-            sent_before_unlink: None,
-            final_verdict: None,
-            status: None,
-            reads: watch::Reads::default(),
-            recovering,
-            chat: None,
-            gone_since: None,
-            doing: None,
-            started: now.steady,
-            stirred: now.steady,
-            idle_since: now.steady,
-            interrupting: None,
-            reopen: false,
-            effects: recovering.then_some(Effect::Find).into_iter().collect(),
+            owner: Owner::of(&job),
+            session: Session::new(job, idle_limit, now),
+            sender: ReplySender::default(),
+            interrupter: Interrupter::default(),
         }
     }
 
-    /// Takes news of a run. That of an earlier one changes nothing.
-    pub fn observe(&mut self, run: Run, news: Observation, now: Now) {
-        self.now = now;
-        let current = run == self.job.run && self.job.phase != Phase::Down;
-        match news {
-            Observation::Read(reading) => self.read((run == self.job.run).then_some(*reading)),
-            Observation::Poll => self.look(None),
-            Observation::Pressure => self.reap_for_memory(),
-            Observation::Tick => self.look_if_due(),
-            _ if !current => {}
-            Observation::Linked(host_pid) => {
-                self.link = Some(Link { host_pid, sent: 0, told_to_end: false, balked: false });
-                self.judge_last_order(None);
-                self.reads.forget_statuses();
-                self.status = None;
-            }
-            Observation::Unlinked => self.unlink(),
-            Observation::Status(status) => self.look(Some(watch::Sight::Status(status))),
-            Observation::Ended(end) => {
-                self.unlink();
-                self.look(Some(watch::Sight::End(end)));
-            }
-            Observation::StartFailed(error) => self.start_failed(&error),
-        }
-        self.settle();
+    /// The record to commit.
+    pub fn job(&self) -> &Job {
+        &self.session.job
     }
 
-    /// Does whatever the job's present state calls for.
-    fn settle(&mut self) {
-        if self.recovering {
-            return;
-        }
-        self.reap_if_due();
-        self.drive_ending();
-        self.wake_if_owed();
-        self.drive_interrupt();
-        self.offer_next();
-        self.plan_next_look();
-        self.publish();
+    /// The job as clients see it.
+    pub fn row(&self) -> Row {
+        self.summary().row()
     }
 
+    /// What the calls since the last one to this have asked for, in order.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        std::mem::take(&mut self.effects)
+        self.session.take_effects()
     }
 
     /// When the next [`Observation::Tick`] is due. An idle job has none but its reap.
     pub fn deadline(&self) -> Option<Instant> {
-        let times = [self.reads.due, self.reap_time(), self.wake_time(), self.interrupt_time()];
+        let (session, rules) = (&self.session, self.owner.rules());
+        let times = [
+            session.reads.due(),
+            rules.reap_time(session),
+            rules.wake_time(session),
+            self.interrupter.next_press(session),
+        ];
         times.into_iter().flatten().min()
     }
 
-    /// Whether a restarted supervisor has yet to hear of the worker.
-    pub fn is_recovering(&self) -> bool {
-        self.recovering
-    }
-
-    pub fn is_reading(&self) -> bool {
-        self.reads.is_running()
-    }
-
-    /// Whether a host is there to attach to.
-    pub fn is_open(&self) -> bool {
-        self.link.is_some() && self.status.is_some() && self.job.ending.is_none()
-    }
-
-    pub fn is_attached(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| status.attached)
+    /// Takes a changed setting, which counts from the next call.
+    pub fn set_idle_limit(&mut self, limit: Option<Duration>) {
+        self.session.idle_limit = limit;
     }
 
     /// How the host took its last order: `None` until it has.
     pub fn verdict(&self) -> Option<Result<(), String>> {
-        self.final_verdict.clone().or_else(|| self.current_status().map(verdict_in))
+        self.session.host.verdict()
     }
 
-    fn unlink(&mut self) {
-        self.sent_before_unlink =
-            self.link.take().map(|link| link.sent).or(self.sent_before_unlink);
+    /// Whether the row is out of date, as nothing has been heard yet of its worker or its chat.
+    pub(crate) fn is_recovering(&self) -> bool {
+        self.session.host.is_recovering() || self.owner.rules().awaits_first_reading(&self.session)
     }
 
-    /// An answer can end the worker, and has then been carried out, as its last status shows.
-    fn judge_last_order(&mut self, last: Option<&Status>) {
-        if let Some(sent) = self.sent_before_unlink.take() {
-            let last = last.filter(|status| status.handled == sent);
-            self.final_verdict = Some(last.map_or(Err(SESSION_ENDED.into()), verdict_in));
+    /// Whether a host is there to attach to.
+    pub(crate) fn is_open(&self) -> bool {
+        self.session.host.live_status().is_some() && self.job().state.ending().is_none()
+    }
+
+    pub(crate) fn is_attached(&self) -> bool {
+        self.session.is_attached()
+    }
+
+    pub(crate) fn asks_for_secret(&self) -> bool {
+        self.session.asks_for_secret()
+    }
+
+    /// Whether its worker is to end, whatever its host thinks of that.
+    pub(crate) fn must_end(&self) -> bool {
+        !matches!(self.job().state.ending(), None | Some(Ending::Reap(_)))
+    }
+
+    /// Since when it has idled, if a shortage of memory could take it now or later.
+    pub(crate) fn spare_since(&self) -> Option<Instant> {
+        self.owner.rules().spare_since(&self.session)
+    }
+
+    fn dialog(&self) -> Option<&Dialog> {
+        self.session.dialog().or_else(|| self.owner.rules().dialog_without_worker(&self.session))
+    }
+
+    fn summary(&self) -> row::Summary<'_> {
+        row::Summary {
+            session: &self.session,
+            rules: self.owner.rules(),
+            dialog: self.dialog(),
+            is_interrupting: self.interrupter.is_active(),
         }
     }
 
-    fn is_followed(&self) -> bool {
-        self.job.spec.kind == Kind::Followed
+    /// Takes an observation of a run. One of an earlier run changes nothing.
+    pub fn observe(&mut self, run: Run, observation: Observation, now: Now) {
+        self.session.now = now;
+        let is_this_run = run == self.job().run;
+        if observation.is_of_worker() && !(is_this_run && self.job().state.has_worker()) {
+            return self.advance();
+        }
+        let session = &mut self.session;
+        match observation {
+            Observation::Read(reading) => self.finish_read(is_this_run.then_some(*reading)),
+            Observation::Poll => self.read_transcript(Cue::Nothing),
+            Observation::Tick if session.reads.due().is_some_and(|due| due <= now.steady) => {
+                self.read_transcript(Cue::Nothing);
+            }
+            Observation::Tick => {}
+            Observation::MemoryShort => self.owner.rules_mut().free_memory(session),
+            Observation::LineCounts { added, removed } => {
+                if let Some(worktree) = &mut session.job.worktree {
+                    worktree.added = added;
+                    worktree.removed = removed;
+                }
+            }
+            Observation::Linked(host_pid) => {
+                session.host.connect(host_pid);
+                session.reads.forget_statuses();
+                self.sender.forget_refusal();
+            }
+            Observation::Unlinked => session.host.disconnect(),
+            Observation::Status(status) => self.read_transcript(Cue::Status(status)),
+            Observation::Ended(end) => {
+                session.host.disconnect();
+                self.read_transcript(Cue::End(end));
+            }
+            Observation::StartFailed(error) => self.owner.rules_mut().start_failed(session, &error),
+        }
+        self.advance();
     }
 
-    /// The host's status, if it speaks of every order sent.
-    fn current_status(&self) -> Option<&Status> {
-        let sent = self.link.as_ref()?.sent;
-        self.status.as_deref().filter(|status| status.handled == sent)
-    }
-
-    fn order(&mut self, order: Order) {
-        let Some(link) = &mut self.link else {
-            self.final_verdict = Some(Err(SESSION_ENDED.into()));
+    /// Does whatever the job's present state calls for.
+    fn advance(&mut self) {
+        if self.session.host.is_recovering() {
             return;
-        };
-        link.sent += 1;
-        self.final_verdict = None;
-        self.effects.push(Effect::Order(order));
-    }
-
-    fn write(&mut self, write: Write) {
-        self.effects.push(Effect::Write(write));
-    }
-
-    fn event(&mut self, kind: EventKind, detail: &str) {
-        if kind.alert().is_some() && !self.is_attached() {
-            self.job.unread = true;
         }
-        self.write(Write::Event(kind, text::line(detail), None));
+        let now = self.session.now.steady;
+        if self.owner.rules().reap_time(&self.session).is_some_and(|at| at <= now) {
+            self.owner.rules_mut().reap(&mut self.session);
+        }
+        if self.must_end() && self.session.host.note_told_to_end() {
+            self.session.order(Order::End);
+        }
+        if self.owner.rules().wake_time(&self.session).is_some_and(|at| at <= now) {
+            self.owner.rules_mut().wake(&mut self.session);
+        }
+        self.interrupter.advance(&mut self.session);
+        self.sender.offer_next(&mut self.session, &mut self.interrupter);
+        self.session.reads.plan(self.next_read_delay(), now);
+        self.publish();
     }
 
-    fn log(&mut self, verb: &str, detail: &str) {
-        self.effects.push(Effect::Log(format!("{verb} {}: {}", self.job.id, text::line(detail))));
+    /// Notes the state that the row shows, and announces a new need for input.
+    fn publish(&mut self) {
+        let summary = self.summary();
+        let (state, question) = (summary.state(), summary.new_question());
+        let session = &mut self.session;
+        if state != session.job.shown_state {
+            session.job.shown_state = state;
+            session.job.changed_at = session.now.wall;
+            if let Some(question) = question {
+                session.event(EventKind::Question, &question);
+            }
+        }
     }
+
+    /// How soon to read the transcript again, while a record is expected in it.
+    fn next_read_delay(&self) -> Option<Duration> {
+        let (session, state) = (&self.session, &self.job().state);
+        if session.reads.is_running() || state.ending().is_some() {
+            return None;
+        }
+        let expects_record =
+            self.job().outbox.has(Delivery::Typed) || state.is_starting() || state.turn().is_some();
+        // A report says nothing when a turn ends beside background work.
+        let may_end_unreported = session.host.status().is_some_and(|status| status.child_open)
+            && session.quiet() < turn::LAG;
+        let may_have_come = session.is_between_turns() || may_end_unreported;
+        if expects_record && may_have_come || self.sender.is_reading_put_off() {
+            return Some(reads::delay_after(session.quiet()));
+        }
+        self.owner.rules().next_read_delay(session)
+    }
+
+    /// A status, or a worker's end, counts only together with a reading of the transcript that
+    /// began after it. So no decision rests on a transcript older than what prompted it.
+    fn read_transcript(&mut self, cue: Cue) {
+        if self.job().spec.kind.has_transcript() {
+            self.session.request_read(cue);
+        } else {
+            self.session.reads.plan(None, self.session.now.steady);
+            self.take_reading(cue, Reading::default());
+        }
+    }
+
+    /// Takes the answer to the running read, which is `None` if it was for an earlier run.
+    fn finish_read(&mut self, reading: Option<Reading>) {
+        let Some(cue) = self.session.reads.finish() else { return };
+        if let Some(reading) = reading {
+            self.take_reading(cue, reading);
+        }
+        if let Some(cue) = self.session.reads.take_queued() {
+            self.read_transcript(if self.job().state.has_worker() { cue } else { Cue::Nothing });
+        }
+    }
+
+    fn take_reading(&mut self, cue: Cue, mut reading: Reading) {
+        let (session, rules) = (&mut self.session, self.owner.rules_mut());
+        let chat = reading.chat.take();
+        let is_named = matches!(reading.identity, Identity::Is(_));
+        let copied = transcript::split_off_copied(&session.job, &mut reading.entries);
+        if let Some(status) = cue.status() {
+            self.sender.check_offer(session, status);
+        }
+        let author = self.sender.judge_reading(session, &cue, &reading);
+        let is_own =
+            transcript::follow_identity(session, &reading.identity, rules.refuses_copies());
+        if is_own && !self.sender.is_reading_put_off() {
+            transcript::take(session, reading, copied, author);
+        }
+        match cue {
+            Cue::Status(status) => take_status(session, status),
+            Cue::End(mut end) => {
+                turn::notice_quit_command(session, &mut end);
+                let last_status = end.status().cloned();
+                session.host.judge_last_order(last_status.as_ref());
+                if let Some(status) = last_status {
+                    take_status(session, status.into());
+                }
+                sender::check_turn_was_recorded(session);
+                rules.worker_ended(session, &end);
+            }
+            Cue::Nothing => {}
+        }
+        if let Some(chat) = chat {
+            rules.take_chat(session, chat);
+        }
+        if session.job.state.ending().is_none() {
+            worker::come_up_if_ready(session, is_named);
+            sender::follow_receipt(session);
+            turn::follow(session);
+        }
+    }
+}
+
+fn take_status(session: &mut Session, status: Box<Status>) {
+    let change = session.take_status(status);
+    worker::check_reap(session);
+    turn::take_report(session, change);
 }

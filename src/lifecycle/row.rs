@@ -1,202 +1,273 @@
-//! What a job shows. Its state is derived here, and nowhere assigned.
+//! What a job shows. The state on its row is derived here, and nowhere assigned.
 
-use super::Lifecycle;
+use super::owner::WorkerRules;
+use super::replies;
+use super::session::Session;
 use crate::job::{
-    Ability, Activity, Delivery, Draft, EventKind, Kind, Phase, Row, RowState, Standing,
-    WaitReason, text,
+    Ability, Activity, Delivery, Dialog, Draft, Kind, Rest, Row, RowState, WaitReason, text,
 };
 
-impl Lifecycle {
-    /// What holds the worker up until a person acts, and the signal that says so.
-    fn obstacle(&self) -> Option<(String, &'static str)> {
-        self.obstacle_on_screen()
-            .or_else(|| Some((self.blocking_reply()?, "a reply that has not arrived")))
+/// What holds a job up until a person acts.
+struct Obstacle {
+    question: String,
+    /// The signal that says so, in words.
+    signal: &'static str,
+}
+
+/// All that a row is made from.
+pub(super) struct Summary<'a> {
+    pub session: &'a Session,
+    pub rules: &'a dyn WorkerRules,
+    pub dialog: Option<&'a Dialog>,
+    pub is_interrupting: bool,
+}
+
+impl Summary<'_> {
+    pub(super) fn state(&self) -> RowState {
+        let (state, owes) = (&self.session.job.state, self.session.job.outbox.owes());
+        let is_trying_again = state.has_worker() && owes;
+        if state.is_stopped() {
+            return RowState::Stopped;
+        }
+        if self.obstacle().is_some() {
+            return RowState::NeedsInput;
+        }
+        if state.start_failure().is_some() && !is_trying_again {
+            return RowState::Failed;
+        }
+        match state.rest().filter(|_| !owes) {
+            None => RowState::Working,
+            Some(Rest::Asked) => RowState::NeedsInput,
+            Some(Rest::Idle) => RowState::Idle,
+            Some(Rest::Done) => RowState::Done,
+            Some(Rest::Failed(_)) => RowState::Failed,
+            Some(Rest::Stopped(_)) => RowState::Stopped,
+        }
+    }
+
+    /// What to announce as the job comes to need input. A question that ends an answer has been
+    /// announced with the end of its turn.
+    pub(super) fn new_question(&self) -> Option<String> {
+        let obstacle = self.obstacle().filter(|_| !self.session.job.state.is_stopped())?;
+        Some(obstacle.question)
+    }
+
+    fn obstacle(&self) -> Option<Obstacle> {
+        let reply = |question| Obstacle { question, signal: "a reply that has not arrived" };
+        self.obstacle_on_screen().or_else(|| self.undecided_reply().map(reply))
+    }
+
+    fn obstacle_on_screen(&self) -> Option<Obstacle> {
+        let (session, host) = (self.session, &self.session.host);
+        if session.job.state.ending().is_some() || self.is_interrupting && host.is_connected() {
+            return None;
+        }
+        let obstacle =
+            |question: &str, signal| Some(Obstacle { question: question.into(), signal });
+        if let Some(dialog) = self.dialog {
+            let is_unreported = host.status().is_some_and(|status| status.between_turns);
+            let signal = if is_unreported {
+                "its screen, which shows no input box"
+            } else {
+                "its status report"
+            };
+            return obstacle(&dialog.question, signal);
+        }
+        if let Some(Activity::Prompting { prompt, .. }) =
+            host.current_status().map(|status| &status.activity)
+            && !session.job.outbox.owes()
+        {
+            return obstacle(prompt, "it is blocked reading its terminal");
+        }
+        if self.is_held_by_draft() {
+            return obstacle("a draft in its input holds your reply back", "its input box");
+        }
+        None
     }
 
     /// A reply that waits for the user's decision, once the job has nothing else to do.
-    fn blocking_reply(&self) -> Option<String> {
-        let job = &self.job;
-        let is_at_rest = matches!(job.standing, Standing::Asked | Standing::Idle | Standing::Done);
-        let can_receive = job.is_resumable() || job.phase != Phase::Down;
-        self.undecided_reply()
-            .filter(|_| is_at_rest && can_receive && !self.owes() && job.setback.is_none())
-    }
-
-    fn problem(&self) -> Option<String> {
-        let is_unsupported = self.status.as_ref().is_some_and(|status| status.unsupported);
-        let dialog = self.dialog().filter(|_| is_unsupported);
-        dialog.map(|dialog| dialog.question.clone()).or_else(|| self.blocking_reply())
-    }
-
-    fn obstacle_on_screen(&self) -> Option<(String, &'static str)> {
-        let status = self.status.as_ref().filter(|_| self.job.ending.is_none())?;
-        match &status.activity {
-            _ if self.interrupting.is_some() && self.link.is_some() => None,
-            Activity::Blocked(dialog) if status.between_turns => {
-                Some((dialog.question.clone(), "its screen, which shows no input box"))
-            }
-            Activity::Blocked(dialog) => Some((dialog.question.clone(), "its status report")),
-            Activity::Prompting { prompt, .. }
-                if !self.owes() && self.current_status().is_some() =>
-            {
-                Some((prompt.clone(), "it is blocked reading its terminal"))
-            }
-            _ if self.is_held_by_draft() => {
-                Some(("a draft in its input holds your reply back".into(), "its input box"))
-            }
-            _ => None,
-        }
+    fn undecided_reply(&self) -> Option<String> {
+        let job = &self.session.job;
+        let is_at_rest = matches!(job.state.rest(), Some(Rest::Asked | Rest::Idle | Rest::Done));
+        let can_receive = job.is_resumable() || job.state.has_worker();
+        let is_busy = job.outbox.owes() || job.state.start_failure().is_some();
+        replies::describe_undecided(job).filter(|_| is_at_rest && can_receive && !is_busy)
     }
 
     fn is_held_by_draft(&self) -> bool {
-        self.status
-            .as_ref()
+        let (session, outbox) = (self.session, &self.session.job.outbox);
+        session
+            .host
+            .status()
             .is_some_and(|status| status.draft == Draft::Blocking && !status.attached)
-            && (self.rests() && self.turn().is_none() || self.is_judged_as_command())
-            && self.in_flight().is_none()
-            && self.owes()
+            && (session.is_ready_for_turn() || session.is_judged_as_command())
+            && outbox.in_flight().is_none()
+            && outbox.owes()
     }
 
-    fn state(&self) -> RowState {
-        let retrying = self.job.phase != Phase::Down && self.owes();
-        match self.job.standing {
-            Standing::Stopped(_) => RowState::Stopped,
-            _ if self.obstacle().is_some() => RowState::NeedsInput,
-            _ if self.job.setback.is_some() && !retrying => RowState::Failed,
-            _ if self.owes() => RowState::Working,
-            Standing::Working(_) => RowState::Working,
-            Standing::Asked => RowState::NeedsInput,
-            Standing::Idle => RowState::Idle,
-            Standing::Done => RowState::Done,
-            Standing::Failed(_) => RowState::Failed,
-        }
+    fn problem(&self) -> Option<String> {
+        let is_unsupported = self.session.host.status().is_some_and(|status| status.unsupported);
+        let dialog = self.dialog.filter(|_| is_unsupported);
+        dialog.map(|dialog| dialog.question.clone()).or_else(|| self.undecided_reply())
     }
 
-    pub(super) fn publish(&mut self) {
-        let state = self.state();
-        if state == self.job.state {
-            return;
+    /// What the owed replies wait for, if it is more than a moment.
+    pub(super) fn wait_reason(&self) -> Option<WaitReason> {
+        let (session, job) = (self.session, &self.session.job);
+        // Only the host can tell whether a command that shows no prompt reads all the same.
+        let shows_no_prompt =
+            session.is_judged_as_command() && session.activity() == Some(&Activity::Silent);
+        let waits = job.outbox.has(Delivery::Waiting)
+            || shows_no_prompt && job.outbox.has(Delivery::Offered);
+        if !waits || job.state.ending().is_some() {
+            return None;
         }
-        (self.job.state, self.job.changed_at) = (state, self.now.wall);
-        if let Some((question, _)) = self.obstacle().filter(|_| state == RowState::NeedsInput) {
-            self.event(EventKind::Question, &question);
+        if !job.state.has_worker() {
+            let next_start = job.state.start_failure().map(|_| WaitReason::NextStart);
+            return next_start.or_else(|| self.rules.wait_reason_without_worker(session));
         }
+        let status = session.host.status().filter(|_| !self.is_interrupting)?;
+        let reasons = [
+            (self.dialog.is_some(), WaitReason::Dialog),
+            (session.is_judged_as_command(), WaitReason::Prompt),
+            (job.state.turn().is_some() || job.outbox.in_flight().is_some(), WaitReason::Turn),
+            (status.draft == Draft::Blocking, WaitReason::Draft),
+        ];
+        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
     }
 
-    fn summary(&self) -> String {
-        let job = &self.job;
-        let message = self.status.as_ref().and_then(|status| status.message.as_deref());
-        match (&job.standing, &job.setback) {
-            (_, Some(setback)) if job.state == RowState::Failed => setback.cause.clone(),
-            (Standing::Stopped(note), _) => note.clone(),
-            (Standing::Working(_), _) => {
-                message.map(text::line).or_else(|| self.doing.clone()).unwrap_or_default()
+    /// The row's line, when it has no question.
+    fn text(&self) -> String {
+        let (session, job) = (self.session, &self.session.job);
+        if let Some(failure) =
+            job.state.start_failure().filter(|_| job.shown_state == RowState::Failed)
+        {
+            return failure.cause.clone();
+        }
+        let conversation = &job.conversation;
+        let is_owed_a_turn = job.shown_state == RowState::Working;
+        match job.state.rest() {
+            Some(Rest::Stopped(note)) => note.clone(),
+            None => {
+                let reported = session.host.status().and_then(|status| status.message.as_deref());
+                reported.or(session.turn_notes.latest_step()).map(text::line).unwrap_or_default()
             }
-            _ if job.state == RowState::Working && job.phase != Phase::Up => "starting…".into(),
-            _ if job.state == RowState::Working => String::new(),
-            (Standing::Failed(cause), _) => cause.clone(),
-            (Standing::Idle, _)
-                if job.conversation.answer_start.is_some() || job.conversation.begun =>
-            {
+            Some(_) if is_owed_a_turn && job.state.is_running() => String::new(),
+            Some(_) if is_owed_a_turn => "starting…".into(),
+            Some(Rest::Failed(cause)) => cause.clone(),
+            Some(Rest::Idle) if conversation.answer_start.is_some() || conversation.begun => {
                 "at its prompt".into()
             }
-            _ => job.conversation.answer_start.clone().unwrap_or_default(),
+            Some(_) => conversation.answer_start.clone().unwrap_or_default(),
         }
     }
 
     fn decided_by(&self) -> &'static str {
-        let has_transcript = self.job.spec.kind.has_transcript();
-        match self.job.standing {
-            _ if let Some((_, signal)) = self.obstacle() => signal,
-            Standing::Stopped(_) => "how its worker ended",
-            _ if self.job.state == RowState::Failed && self.job.setback.is_some() => {
-                "a failed start"
-            }
-            Standing::Working(_) if self.is_judged_as_command() => "it runs, and sends no report",
-            _ if self.job.exit_code.is_some() => "its exit status",
-            Standing::Working(_) => "its status report",
-            _ if self.owes() => "a reply is owed",
-            _ if has_transcript => "its status report and its transcript",
-            _ => "its status report",
+        let job = &self.session.job;
+        let is_in_turn = job.state.turn().is_some();
+        if let Some(obstacle) = self.obstacle() {
+            obstacle.signal
+        } else if job.state.is_stopped() {
+            "how its worker ended"
+        } else if job.shown_state == RowState::Failed && job.state.start_failure().is_some() {
+            "a failed start"
+        } else if is_in_turn && self.session.is_judged_as_command() {
+            "it runs, and sends no report"
+        } else if job.state.exit_code().is_some() {
+            "its exit status"
+        } else if is_in_turn {
+            "its status report"
+        } else if job.outbox.owes() {
+            "a reply is owed"
+        } else if job.spec.kind.has_transcript() {
+            "its status report and its transcript"
+        } else {
+            "its status report"
         }
     }
 
-    pub fn row(&self) -> Row {
-        let job = &self.job;
-        let count = |is: fn(Delivery) -> bool| job.outbox.iter().filter(|r| is(r.delivery)).count();
-        let asked = job.conversation.question.clone().filter(|_| job.standing == Standing::Asked);
-        let obstacle = self.obstacle().map(|(question, _)| question);
-        let in_motion = job.phase == Phase::Starting && self.obstacle_on_screen().is_none()
-            || job.phase != Phase::Down && self.link.is_none()
-            || job.ending.is_some();
-        let unnamed = job.spec.kind == Kind::Custom && !job.spec.argv.concat().contains("{id}");
-        let mut row = Row {
+    /// Whether it rests with nothing owed, needs a person, or has ended.
+    fn is_settled(&self) -> bool {
+        let (job, host) = (&self.session.job, &self.session.host);
+        let is_changing = job.state.is_starting() && self.obstacle_on_screen().is_none()
+            || job.state.has_worker() && !host.is_connected()
+            || job.state.ending().is_some();
+        job.shown_state != RowState::Working && !is_changing
+    }
+
+    fn abilities(&self) -> Vec<Ability> {
+        let (job, outbox) = (&self.session.job, &self.session.job.outbox);
+        let is_followed = job.spec.kind == Kind::Followed;
+        let (is_live, is_reaped) = (self.session.host.is_connected(), job.state.is_reaped());
+        let has_gone = !is_live && !is_reaped && self.is_settled();
+        let has_ended = !is_followed && (job.shown_state == RowState::Stopped || has_gone);
+        let has_undecided = outbox.find(Delivery::needs_decision).is_some();
+        let can_resend = has_undecided || outbox.has(Delivery::Held);
+        let is_asking = job.shown_state == RowState::NeedsInput && self.obstacle().is_none();
+        let abilities = [
+            (Ability::Attach, !has_ended && !is_reaped),
+            (Ability::Wake, !has_ended && is_reaped),
+            (Ability::StartAgain, has_ended),
+            (Ability::Reply, job.is_resumable() || !has_ended),
+            (Ability::Answer, self.dialog.is_some()),
+            (Ability::Interrupt, job.shown_state == RowState::Working || self.dialog.is_some()),
+            (Ability::Stop, !has_ended || outbox.owes() || outbox.has(Delivery::Held)),
+            (Ability::Restart, is_live && job.is_resumable() && !is_followed),
+            (Ability::Resend, can_resend),
+            (Ability::Withdraw, can_resend || outbox.owes()),
+            (Ability::DiscardDraft, self.is_held_by_draft()),
+            (Ability::DropReply, has_undecided),
+            (Ability::MarkDone, is_asking),
+        ];
+        abilities.into_iter().filter_map(|(ability, holds)| holds.then_some(ability)).collect()
+    }
+
+    pub(super) fn row(&self) -> Row {
+        let (session, job) = (self.session, &self.session.job);
+        let count = |wanted| job.outbox.count(|delivery| delivery == wanted);
+        let asked =
+            job.conversation.question.clone().filter(|_| job.state.rest() == Some(&Rest::Asked));
+        let question = self.obstacle().map(|obstacle| obstacle.question).or(asked);
+        let knows_its_id = job.spec.kind != Kind::Custom || job.spec.argv.concat().contains("{id}");
+        let status = session.host.live_status();
+        Row {
             id: job.id,
             name: job.name.clone(),
             agent: job.spec.agent.clone(),
             cwd: job.spec.cwd.clone(),
-            state: job.state,
-            reaped: job.reaped,
+            state: job.shown_state,
+            reaped: job.state.is_reaped(),
             pinned: job.pinned,
             archived: job.archived,
             unread: job.unread,
-            followed: self.is_followed(),
+            followed: job.spec.kind == Kind::Followed,
             resumable: job.is_resumable(),
-            settled: job.state != RowState::Working && !in_motion,
-            pid: self.link.as_ref().and(self.status.as_ref()).map(|status| status.pid),
-            host_pid: self.link.as_ref().map(|link| link.host_pid),
-            session_id: job.conversation.id.clone().filter(|_| !unnamed),
+            settled: self.is_settled(),
+            pid: status.map(|status| status.pid),
+            host_pid: session.host.pid(),
+            session_id: job.conversation.id.clone().filter(|_| knows_its_id),
             model: job.conversation.model.clone().or_else(|| job.spec.model.clone()),
             tokens: job.conversation.tokens,
-            summary: self.summary(),
-            question: obstacle.or(asked).filter(|_| job.state == RowState::NeedsInput),
-            dialog: self.dialog().cloned(),
-            secret: self.asks_for_secret(),
+            summary: self.text(),
+            question: question.filter(|_| job.shown_state == RowState::NeedsInput),
+            dialog: self.dialog.cloned(),
+            secret: session.asks_for_secret(),
             draft: self.is_held_by_draft(),
-            replies_waiting: count(Delivery::is_owed),
-            replies_held: count(|delivery| delivery == Delivery::Held),
-            replies_uncertain: count(|delivery| delivery == Delivery::Uncertain),
-            replies_refused: count(|delivery| delivery == Delivery::Refused),
+            replies_waiting: job.outbox.count(Delivery::is_owed),
+            replies_held: count(Delivery::Held),
+            replies_uncertain: count(Delivery::Uncertain),
+            replies_refused: count(Delivery::Refused),
             problem: self.problem(),
             waiting_for: self.wait_reason().map(WaitReason::with_advice),
             wait_reason: self.wait_reason(),
-            can: Vec::new(),
+            can: self.abilities(),
             is_command: job.spec.kind == Kind::Command && !job.is_resumable(),
-            awake_because: self.awake_because(),
+            awake_because: status.and_then(|_| self.rules.awake_because(session)),
             decided_by: self.decided_by().into(),
-            exit_code: job.exit_code,
+            exit_code: job.state.exit_code(),
             worktree: job.worktree.clone(),
             created_at: job.created_at,
             changed_at: job.changed_at,
-        };
-        row.can = self.abilities(&row);
-        row
-    }
-
-    fn abilities(&self, row: &Row) -> Vec<Ability> {
-        let has_gone = row.host_pid.is_none() && !row.reaped && row.settled;
-        let has_ended = !row.followed && (row.state == RowState::Stopped || has_gone);
-        let can_resend = row.replies_held + row.replies_uncertain + row.replies_refused > 0;
-        let is_asking = row.state == RowState::NeedsInput && row.dialog.is_none() && !row.draft;
-        let has_undecided_reply = self.undecided_reply().is_some();
-        let abilities = [
-            (Ability::Attach, !has_ended && !row.reaped),
-            (Ability::Wake, !has_ended && row.reaped),
-            (Ability::StartAgain, has_ended),
-            (Ability::Reply, row.resumable || !has_ended),
-            (Ability::Answer, row.dialog.is_some()),
-            (Ability::Interrupt, row.state == RowState::Working || row.dialog.is_some()),
-            (Ability::Stop, !has_ended || row.replies_waiting + row.replies_held > 0),
-            (Ability::Restart, row.host_pid.is_some() && row.resumable && !row.followed),
-            (Ability::Resend, can_resend),
-            (Ability::Withdraw, can_resend || row.replies_waiting > 0),
-            (Ability::DiscardDraft, row.draft),
-            (Ability::DropReply, has_undecided_reply),
-            (
-                Ability::MarkDone,
-                is_asking && !has_undecided_reply && self.job.standing == Standing::Asked,
-            ),
-        ];
-        abilities.into_iter().filter_map(|(ability, holds)| holds.then_some(ability)).collect()
+        }
     }
 }

@@ -84,9 +84,7 @@ impl Store {
                     self.run("INSERT OR IGNORE INTO damaged VALUES (?, ?)", params![id.0, stored]);
                 record::stand_in(id, &stored, &error.to_string())
             });
-            for reply in &mut job.outbox {
-                reply.text = texts.remove(&(id, reply.id)).unwrap_or_default().into();
-            }
+            job.outbox.fill_texts(|reply| texts.remove(&(id, reply)).unwrap_or_default().into());
             Ok(job)
         })
     }

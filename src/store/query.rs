@@ -64,15 +64,19 @@ impl Store {
             }
             text
         };
-        let oldest = job.last_reply.0.saturating_sub(TAIL_REPLIES);
+        let oldest = job.outbox.last_id().0.saturating_sub(TAIL_REPLIES);
         let mut replies = self.all(
             "SELECT id, at, closed, text FROM replies
              WHERE job = ? AND (id > ? OR closed IS NULL) ORDER BY id DESC",
             params![job.id.0, oldest],
             |row| {
                 let id = ReplyId(row.get(0)?);
-                let open =
-                    job.outbox.iter().find(|reply| reply.id == id).map(|reply| reply.delivery);
+                let open = job
+                    .outbox
+                    .replies()
+                    .iter()
+                    .find(|reply| reply.id == id)
+                    .map(|reply| reply.delivery);
                 let closed = row.get::<_, Option<String>>(2)?.map(from_word).transpose()?;
                 let status = open.or(closed).unwrap_or(Delivery::Cancelled).status();
                 let at = Timestamp::from_millisecond(row.get(1)?)?;

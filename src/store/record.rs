@@ -9,7 +9,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::job::{self, JobId, ReplyId, Run, Size, Ticket};
+use crate::job::{
+    self, Crashes, JobId, JobState, Outbox, Progress, ReplyId, Rest, Run, Size, Ticket, Worker,
+};
 use crate::sys::Limits;
 
 /// Defines a stored struct, and its conversions from and to the struct that roost works with.
@@ -89,11 +91,13 @@ impl<A: Convert<B>, B> Convert<Vec<B>> for Vec<A> {
     }
 }
 
-stored_as_is!(bool, u8, u32, i32, u64, usize, String, PathBuf, Timestamp);
-stored_as_is!(JobId, ReplyId, Run, Ticket, (Ticket, ReplyId), Size, Limits);
+stored_as_is!(bool, u32, u64, usize, String, PathBuf, Timestamp);
+stored_as_is!(ReplyId, Limits);
 stored_as_is!(BTreeMap<String, String>, BTreeMap<String, Timestamp>);
 
-stored_struct!(Record = job::Job {
+/// A job's state is stored as the seven fields from `standing` to `ends`.
+#[derive(Serialize, Deserialize)]
+struct Record {
     id: JobId,
     name: String,
     spec: Spec,
@@ -108,21 +112,166 @@ stored_struct!(Record = job::Job {
     unread: bool,
     state: RowState,
     standing: Standing,
-    conversation: Conversation,
     phase: Phase,
-    run: Run,
     ending: Option<Ending>,
     reaped: bool,
     exit_code: Option<i32>,
     setback: Option<StartFailure>,
+    ends: u32,
+    conversation: Conversation,
+    run: Run,
     restarted: bool,
     stumbles: u8,
-    ends: u32,
     outbox: Vec<Reply>,
     last_reply: ReplyId,
     last_ticket: Ticket,
     unanswered: Option<(Ticket, ReplyId)>,
-});
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Phase {
+    Down,
+    Starting,
+    Up,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Standing {
+    Working(Turn),
+    Asked,
+    Idle,
+    Done,
+    Failed(String),
+    Stopped(String),
+}
+
+impl From<Progress> for Standing {
+    fn from(progress: Progress) -> Self {
+        match progress {
+            Progress::Working(turn) => Self::Working(turn.convert()),
+            Progress::Resting(Rest::Asked) => Self::Asked,
+            Progress::Resting(Rest::Idle) => Self::Idle,
+            Progress::Resting(Rest::Done) => Self::Done,
+            Progress::Resting(Rest::Failed(cause)) => Self::Failed(cause),
+            Progress::Resting(Rest::Stopped(note)) => Self::Stopped(note),
+        }
+    }
+}
+
+impl From<Standing> for Progress {
+    fn from(standing: Standing) -> Self {
+        Self::Resting(match standing {
+            Standing::Working(turn) => return Self::Working(turn.convert()),
+            Standing::Asked => Rest::Asked,
+            Standing::Idle => Rest::Idle,
+            Standing::Done => Rest::Done,
+            Standing::Failed(cause) => Rest::Failed(cause),
+            Standing::Stopped(note) => Rest::Stopped(note),
+        })
+    }
+}
+
+impl From<job::Job> for Record {
+    fn from(job: job::Job) -> Self {
+        let state = job.state;
+        Self {
+            id: job.id,
+            name: job.name,
+            spec: job.spec.convert(),
+            worktree: job.worktree.convert(),
+            size: job.size,
+            created_at: job.created_at,
+            changed_at: job.changed_at,
+            progress_at: job.progress_at,
+            seen_at: job.seen_at,
+            pinned: job.pinned,
+            archived: job.archived,
+            unread: job.unread,
+            state: job.shown_state.convert(),
+            standing: state.progress().into(),
+            phase: match state {
+                JobState::Starting { .. } => Phase::Starting,
+                JobState::Running(_) => Phase::Up,
+                _ => Phase::Down,
+            },
+            ending: state.ending().cloned().convert(),
+            reaped: state.is_reaped(),
+            exit_code: state.exit_code(),
+            setback: state.start_failure().cloned().convert(),
+            ends: state.worker().map_or(0, |worker| worker.turns_ended),
+            conversation: job.conversation.convert(),
+            run: job.run,
+            restarted: job.crashes.was_restarted,
+            stumbles: job.crashes.with_reply_owed,
+            outbox: job.outbox.replies().to_vec().convert(),
+            last_reply: job.outbox.last_id(),
+            last_ticket: job.outbox.last_ticket(),
+            unanswered: job.outbox.unanswered(),
+        }
+    }
+}
+
+impl From<Record> for job::Job {
+    fn from(record: Record) -> Self {
+        let spec: job::Spec = record.spec.convert();
+        let conversation: job::Conversation = record.conversation.convert();
+        let (progress, failure) = (Progress::from(record.standing), record.setback.convert());
+        let worker = |progress| Worker {
+            progress,
+            ending: record.ending.convert(),
+            turns_ended: record.ends,
+        };
+        let exit_code = record.exit_code;
+        let state = match record.phase {
+            Phase::Starting => {
+                JobState::Starting { worker: worker(progress), last_failure: failure }
+            }
+            Phase::Up => JobState::Running(worker(progress)),
+            Phase::Down if spec.kind == job::Kind::Followed => {
+                JobState::Followed { progress, failure, is_retired: record.reaped }
+            }
+            Phase::Down => {
+                let rest = match progress {
+                    Progress::Resting(rest) => rest,
+                    Progress::Working(_) => conversation.rest(),
+                };
+                match failure {
+                    Some(failure) => JobState::StartFailed { rest, failure, exit_code },
+                    None if record.reaped => JobState::Reaped(rest),
+                    None => JobState::Ended { rest, exit_code },
+                }
+            }
+        };
+        let replies = record.outbox.convert();
+        Self {
+            id: record.id,
+            name: record.name,
+            spec,
+            worktree: record.worktree.convert(),
+            size: record.size,
+            created_at: record.created_at,
+            changed_at: record.changed_at,
+            progress_at: record.progress_at,
+            seen_at: record.seen_at,
+            pinned: record.pinned,
+            archived: record.archived,
+            unread: record.unread,
+            shown_state: record.state.convert(),
+            state,
+            conversation,
+            run: record.run,
+            crashes: Crashes { was_restarted: record.restarted, with_reply_owed: record.stumbles },
+            outbox: Outbox::from_parts(
+                replies,
+                record.last_reply,
+                record.last_ticket,
+                record.unanswered,
+            ),
+        }
+    }
+}
 
 stored_struct!(Spec = job::Spec {
     kind: Kind,
@@ -182,11 +331,13 @@ stored_struct!(Cursor = job::Cursor {
 stored_struct!(Reply = job::Reply {
     id: ReplyId,
     raw: bool,
-    nudge: bool,
+    #[serde(rename = "nudge")]
+    is_continuation: bool,
     delivery: Delivery,
-    suspected: bool,
-    #[serde(default)]
-    exposed: bool,
+    #[serde(rename = "suspected")]
+    may_have_arrived: bool,
+    #[serde(default, rename = "exposed")]
+    was_in_input: bool,
     cause: Option<String>,
 } text);
 
@@ -197,12 +348,7 @@ stored_struct!(StartFailure = job::StartFailure { cause: String, at: Timestamp }
 stored_enum!(Kind = job::Kind { Custom, Command, Followed, #[serde(untagged)] BuiltIn(name: String), });
 stored_enum!(Keep = job::Keep { Forever, Millis(millis: u64), });
 stored_enum!(RowState = job::RowState { Working, NeedsInput, Idle, Done, Failed, Stopped });
-stored_enum!(Phase = job::Phase { Down, Starting, Up });
 stored_enum!(Outcome = job::Outcome { Answered, Cancelled, Failed(cause: String), });
-
-stored_enum!(Standing = job::Standing {
-    Working(turn: Turn), Asked, Idle, Done, Failed(cause: String), Stopped(note: String),
-});
 
 stored_enum!(Ending = job::Ending {
     Reap(reason: String), Restart, Copy(cause: String), Shutdown, Stop, Remove,
@@ -214,11 +360,11 @@ stored_enum!(
 );
 
 pub fn encode(job: &job::Job) -> serde_json::Result<String> {
-    serde_json::to_string::<Record>(&job.clone().convert())
+    serde_json::to_string(&Record::from(job.clone()))
 }
 
 pub fn decode(record: &str) -> serde_json::Result<job::Job> {
-    serde_json::from_str::<Record>(record).map(Convert::convert)
+    serde_json::from_str::<Record>(record).map(job::Job::from)
 }
 
 /// A failed job that stands in for a record that cannot be read, so that it can be seen and removed.
@@ -226,10 +372,10 @@ pub fn stand_in(id: JobId, record: &str, cause: &str) -> job::Job {
     let parts: serde_json::Value = serde_json::from_str(record).unwrap_or_default();
     let name = parts["name"].as_str().map_or_else(|| id.to_string(), job::text::line);
     let spec = job::Spec::new(job::Kind::Command, "unknown", Vec::new(), "/".into());
-    let standing = job::Standing::Failed(format!("its record cannot be read: {cause}"));
+    let rest = Rest::Failed(format!("its record cannot be read: {cause}"));
     job::Job {
-        standing,
-        state: job::RowState::Failed,
+        state: JobState::Ended { rest, exit_code: None },
+        shown_state: job::RowState::Failed,
         ..job::Job::new(id, name, spec, Timestamp::now())
     }
 }

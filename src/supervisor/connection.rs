@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::{Message, output};
+use super::{Input, output};
 use crate::config::Paths;
 use crate::protocol::Wire;
 use crate::protocol::client::{FIRST_PROTOCOL, PROTOCOL, Request, Response, VERSION};
@@ -37,7 +37,7 @@ fn not_understood(protocol: u32) -> Response {
     })
 }
 
-pub async fn serve(mut wire: Wire, paths: Arc<Paths>, inbox: UnboundedSender<Message>) {
+pub async fn serve(mut wire: Wire, paths: Arc<Paths>, inbox: UnboundedSender<Input>) {
     let (sender, mut responses) = unbounded_channel();
     let (peer, mut protocol) = (Peer(sender), FIRST_PROTOCOL);
     while wire.queued() < MAX_UNREAD {
@@ -66,7 +66,7 @@ pub async fn serve(mut wire: Wire, paths: Arc<Paths>, inbox: UnboundedSender<Mes
             Some(Request::Screen { job, follow }) => {
                 output::send_screens(&paths.job(job), follow, &mut wire).await;
             }
-            Some(request) => drop(inbox.send(Message::Request(request.into(), peer.clone()))),
+            Some(request) => drop(inbox.send(Input::Request(request.into(), peer.clone()))),
         }
     }
 }

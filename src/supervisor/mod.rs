@@ -1,18 +1,20 @@
 //! The supervisor: one per state directory, and the only writer of its database.
 //!
-//! One task owns every job and drives its lifecycle. Slow work runs elsewhere and reports back as a
-//! [`Message`]. Between messages it sleeps until the next deadline.
+//! One task owns every job and drives its lifecycle. Slow work runs elsewhere and reports back as an
+//! [`Input`]. Between inputs it sleeps until the next deadline.
 
 mod connection;
-mod effects;
+mod followed;
 mod home;
-mod link;
-mod notify;
+mod notify_command;
 mod output;
 mod parked;
 mod requests;
+mod run;
 mod secrets;
 mod ssh;
+mod step;
+mod subscribers;
 mod workspaces;
 
 use std::collections::{BTreeSet, HashMap};
@@ -26,14 +28,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::connection::Peer;
+use self::followed::FollowedChats;
 use self::home::Home;
 use self::parked::Parked;
 use self::secrets::Secrets;
-use self::workspaces::{Pending, Workspaces};
+use self::subscribers::Subscribers;
+use self::workspaces::{PendingDispatch, Workspaces};
 use crate::agents;
 use crate::config::{self, Paths, Settings};
 use crate::host::nursery::Nursery;
-use crate::job::{Env, Job, JobId, Kind, Order, Phase, Run};
+use crate::job::{Env, Job, JobId, Kind, Order, Run};
 use crate::lifecycle::{Effect, End, Lifecycle, Now, Observation, StartConsent};
 use crate::protocol::client::{Hello, PROTOCOL, Request, Response, VERSION};
 use crate::protocol::{Listener, Wire};
@@ -50,16 +54,13 @@ const MEMORY_RECHECK: Duration = Duration::from_secs(1);
 /// Out of descriptors, accepting again at once would spin.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
-/// How often followed chats are looked at, while a view or a `wait` is open.
-const CHAT_POLL: Duration = Duration::from_secs(1);
-
-/// How long a request waits for jobs to be brought up to date. Longer than a sweep's grace.
-const GATE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long requests wait, after a start, for jobs to be brought up to date. Longer than a sweep's grace.
+const RECOVERY_PATIENCE: Duration = Duration::from_secs(5);
 
 /// How long a stopping supervisor waits for workers that do not end, and for worktrees.
 pub const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
-enum Message {
+enum Input {
     Request(Box<Request>, Peer),
     Observation(JobId, Run, Observation),
     Linked {
@@ -71,32 +72,26 @@ enum Message {
     },
     /// A start that has let the answer to its request go first.
     Start(JobId, StartConsent),
-    LineCounts(JobId, (u64, u64)),
+    ChatFilesChanged,
     /// A host speaks a protocol that this supervisor does not know.
     NewerHost(JobId),
-    WorktreePlanned(Box<Workspace>, Box<Pending>),
+    WorktreePlanned(Box<Workspace>, Box<PendingDispatch>),
     /// The running step in that repository is over.
     WorktreeStepEnded(PathBuf, Result<String, String>),
 }
 
 struct Slot {
-    life: Lifecycle,
+    lifecycle: Lifecycle,
     secrets: Secrets,
     /// Effects that wait for a commit that has failed.
-    stuck: Option<Vec<Effect>>,
+    uncommitted: Option<Vec<Effect>>,
     deadline: Option<Instant>,
     /// When its host is killed, as it has been told to end and has not.
     kill_at: Option<Instant>,
 }
 
-struct Subscriber {
-    peer: Peer,
-    jobs: Option<Vec<JobId>>,
-    view: bool,
-}
-
-/// Requests that wait until some jobs are up to date.
-struct Gate {
+/// Just after a start, requests wait until these jobs are up to date.
+struct Recovery {
     jobs: Vec<JobId>,
     requests: Vec<(Box<Request>, Peer)>,
     until: Instant,
@@ -109,22 +104,22 @@ struct Supervisor {
     database: DatabaseFile,
     workspaces: Workspaces,
     settings: Settings,
-    reap_override: Option<Option<Duration>>,
+    /// The idle limit that the environment sets in place of the settings, in minutes.
+    reap_minutes: Option<f64>,
     memory_check: Duration,
-    inbox: UnboundedSender<Message>,
+    inbox: UnboundedSender<Input>,
     slots: HashMap<JobId, Slot>,
     hosts: HashMap<JobId, UnboundedSender<Order>>,
-    followed: Vec<JobId>,
+    followed: FollowedChats,
     deadlines: BTreeSet<(Instant, JobId)>,
     memory_at: Option<Instant>,
-    poll_at: Option<Instant>,
     /// The environment of the user's latest client, which stands in for secrets that were lost.
     shell: Env,
     /// A job whose host is too new to be supervised.
     newer_host: Option<JobId>,
-    subscribers: Vec<Subscriber>,
+    subscribers: Subscribers,
     parked: Vec<Parked>,
-    gate: Option<Gate>,
+    recovery: Option<Recovery>,
     /// When to leave at the latest, once asked to.
     stopping: Option<Instant>,
 }
@@ -150,9 +145,9 @@ fn overridden(name: &str) -> Result<Option<f64>> {
 }
 
 async fn serve(paths: Paths, home: Home) -> Result<()> {
-    let (mut terminate, mut summons) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::from_raw(sys::SUMMONS))?);
-    let (inbox, mut messages) = unbounded_channel();
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut rebind_requests = signal(SignalKind::from_raw(sys::SUMMONS))?;
+    let (inbox, mut inputs) = unbounded_channel();
     let minutes = overridden("ROOST_REAP_MINUTES")?;
     let check =
         overridden("ROOST_REAP_CHECK_MS")?.map(|ms| Duration::from_millis(ms.max(1.0) as u64));
@@ -163,21 +158,20 @@ async fn serve(paths: Paths, home: Home) -> Result<()> {
         database,
         workspaces: Workspaces::default(),
         settings: Settings::load(&paths.config),
-        reap_override: minutes.map(|minutes| config::idle_limit(minutes).unwrap_or_default()),
+        reap_minutes: minutes,
         memory_check: check.unwrap_or(MEMORY_CHECK),
         paths: paths.into(),
         inbox,
         slots: HashMap::new(),
         hosts: HashMap::new(),
-        followed: Vec::new(),
+        followed: FollowedChats::default(),
         deadlines: BTreeSet::new(),
         memory_at: None,
-        poll_at: None,
         shell: crate::job::current_env(),
         newer_host: None,
-        subscribers: Vec::new(),
+        subscribers: Subscribers::default(),
         parked: Vec::new(),
-        gate: None,
+        recovery: None,
         stopping: None,
     };
     let socket = supervisor.paths.socket();
@@ -192,28 +186,26 @@ async fn serve(paths: Paths, home: Home) -> Result<()> {
     while !supervisor.is_finished() {
         let deadline = supervisor.next_deadline();
         tokio::select! {
-            Some(message) = messages.recv() => supervisor.take(message),
+            Some(input) = inputs.recv() => supervisor.take(input),
             accepted = poll_fn(|cx| listener.poll_accept(cx)) => match accepted {
                 Ok(wire) => supervisor.accept(wire),
                 Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
             },
             () = sys::sleep_until(deadline) => supervisor.tick(),
-            _ = summons.recv() => if Wire::dial(&socket).is_err() {
+            _ = rebind_requests.recv() => if Wire::dial(&socket).is_err() {
                 listener = bind()?;
             },
             _ = terminate.recv() => break,
         }
-        supervisor.open_gate();
+        supervisor.finish_recovery_if_ready();
     }
     if supervisor.home.is_held(&supervisor.paths) {
-        let _ = (supervisor.database.keep_in_place(), std::fs::remove_file(&socket));
+        let _ = supervisor.database.keep_in_place();
+        let _ = std::fs::remove_file(&socket);
     }
     tracing::info!("supervisor {} stopped", std::process::id());
     if supervisor.stopping.is_some() {
-        supervisor
-            .subscribers
-            .iter()
-            .for_each(|subscriber| subscriber.peer.send(Response::Stopping));
+        supervisor.subscribers.tell_all(&Response::Stopping);
         // Lets each connection's task write its last words.
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
@@ -222,14 +214,22 @@ async fn serve(paths: Paths, home: Home) -> Result<()> {
 
 impl Supervisor {
     fn idle_limit(&self) -> Option<Duration> {
-        self.reap_override.unwrap_or(self.settings.config.reap_idle)
+        match self.reap_minutes {
+            Some(minutes) => config::idle_limit(minutes).unwrap_or_default(),
+            None => self.settings.config.reap_idle,
+        }
     }
 
-    fn add(&mut self, life: Lifecycle, secrets: Env) {
-        let id = life.job.id;
-        self.followed.extend((life.job.spec.kind == Kind::Followed).then_some(id));
+    fn add(&mut self, lifecycle: Lifecycle, secrets: Env) {
+        let id = lifecycle.job().id;
+        if lifecycle.job().spec.kind == Kind::Followed {
+            self.followed.add(lifecycle.job(), &self.inbox);
+        }
         let secrets = Secrets::new(secrets);
-        self.slots.insert(id, Slot { life, secrets, stuck: None, deadline: None, kill_at: None });
+        self.slots.insert(
+            id,
+            Slot { lifecycle, secrets, uncommitted: None, deadline: None, kill_at: None },
+        );
     }
 
     fn recover(&mut self, mut withheld: Withheld) -> Result<()> {
@@ -238,19 +238,24 @@ impl Supervisor {
         self.slots.reserve(jobs.len());
         self.back_up_transcripts(&jobs);
         for job in jobs {
-            unfinished
-                .extend((job.phase != Phase::Down || !job.outbox.is_empty()).then_some(job.id));
+            if job.state.has_worker() || !job.outbox.replies().is_empty() {
+                unfinished.push(job.id);
+            }
             let secrets = withheld.remove(&job.id).unwrap_or_default();
             self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
         }
         self.recover_workspaces()?;
-        unfinished.iter().for_each(|&id| self.tell(id, Observation::Tick));
-        self.gate = Some(Gate {
+        for &id in &unfinished {
+            self.observe(id, Observation::Tick);
+        }
+        self.poll_chats();
+        unfinished.extend(self.followed.jobs());
+        self.recovery = Some(Recovery {
             jobs: unfinished,
             requests: Vec::new(),
-            until: now.steady + GATE_PATIENCE,
+            until: now.steady + RECOVERY_PATIENCE,
         });
-        self.open_gate();
+        self.finish_recovery_if_ready();
         Ok(())
     }
 
@@ -271,9 +276,10 @@ impl Supervisor {
 
     fn accept(&mut self, mut wire: Wire) {
         self.refresh_settings();
+        self.poll_chats();
         let newer = self
             .newer_host
-            .filter(|id| self.slots.get(id).is_some_and(|slot| slot.life.is_recovering()));
+            .filter(|id| self.slots.get(id).is_some_and(|slot| slot.lifecycle.is_recovering()));
         let newer = newer
             .map(|id| format!("job {id} runs under a newer roost; upgrade, or `roost stop {id}`"));
         let problem = self.settings.problem.clone().or(newer);
@@ -289,87 +295,89 @@ impl Supervisor {
     fn refresh_settings(&mut self) {
         if self.settings.refresh(&self.paths.config) {
             let limit = self.idle_limit();
-            self.slots.values_mut().for_each(|slot| slot.life.idle_limit = limit);
-            let live: Vec<_> = self.hosts.keys().copied().collect();
-            live.into_iter().for_each(|id| self.tell(id, Observation::Tick));
+            for slot in self.slots.values_mut() {
+                slot.lifecycle.set_idle_limit(limit);
+            }
+            for id in self.hosts.keys().copied().collect::<Vec<_>>() {
+                self.observe(id, Observation::Tick);
+            }
         }
     }
 
-    fn take(&mut self, message: Message) {
-        match message {
-            Message::Request(request, peer) => {
-                if self.gate.is_none() && !self.followed.is_empty() {
-                    let (jobs, until) = (self.followed.clone(), Instant::now() + GATE_PATIENCE);
-                    self.poll_chats();
-                    self.gate = Some(Gate { jobs, requests: Vec::new(), until });
-                }
-                match &mut self.gate {
-                    Some(gate) => gate.requests.push((request, peer)),
-                    None => self.answer(*request, peer),
-                }
-            }
-            Message::Observation(id, run, mut news) => {
+    fn take(&mut self, input: Input) {
+        match input {
+            Input::Request(request, peer) => match &mut self.recovery {
+                Some(recovery) => recovery.requests.push((request, peer)),
+                None => self.answer(*request, peer),
+            },
+            Input::Observation(id, run, mut observation) => {
                 let Some(slot) = self.slots.get(&id) else { return };
-                match &mut news {
+                match &mut observation {
                     Observation::Status(status) => status.hide_arguments(&slot.secrets.known),
                     Observation::Ended(End::Exited(exit)) => {
                         exit.status.hide_arguments(&slot.secrets.known)
                     }
                     _ => {}
                 }
-                if matches!(news, Observation::Ended(_) | Observation::StartFailed(..)) {
+                if matches!(observation, Observation::Ended(_) | Observation::StartFailed(..)) {
                     self.hosts.remove(&id);
                 }
-                self.step(id, |life, now| life.observe(run, news, now));
+                self.step(id, |lifecycle, now| lifecycle.observe(run, observation, now));
             }
-            Message::Linked { job, run, pid, orders, secrets } => {
+            Input::Linked { job, run, pid, orders, secrets } => {
                 let Some(slot) = self.slots.get_mut(&job) else { return };
                 slot.secrets.known.extend(secrets);
-                slot.stuck
-                    .iter_mut()
-                    .for_each(|stuck| stuck.retain(|e| !matches!(e, Effect::Order(_))));
+                // Orders for an earlier connection would be counted against this one.
+                if let Some(effects) = &mut slot.uncommitted {
+                    effects.retain(|effect| !matches!(effect, Effect::Order(_)));
+                }
                 self.hosts.insert(job, orders);
-                self.step(job, |life, now| life.observe(run, Observation::Linked(pid), now));
+                self.step(job, |lifecycle, now| {
+                    lifecycle.observe(run, Observation::Linked(pid), now)
+                });
             }
-            Message::Start(id, leave) => self.start(id, leave),
-            Message::NewerHost(id) => self.newer_host = Some(id),
-            Message::WorktreePlanned(workspace, pending) => {
+            Input::Start(id, consent) => self.start(id, consent),
+            Input::NewerHost(id) => self.newer_host = Some(id),
+            Input::WorktreePlanned(workspace, pending) => {
                 self.create_workspace(*workspace, pending)
             }
-            Message::WorktreeStepEnded(repository, result) => self.finish_step(repository, result),
-            Message::LineCounts(id, counts) => self.step(id, |life, _| {
-                if let Some(worktree) = &mut life.job.worktree {
-                    (worktree.added, worktree.removed) = counts;
-                }
-            }),
+            Input::WorktreeStepEnded(repository, result) => self.finish_step(repository, result),
+            Input::ChatFilesChanged => self.poll_chats(),
         }
     }
 
-    fn open_gate(&mut self) {
-        let Some(gate) = &mut self.gate else { return };
-        let behind = |life: &Lifecycle| {
-            life.is_recovering() || life.is_reading() && life.job.spec.kind == Kind::Followed
-        };
-        gate.jobs.retain(|id| self.slots.get(id).is_some_and(|slot| behind(&slot.life)));
-        if let Some(gate) =
-            self.gate.take_if(|gate| gate.jobs.is_empty() || gate.until <= Instant::now())
-        {
-            gate.requests.into_iter().for_each(|(request, peer)| self.answer(*request, peer));
+    fn finish_recovery_if_ready(&mut self) {
+        let Some(recovery) = &mut self.recovery else { return };
+        recovery
+            .jobs
+            .retain(|id| self.slots.get(id).is_some_and(|slot| slot.lifecycle.is_recovering()));
+        let is_over =
+            |recovery: &mut Recovery| recovery.jobs.is_empty() || recovery.until <= Instant::now();
+        let Some(recovery) = self.recovery.take_if(is_over) else { return };
+        for (request, peer) in recovery.requests {
+            self.answer(*request, peer);
         }
     }
 
-    /// Gives a job news that belongs to no one run.
-    fn tell(&mut self, id: JobId, news: Observation) {
-        self.step(id, |life, now| life.observe(life.job.run, news, now));
+    /// Gives a job an observation that belongs to no one run.
+    fn observe(&mut self, id: JobId, observation: Observation) {
+        self.step(id, |lifecycle, now| lifecycle.observe(lifecycle.job().run, observation, now));
     }
 
     fn next_deadline(&self) -> Option<Instant> {
         let first = self.deadlines.first().map(|(at, _)| *at);
-        let gate = self.gate.as_ref().map(|gate| gate.until);
-        [first, gate, self.next_expiry(), self.memory_at, self.poll_at, self.stopping]
-            .into_iter()
-            .flatten()
-            .min()
+        let recovery = self.recovery.as_ref().map(|recovery| recovery.until);
+        [
+            first,
+            recovery,
+            self.next_expiry(),
+            self.memory_at,
+            self.followed.poll_at(),
+            self.stopping,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     fn tick(&mut self) {
@@ -378,44 +386,44 @@ impl Supervisor {
         let due = self.deadlines.iter().take_while(|(at, _)| *at <= now).map(|(_, id)| *id);
         for id in due.collect::<Vec<_>>() {
             self.kill_if_overdue(id, now);
-            self.tell(id, Observation::Tick);
+            self.observe(id, Observation::Tick);
         }
         self.expire_parked(now);
         if self.memory_at.take_if(|at| *at <= now).is_some() {
             self.check_memory();
         }
-        if self.poll_at.take_if(|at| *at <= now).is_some() {
-            self.subscribers.retain(|subscriber| subscriber.peer.is_open());
-            if !self.subscribers.is_empty() {
-                self.poll_chats();
-            }
+        if self.followed.poll_at().is_some_and(|at| at <= now) {
+            self.poll_chats();
         }
     }
 
     fn poll_chats(&mut self) {
-        self.followed.clone().into_iter().for_each(|id| self.tell(id, Observation::Poll));
+        for id in self.followed.jobs() {
+            self.observe(id, Observation::Poll);
+        }
         self.plan_poll();
     }
 
     fn plan_poll(&mut self) {
-        let wanted = !self.followed.is_empty() && !self.subscribers.is_empty();
-        self.poll_at = wanted.then(|| Instant::now() + CHAT_POLL);
+        self.followed.plan_poll(!self.subscribers.is_empty());
     }
 
     fn check_memory(&mut self) {
-        let spare =
-            self.hosts.keys().filter_map(|id| Some((self.slots.get(id)?.life.spare_since()?, *id)));
+        let spare = self
+            .hosts
+            .keys()
+            .filter_map(|id| Some((self.slots.get(id)?.lifecycle.spare_since()?, *id)));
         let Some((_, longest_idle)) = spare.min() else { return };
         let short = sys::memory().is_short();
         if short {
-            self.tell(longest_idle, Observation::Pressure);
+            self.observe(longest_idle, Observation::MemoryShort);
         }
         let delay = if short { MEMORY_RECHECK.min(self.memory_check) } else { self.memory_check };
         self.memory_at = Some(Instant::now() + delay);
     }
 
     fn is_finished(&self) -> bool {
-        let all_down = || self.slots.values().all(|slot| slot.life.job.phase == Phase::Down);
+        let all_down = || self.slots.values().all(|slot| !slot.lifecycle.job().state.has_worker());
         self.stopping
             .is_some_and(|at| at <= Instant::now() || all_down() && self.workspaces.is_idle())
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::Supervisor;
 use super::connection::Peer;
 use crate::host::NOT_RESPONDING;
-use crate::job::{JobId, Phase, Row};
+use crate::job::{JobId, Row};
 use crate::protocol::client::Response;
 
 /// Longer than the slowest start, which a host gives a minute.
@@ -18,6 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(40);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Until {
     Now,
+    /// A new job's row is up to date, which for a followed chat takes a reading.
+    Known,
     /// There is a host to attach to, or there will be none.
     Open,
     /// The worker is at its prompt, needs a person, or has failed to start.
@@ -77,23 +79,25 @@ impl Supervisor {
     }
 
     pub(super) fn release_parked(&mut self, id: JobId) {
-        let life = &self.slots[&id].life;
-        let job = &life.job;
+        let lifecycle = &self.slots[&id].lifecycle;
+        let job = lifecycle.job();
         self.parked.retain(|parked| {
             let verdict = match parked.until {
                 _ if parked.job != id => None,
                 Until::Now => Some(Ok(())),
-                Until::Verdict => life.verdict(),
-                Until::Open => (life.is_open() || job.phase == Phase::Down).then_some(Ok(())),
-                Until::Up => (life.is_open() && job.phase == Phase::Up || life.row().settled)
+                Until::Known => (!lifecycle.is_recovering()).then_some(Ok(())),
+                Until::Verdict => lifecycle.verdict(),
+                Until::Open => (lifecycle.is_open() || !job.state.has_worker()).then_some(Ok(())),
+                Until::Up => (lifecycle.is_open() && job.state.is_running()
+                    || lifecycle.row().settled)
                     .then_some(Ok(())),
-                Until::Ended => job.ending.is_none().then_some(Ok(())),
+                Until::Ended => job.state.ending().is_none().then_some(Ok(())),
                 Until::Removed => None,
             };
             match verdict {
                 Some(Ok(())) => {
                     parked.peer.send(Response::Done {
-                        row: life.row().into(),
+                        row: lifecycle.row().into(),
                         remark: parked.remark.clone(),
                     });
                 }

@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use super::connection::Peer;
-use super::effects::Asked;
 use super::parked::{Parked, Until};
-use super::workspaces::Pending;
-use super::{STOP_PATIENCE, Subscriber, Supervisor, output, ssh};
-use crate::job::{Conversation, Env, Job, JobId, Kind, Phase, Row, SealedEnv, Worktree, text};
-use crate::lifecycle::{JobAction, Lifecycle, Now};
+use super::step::StepOptions;
+use super::workspaces::PendingDispatch;
+use super::{STOP_PATIENCE, Supervisor, output, ssh};
+use crate::job::{Conversation, Env, Job, JobId, Kind, Row, SealedEnv, Worktree, text};
+use crate::lifecycle::{JobAction, Lifecycle, Now, check_name};
 use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
 use crate::protocol::failure;
 use crate::store::{Filter, Found, Searcher};
@@ -59,12 +59,14 @@ impl Supervisor {
             Request::Dispatch(key, job) => {
                 match self.database.store.outcome_of(key).map_err(failure)? {
                     Some(id) => self.answer_with_row(id, peer),
-                    None if job.wants_worktree => {
-                        self.dispatch_in_worktree(Pending { key, job: *job, peer: peer.clone() })
-                    }
+                    None if job.wants_worktree => self.dispatch_in_worktree(PendingDispatch {
+                        key,
+                        job: *job,
+                        peer: peer.clone(),
+                    }),
                     None => {
                         let id = self.dispatch(key, *job, None)?;
-                        self.answer_with_row(id, peer);
+                        self.park(id, peer, Until::Known, String::new());
                     }
                 }
             }
@@ -102,8 +104,12 @@ impl Supervisor {
             // The connection itself deals with these.
             Request::Speaks(_) | Request::Screen { .. } => {}
             Request::Show(job) => {
-                let life = &self.slots[&self.resolve(&job)?].life;
-                let detail = self.database.store.detail(&life.job, life.row()).map_err(failure)?;
+                let lifecycle = &self.slots[&self.resolve(&job)?].lifecycle;
+                let detail = self
+                    .database
+                    .store
+                    .detail(lifecycle.job(), lifecycle.row())
+                    .map_err(failure)?;
                 peer.send(Response::Detail(Box::new(detail)));
             }
             Request::List(filter) => {
@@ -127,14 +133,14 @@ impl Supervisor {
                     peer.send(Response::Prompts(self.database.store.prompts().map_err(failure)?));
                 }
                 let rows = match &jobs {
-                    Some(jobs) => {
-                        jobs.iter().filter_map(|id| Some(self.slots.get(id)?.life.row())).collect()
-                    }
+                    Some(jobs) => jobs
+                        .iter()
+                        .filter_map(|id| Some(self.slots.get(id)?.lifecycle.row()))
+                        .collect(),
                     None => self.rows(&Filter::default()),
                 };
                 send_rows(peer, rows);
-                self.subscribers.retain(|subscriber| subscriber.peer.is_open());
-                self.subscribers.push(Subscriber { peer: peer.clone(), jobs, view });
+                self.subscribers.add(peer.clone(), jobs, view);
                 self.plan_poll();
             }
             Request::Status => peer.send(Response::Status {
@@ -144,11 +150,8 @@ impl Supervisor {
             }),
             Request::Shutdown { keep_workers } => {
                 self.shut_down(keep_workers);
-                self.subscribers.push(Subscriber {
-                    peer: peer.clone(),
-                    jobs: Some(Vec::new()),
-                    view: false,
-                });
+                // This has it told when the supervisor leaves.
+                self.subscribers.add(peer.clone(), Some(Vec::new()), false);
             }
         }
         Ok(())
@@ -176,7 +179,7 @@ impl Supervisor {
         if let Some(id) = whole.filter(|id| self.slots.contains_key(id)) {
             return Ok(id);
         }
-        let all = || self.slots.values().map(|slot| &slot.life.job);
+        let all = || self.slots.values().map(|slot| slot.lifecycle.job());
         let is_named = |job: &&Job| job.name == wanted || job.spec.chat.as_deref() == Some(wanted);
         let mut jobs: Vec<_> = all().filter(is_named).collect();
         if jobs.is_empty() {
@@ -197,7 +200,7 @@ impl Supervisor {
     }
 
     fn rows(&self, filter: &Filter) -> Vec<Row> {
-        let rows = self.slots.values().map(|slot| slot.life.row());
+        let rows = self.slots.values().map(|slot| slot.lifecycle.row());
         let mut rows: Vec<_> = rows.filter(|row| filter.admits(row)).collect();
         rows.sort_by_cached_key(Row::urgency);
         rows
@@ -265,15 +268,16 @@ impl Supervisor {
         }
         self.note_shell(env);
         let now = Now::get();
-        let job = Job::new(id, Lifecycle::check_name(&name)?, spec, now.wall);
+        let job = Job::new(id, check_name(&name)?, spec, now.wall);
         let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };
         self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
-        let asked = Asked { key: Some(key), env: Some(&sealed), must_store: true };
-        let result = self
-            .try_step(id, asked, |life, now| life.ask(JobAction::Dispatch { prompt, raw }, now));
+        let options = StepOptions { key: Some(key), env: Some(&sealed), must_store: true };
+        let result = self.try_step(id, options, |lifecycle, now| {
+            lifecycle.ask(JobAction::Dispatch { prompt, raw }, now)
+        });
         if result.is_err() {
             self.slots.remove(&id);
-            self.followed.retain(|followed| *followed != id);
+            self.followed.remove(id);
         }
         self.plan_poll();
         result.map(|_| id)
@@ -289,7 +293,7 @@ impl Supervisor {
     ) -> Result<(), String> {
         let repeated = self.database.store.outcome_of(key).map_err(failure)?;
         let id = repeated.map_or_else(|| self.resolve(job), Ok)?;
-        let secret = self.slots.get(&id).is_some_and(|slot| slot.life.asks_for_secret());
+        let secret = self.slots.get(&id).is_some_and(|slot| slot.lifecycle.asks_for_secret());
         let until = match action {
             JobAction::Open | JobAction::Reopen => Until::Open,
             JobAction::Respawn => Until::Up,
@@ -327,11 +331,11 @@ impl Supervisor {
         let live = self.hosts.contains_key(&id);
         let must_store = !(matches!(action, JobAction::Stop | JobAction::Seen)
             || action == JobAction::Open && live);
-        let asked = Asked { key: once.then_some(key), env: None, must_store };
+        let options = StepOptions { key: once.then_some(key), env: None, must_store };
         // Parked first, as the step itself may remove the job.
         let early = until == Until::Removed;
         self.parked.extend(early.then(|| Parked::new(id, peer, until, String::new())));
-        match self.try_step(id, asked, |life, now| life.ask(action, now)) {
+        match self.try_step(id, options, |lifecycle, now| lifecycle.ask(action, now)) {
             Ok(remark) if !early => self.park(id, peer, until, remark),
             Ok(_) => {}
             Err(why) => {
@@ -343,11 +347,12 @@ impl Supervisor {
     }
 
     fn shut_down(&mut self, keep_workers: bool) {
-        let jobs = self.slots.values().map(|slot| &slot.life.job);
-        let active = jobs
-            .filter(|job| !keep_workers && (job.phase != Phase::Down || !job.outbox.is_empty()));
+        let jobs = self.slots.values().map(|slot| slot.lifecycle.job());
+        let active = jobs.filter(|job| {
+            !keep_workers && (job.state.has_worker() || !job.outbox.replies().is_empty())
+        });
         for id in active.map(|job| job.id).collect::<Vec<_>>() {
-            self.step(id, |life, now| drop(life.ask(JobAction::Shutdown, now)));
+            self.step(id, |lifecycle, now| drop(lifecycle.ask(JobAction::Shutdown, now)));
         }
         self.stopping =
             Some(Instant::now() + if keep_workers { Default::default() } else { STOP_PATIENCE });

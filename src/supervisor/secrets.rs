@@ -1,7 +1,7 @@
 //! What a new worker is given of its job's secrets, and which shell may stand in for lost ones.
 
 use super::Supervisor;
-use super::link::Environment;
+use super::run::Environment;
 use crate::job::{Doubt, Env, JobId, Sources, StartError};
 use crate::lifecycle::StartConsent;
 
@@ -45,13 +45,13 @@ impl Supervisor {
     pub(super) fn environment_for(
         &mut self,
         id: JobId,
-        leave: StartConsent,
+        consent: StartConsent,
     ) -> Result<Environment, StartError> {
         let unreadable = |error| StartError::Other(format!("cannot read its environment: {error}"));
         let mut sealed = self.database.store.environment(id).map_err(unreadable)?;
         let slot =
             self.slots.get_mut(&id).ok_or(StartError::Other("it has been removed".into()))?;
-        let (spec, secrets) = (&slot.life.job.spec, &mut slot.secrets);
+        let (spec, secrets) = (&slot.lifecycle.job().spec, &mut slot.secrets);
         let agent = self.settings.config.agents.get(&spec.agent).cloned().unwrap_or_default();
         let agent = agent.expanded(std::env::home_dir().as_deref());
         let shell = self.shell.clone().into_iter().chain(agent.env).collect();
@@ -59,7 +59,7 @@ impl Supervisor {
         let sources = Sources { own: &secrets.known, shell: &shell, configured: &configured };
         let found = sealed.unseal(&sources, spec.seed);
         if !found.doubts.is_empty() {
-            if !leave.accepts_changed_secrets || secrets.named != found.doubts {
+            if !consent.accepts_changed_secrets || secrets.named != found.doubts {
                 secrets.named = found.doubts;
                 return Err(StartError::Other(describe(&secrets.named)));
             }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tokio::task::spawn_blocking;
 
 use super::connection::Peer;
-use super::{Message, Supervisor, cannot_store};
+use super::{Input, Supervisor, cannot_store};
 use crate::job::{Job, JobId};
 use crate::protocol::client::{NewJob, RequestKey, Response, WorktreeView};
 use crate::protocol::failure;
@@ -17,31 +17,31 @@ use crate::worktree::{self, Stage, Workspace};
 pub struct Workspaces {
     all: BTreeMap<PathBuf, Workspace>,
     /// By repository. The first step of each queue is running.
-    queues: HashMap<PathBuf, VecDeque<Step>>,
+    queues: HashMap<PathBuf, VecDeque<WorktreeStep>>,
 }
 
 /// A dispatch that waits for its worktree.
-pub struct Pending {
+pub struct PendingDispatch {
     pub key: RequestKey,
     pub job: NewJob,
     pub peer: Peer,
 }
 
-/// Is told what became of a worktree, in words.
-pub type Listener = Box<dyn FnOnce(Result<String, String>) + Send>;
+/// Is called with what became of a worktree, in words.
+pub type OnFinished = Box<dyn FnOnce(Result<String, String>) + Send>;
 
-struct Step {
+struct WorktreeStep {
     path: PathBuf,
     kind: StepKind,
 }
 
 enum StepKind {
-    Create(Box<Pending>),
-    /// Takes back a creation. Its listener is told nothing of that but when it is over.
-    Undo(Listener),
+    Create(Box<PendingDispatch>),
+    /// Takes back a creation.
+    Undo(OnFinished),
     Remove {
         discard: bool,
-        listener: Listener,
+        on_finished: OnFinished,
     },
 }
 
@@ -77,7 +77,7 @@ impl Workspaces {
     }
 }
 
-fn unheard() -> Listener {
+fn ignore_result() -> OnFinished {
     Box::new(drop)
 }
 
@@ -87,7 +87,7 @@ impl Supervisor {
         let stored = self.database.store.workspaces()?.into_iter();
         let mut all: BTreeMap<_, _> =
             stored.map(|workspace| (workspace.path.clone(), workspace)).collect();
-        let jobs = self.slots.values().map(|slot| &slot.life.job);
+        let jobs = self.slots.values().map(|slot| slot.lifecycle.job());
         for (id, tree) in jobs.filter_map(|job| Some((job.id, job.worktree.as_ref()?))) {
             let known = all.entry(tree.path.clone()).or_insert_with(|| Workspace::of_job(id, tree));
             if known.stage == Stage::Creating {
@@ -105,10 +105,10 @@ impl Supervisor {
         self.workspaces.all = all;
         for Workspace { path, stage, .. } in self.workspaces.all.clone().into_values() {
             match stage {
-                Stage::Creating => self.queue(&path, StepKind::Undo(unheard())),
+                Stage::Creating => self.queue(&path, StepKind::Undo(ignore_result())),
                 Stage::InUse { job, .. } if self.slots.contains_key(&job) => {}
                 Stage::InUse { discard, .. } | Stage::Removing { discard } => {
-                    self.remove_workspace(&path, discard, unheard());
+                    self.remove_workspace(&path, discard, ignore_result());
                 }
                 Stage::Kept(_) => {}
             }
@@ -117,7 +117,7 @@ impl Supervisor {
     }
 
     pub(super) fn workspace_of(&self, job: JobId) -> Option<Workspace> {
-        self.workspaces.at(&self.slots.get(&job)?.life.job.worktree.as_ref()?.path).cloned()
+        self.workspaces.at(&self.slots.get(&job)?.lifecycle.job().worktree.as_ref()?.path).cloned()
     }
 
     fn set_stage(&mut self, path: &Path, stage: Stage) -> Result<(), String> {
@@ -137,7 +137,7 @@ impl Supervisor {
     }
 
     /// Makes the job's worktree, and then dispatches the job.
-    pub(super) fn dispatch_in_worktree(&self, mut pending: Pending) {
+    pub(super) fn dispatch_in_worktree(&self, mut pending: PendingDispatch) {
         let (parent, inbox) = (self.paths.worktrees(), self.inbox.clone());
         spawn_blocking(move || {
             let job = &mut pending.job;
@@ -145,14 +145,14 @@ impl Supervisor {
             match worktree::plan(&job.spec.cwd, &parent, &name, &job.env) {
                 Ok((workspace, cwd)) => {
                     job.spec.cwd = cwd;
-                    let _ = inbox.send(Message::WorktreePlanned(workspace.into(), pending.into()));
+                    let _ = inbox.send(Input::WorktreePlanned(workspace.into(), pending.into()));
                 }
                 Err(why) => pending.peer.send(Response::Refused(why)),
             }
         });
     }
 
-    pub(super) fn create_workspace(&mut self, workspace: Workspace, pending: Box<Pending>) {
+    pub(super) fn create_workspace(&mut self, workspace: Workspace, pending: Box<PendingDispatch>) {
         let path = workspace.path.clone();
         let stored = match self.workspaces.at(&path) {
             Some(_) => Err("no worktree: its name was taken just now; try again".into()),
@@ -167,15 +167,15 @@ impl Supervisor {
 
     /// Notes, before a job is removed, whether its worktree is to go whatever it holds.
     pub(super) fn plan_removal(&mut self, job: JobId, discard: bool) -> Result<(), String> {
-        let tree = self.slots.get(&job).and_then(|slot| slot.life.job.worktree.clone());
+        let tree = self.slots.get(&job).and_then(|slot| slot.lifecycle.job().worktree.clone());
         tree.map_or(Ok(()), |tree| self.set_stage(&tree.path, Stage::InUse { job, discard }))
     }
 
     /// Removes the worktree of a job that is gone, as was planned.
-    pub(super) fn release_workspace(&mut self, path: &Path, listener: Listener) {
+    pub(super) fn release_workspace(&mut self, path: &Path, on_finished: OnFinished) {
         let stage = self.workspaces.at(path).map(|workspace| &workspace.stage);
         let discard = matches!(stage, Some(Stage::InUse { discard: true, .. }));
-        self.remove_workspace(path, discard, listener);
+        self.remove_workspace(path, discard, on_finished);
     }
 
     /// Removes a worktree that has no job.
@@ -202,10 +202,10 @@ impl Supervisor {
         Ok(())
     }
 
-    fn remove_workspace(&mut self, path: &Path, discard: bool, listener: Listener) {
+    fn remove_workspace(&mut self, path: &Path, discard: bool, on_finished: OnFinished) {
         match self.set_stage(path, Stage::Removing { discard }) {
-            Ok(()) => self.queue(path, StepKind::Remove { discard, listener }),
-            Err(why) => listener(Err(self.keep(path, why))),
+            Ok(()) => self.queue(path, StepKind::Remove { discard, on_finished }),
+            Err(why) => on_finished(Err(self.keep(path, why))),
         }
     }
 
@@ -224,16 +224,16 @@ impl Supervisor {
     fn queue(&mut self, path: &Path, kind: StepKind) {
         let repository = self.workspaces.all[path].git_dir.clone();
         let queue = self.workspaces.queues.entry(repository.clone()).or_default();
-        queue.push_back(Step { path: path.into(), kind });
+        queue.push_back(WorktreeStep { path: path.into(), kind });
         if queue.len() == 1 {
             self.run_step(repository);
         }
     }
 
-    /// What else would lose its place with this worktree.
-    fn tenant_of(&self, path: &Path) -> Option<String> {
+    /// Names a job that would lose its directory with this worktree.
+    fn job_working_in(&self, path: &Path) -> Option<String> {
         let works_there = |job: &&Job| job.spec.cwd.starts_with(path);
-        let job = self.slots.values().map(|slot| &slot.life.job).find(works_there);
+        let job = self.slots.values().map(|slot| slot.lifecycle.job()).find(works_there);
         job.map(|job| format!("job {} works in it", job.id))
     }
 
@@ -254,21 +254,21 @@ impl Supervisor {
             StepKind::Undo(_) => {
                 Box::new(move || worktree::undo_creation(&workspace, &env).map(|()| String::new()))
             }
-            &StepKind::Remove { discard, .. } => match self.tenant_of(&step.path) {
+            &StepKind::Remove { discard, .. } => match self.job_working_in(&step.path) {
                 Some(why) => Box::new(move || Err(why)),
                 None => Box::new(move || worktree::remove(&workspace, discard, &env)),
             },
         };
         let inbox = self.inbox.clone();
-        spawn_blocking(move || drop(inbox.send(Message::WorktreeStepEnded(repository, work()))));
+        spawn_blocking(move || drop(inbox.send(Input::WorktreeStepEnded(repository, work()))));
     }
 
     pub(super) fn finish_step(&mut self, repository: PathBuf, result: Result<String, String>) {
         let step = self.workspaces.queues.get_mut(&repository).and_then(VecDeque::pop_front);
-        let Some(Step { path, kind }) = step else { return };
+        let Some(WorktreeStep { path, kind }) = step else { return };
         match (kind, result) {
             (StepKind::Create(pending), result) => {
-                let Pending { key, job, peer } = *pending;
+                let PendingDispatch { key, job, peer } = *pending;
                 let tree = self.workspaces.all[&path].worktree();
                 let made = result.map_err(|why| format!("no worktree: {why}"));
                 match made.and_then(|_| self.dispatch(key, job, Some(tree))) {
@@ -284,19 +284,19 @@ impl Supervisor {
                             .queues
                             .entry(repository.clone())
                             .or_default()
-                            .push_front(Step { path, kind });
+                            .push_front(WorktreeStep { path, kind });
                     }
                 }
             }
-            (StepKind::Undo(listener) | StepKind::Remove { listener, .. }, Ok(remark)) => {
+            (StepKind::Undo(on_finished) | StepKind::Remove { on_finished, .. }, Ok(remark)) => {
                 self.workspaces.all.remove(&path);
                 if let Err(error) = self.database.store.remove_workspace(&path) {
                     tracing::warn!("cannot forget {}: {}", path.display(), failure(error));
                 }
-                listener(Ok(remark));
+                on_finished(Ok(remark));
             }
-            (StepKind::Undo(listener) | StepKind::Remove { listener, .. }, Err(why)) => {
-                listener(Err(self.keep(&path, why)));
+            (StepKind::Undo(on_finished) | StepKind::Remove { on_finished, .. }, Err(why)) => {
+                on_finished(Err(self.keep(&path, why)));
             }
         }
         self.run_step(repository);

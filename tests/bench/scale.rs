@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use fastrand::Rng;
 use jiff::Timestamp;
 use roost::job::{
-    ConversationMessage, EventKind, Job, JobId, Role, RowState, SealedEnv, Spec, Standing,
+    ConversationMessage, EventKind, Job, JobId, JobState, Rest, Role, RowState, SealedEnv, Spec,
 };
 use roost::lifecycle::Write as Stored;
 use roost::store::{Commit, DatabaseFile};
@@ -40,7 +40,8 @@ fn populated((finished, live): (u32, usize)) -> Home {
         let spec: Spec = serde_json::from_value(spec).unwrap();
         let at = Timestamp::now() - std::time::Duration::from_secs(60 * u64::from(n));
         let mut job = Job::new(JobId(rng.u32(..)), format!("task-{n}"), spec, at);
-        (job.state, job.standing, job.reaped) = (RowState::Done, Standing::Done, true);
+        job.shown_state = RowState::Done;
+        job.state = JobState::Reaped(Rest::Done);
         job.conversation.answer_start = Some(prose(&mut rng, 40));
         let needle = if n == 7 { " haystack-needle" } else { "" };
         let said = [

@@ -100,7 +100,7 @@ fn a_job_that_works_asks_is_pinned_or_cannot_resume_is_never_reaped() {
         (command(), "it cannot be resumed"),
     ] {
         world.run_for(IDLE_LIMIT * 9);
-        world.observe(Run(1), Observation::Pressure);
+        world.observe(Run(1), Observation::MemoryShort);
         assert_eq!(world.row().awake_because.as_deref(), Some(reason));
         assert_eq!(world.life.unwrap().deadline(), None);
     }
@@ -129,9 +129,9 @@ fn a_shortage_of_memory_reaps_after_half_a_minute_of_rest_unless_reaping_is_off(
         [(Some(HOUR), 10, false), (Some(HOUR), 30, true), (None, 30, false)]
     {
         let mut world = World::after("hi");
-        world.life.as_mut().unwrap().idle_limit = limit;
+        world.life.as_mut().unwrap().set_idle_limit(limit);
         world.run_for(Duration::from_secs(rest));
-        world.observe(Run(1), Observation::Pressure);
+        world.observe(Run(1), Observation::MemoryShort);
         world.run_for(MOMENT);
         assert_eq!(world.row().reaped, reaped);
     }
@@ -481,7 +481,7 @@ fn a_task_that_the_agent_has_scheduled_keeps_it_awake_until_it_is_over() {
     world.transcript.push(Entry::Scheduled { id: "loop".into(), until });
     world.tell(reply("more"));
     world.run_for(HOUR * 4);
-    world.observe(Run(1), Observation::Pressure);
+    world.observe(Run(1), Observation::MemoryShort);
     assert_eq!(world.row().awake_because.as_deref(), Some("background work: a scheduled task"));
     world.run_for(HOUR);
     assert!(world.row().reaped);

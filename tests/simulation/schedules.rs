@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use roost::agents;
-use roost::job::{Activity, Choice, Delivery, Kind, Phase, RowState, Run, StartError, Status};
+use roost::job::{Activity, Choice, Delivery, Kind, RowState, Run, StartError, Status};
 use roost::lifecycle::{CONTINUATION, End, JobAction, Observation};
 
 use crate::agent::Menu;
@@ -37,7 +37,8 @@ impl User {
     fn act(&mut self, world: &mut World, rng: &mut Rng) {
         let text = format!("<{}> {}", self.acknowledged.len(), rng.choice(WORDS).unwrap());
         let text = text.trim().to_owned();
-        let outbox = world.stored.as_ref().map(|job| job.outbox.clone()).unwrap_or_default();
+        let outbox =
+            world.stored.as_ref().map(|job| job.outbox.replies().to_vec()).unwrap_or_default();
         let action = match rng.u8(..40) {
             0..20 => reply(&text),
             20..22 | 31..36 if self.only_replies => reply(&text),
@@ -84,9 +85,9 @@ impl User {
     fn check(&self, world: &World, starts_before: usize) {
         let Some(job) = &world.stored else { return assert!(self.removed, "the job disappeared") };
         if self.stopped && !self.removed {
-            let had_ended = !job.is_resumable() && job.phase == Phase::Down;
+            let had_ended = !job.is_resumable() && job.state.worker().is_none();
             assert!(
-                had_ended || job.state == RowState::Stopped,
+                had_ended || job.shown_state == RowState::Stopped,
                 "a stopped job did not stay stopped"
             );
             assert_eq!(world.starts.len(), starts_before, "a stopped job was started");
@@ -110,7 +111,11 @@ impl User {
         let Some(job) = &world.stored else {
             return assert!(world.host.is_none(), "a removed job's worker lives");
         };
-        assert_eq!(job.phase == Phase::Down, world.host.is_none(), "a worker was lost track of");
+        assert_eq!(
+            job.state.worker().is_none(),
+            world.host.is_none(),
+            "a worker was lost track of"
+        );
         assert!(world.row().settled, "it never settles: {:?}", world.row());
         let row = world.row();
         let is_held_up = row.replies_uncertain + row.replies_refused > 0 && row.resumable;
@@ -125,7 +130,12 @@ impl User {
                 .iter()
                 .find(|(_, stored)| *stored == text)
                 .expect("a reply was never stored");
-            let open = job.outbox.iter().find(|reply| reply.id == *id).map(|reply| reply.delivery);
+            let open = job
+                .outbox
+                .replies()
+                .iter()
+                .find(|reply| reply.id == *id)
+                .map(|reply| reply.delivery);
             let arrived = said.contains(text);
             match (open, world.closed.get(id)) {
                 (None, Some(Delivery::Delivered)) => assert!(arrived, "{text} was lost"),

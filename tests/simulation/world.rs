@@ -212,8 +212,9 @@ impl World {
     fn trace(&self, input: &dyn std::fmt::Debug) {
         if self.traced {
             let job = self.stored.as_ref().map(|job| {
-                let outbox: Vec<_> = job.outbox.iter().map(|r| (r.id.0, r.delivery)).collect();
-                (job.phase, &job.standing, &job.ending, outbox)
+                let outbox: Vec<_> =
+                    job.outbox.replies().iter().map(|r| (r.id.0, r.delivery)).collect();
+                (&job.state, outbox)
             });
             let agent = self.host.as_ref().map(|host| (&host.agent.input, host.agent.menu()));
             println!("   {job:?} {agent:?}\n{input:?}");
@@ -222,12 +223,12 @@ impl World {
 
     fn commit(&mut self) {
         let Some(life) = &mut self.life else { return };
-        let (effects, job) = (life.take_effects(), &life.job);
+        let (effects, job) = (life.take_effects(), life.job());
         if self.stored.as_ref() != Some(job) {
             self.stored = Some(job.clone());
         }
         let (run, offset) = (job.run, job.conversation.cursor.offset);
-        let owes = job.outbox.iter().any(|reply| reply.delivery.is_owed());
+        let owes = job.outbox.replies().iter().any(|reply| reply.delivery.is_owed());
         for effect in effects {
             match effect {
                 Effect::Write(Write::Queue(id, text)) => {
@@ -306,7 +307,7 @@ impl World {
             Step::Tick => {
                 let is_due =
                     |life: &&Lifecycle| life.deadline().is_some_and(|at| at <= self.now.steady);
-                let run = self.life.as_ref().filter(is_due).map(|life| life.job.run);
+                let run = self.life.as_ref().filter(is_due).map(|life| life.job().run);
                 run.map(|run| self.observe(run, Observation::Tick)).is_some()
             }
         }

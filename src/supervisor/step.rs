@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::link::Errand;
-use super::{Message, Supervisor, cannot_store, notify};
-use crate::job::{Event, EventKind, Job, JobId, Order, Phase, Row, SealedEnv, StartError};
+use super::run::RunTask;
+use super::{Input, Supervisor, cannot_store, notify_command};
+use crate::job::{Event, EventKind, Job, JobId, Order, Row, SealedEnv, StartError};
 use crate::lifecycle::{Effect, Lifecycle, Now, Observation, StartConsent, Write};
 use crate::protocol::client::{RequestKey, Response};
 use crate::store::Commit;
@@ -21,7 +21,7 @@ const END_PATIENCE: Duration = host::GRACE.saturating_mul(4);
 
 /// What a user's request adds to a step.
 #[derive(Default)]
-pub struct Asked<'a> {
+pub struct StepOptions<'a> {
     pub key: Option<RequestKey>,
     pub env: Option<&'a SealedEnv>,
     /// Whether the step is taken back if it cannot be stored.
@@ -39,8 +39,8 @@ fn needs_no_commit(effect: &Effect) -> bool {
 
 impl Supervisor {
     pub(super) fn step(&mut self, id: JobId, change: impl FnOnce(&mut Lifecycle, Now)) {
-        let _ = self.try_step(id, Asked::default(), |life, now| {
-            change(life, now);
+        let _ = self.try_step(id, StepOptions::default(), |lifecycle, now| {
+            change(lifecycle, now);
             Ok(())
         });
     }
@@ -48,21 +48,24 @@ impl Supervisor {
     pub(super) fn try_step<T>(
         &mut self,
         id: JobId,
-        asked: Asked<'_>,
+        options: StepOptions<'_>,
         change: impl FnOnce(&mut Lifecycle, Now) -> Result<T, String>,
     ) -> Result<T, String> {
         let slot = self.slots.get_mut(&id).ok_or("that job has been removed")?;
-        let (now, mut life) = (Now::get(), slot.life.clone());
-        let result = change(&mut life, now)?;
-        let effects = [slot.stuck.clone().unwrap_or_default(), life.take_effects()].concat();
+        let (now, mut lifecycle) = (Now::get(), slot.lifecycle.clone());
+        let result = change(&mut lifecycle, now)?;
+        let effects =
+            [slot.uncommitted.clone().unwrap_or_default(), lifecycle.take_effects()].concat();
         let writes = effects.iter().filter_map(|effect| match effect {
             Effect::Write(write) => Some(write),
             _ => None,
         });
-        let (writes, Asked { key: request, env, must_store }) = (writes.collect(), asked);
-        let commit = Commit { job: &life.job, writes, request, env, at: now.wall };
-        let unchanged = commit.writes.is_empty() && request.is_none() && life.job == slot.life.job;
-        let stored = if unchanged && slot.stuck.is_none() {
+        let (writes, StepOptions { key: request, env, must_store }) = (writes.collect(), options);
+        let commit = Commit { job: lifecycle.job(), writes, request, env, at: now.wall };
+        let unchanged = commit.writes.is_empty()
+            && request.is_none()
+            && lifecycle.job() == slot.lifecycle.job();
+        let stored = if unchanged && slot.uncommitted.is_none() {
             Ok(Vec::new())
         } else {
             let is_home = self.home.is_held(&self.paths);
@@ -71,22 +74,24 @@ impl Supervisor {
         };
         let (events, effects) = match stored {
             Ok(events) => {
-                slot.stuck = None;
+                slot.uncommitted = None;
                 (events, effects)
             }
             Err(error) if must_store => return Err(cannot_store(&self.paths, &error)),
             Err(error) => {
-                if slot.stuck.is_none() {
+                if slot.uncommitted.is_none() {
                     tracing::error!("cannot store job {id}, and will keep trying: {error}");
                 }
-                let (free, stuck) = effects.into_iter().partition(needs_no_commit);
-                slot.stuck = Some(stuck);
+                let (free, uncommitted) = effects.into_iter().partition(needs_no_commit);
+                slot.uncommitted = Some(uncommitted);
                 (Vec::new(), free)
             }
         };
-        let before = std::mem::replace(&mut slot.life, life).row();
+        let before = std::mem::replace(&mut slot.lifecycle, lifecycle).row();
         let removed = effects.contains(&Effect::Write(Write::Remove));
-        effects.into_iter().for_each(|effect| self.carry_out(id, effect));
+        for effect in effects {
+            self.carry_out(id, effect);
+        }
         self.announce(id, &before, events);
         self.schedule(id, now.steady, removed);
         if removed {
@@ -99,20 +104,21 @@ impl Supervisor {
 
     fn schedule(&mut self, id: JobId, now: Instant, removed: bool) {
         let Some(slot) = self.slots.get_mut(&id) else { return };
-        let retry = slot.stuck.as_ref().map(|_| now + COMMIT_RETRY);
-        slot.kill_at = slot.kill_at.or(Some(now + END_PATIENCE)).filter(|_| slot.life.must_end());
-        let times = [slot.life.deadline(), retry, slot.kill_at];
+        let retry = slot.uncommitted.as_ref().map(|_| now + COMMIT_RETRY);
+        slot.kill_at =
+            slot.kill_at.or(Some(now + END_PATIENCE)).filter(|_| slot.lifecycle.must_end());
+        let times = [slot.lifecycle.deadline(), retry, slot.kill_at];
         let next = times.into_iter().flatten().min().filter(|_| !removed);
         if let Some(old) = std::mem::replace(&mut slot.deadline, next) {
             self.deadlines.remove(&(old, id));
         }
         self.deadlines.extend(next.map(|at| (at, id)));
-        if self.memory_at.is_none() && slot.life.spare_since().is_some() {
+        if self.memory_at.is_none() && slot.lifecycle.spare_since().is_some() {
             self.memory_at = Some(now + self.memory_check);
         }
     }
 
-    /// The job's link then ends whatever the host has left.
+    /// The job's run task then ends whatever the host has left.
     pub(super) fn kill_if_overdue(&mut self, id: JobId, now: Instant) {
         let overdue =
             self.slots.get_mut(&id).and_then(|slot| slot.kill_at.take_if(|at| *at <= now));
@@ -121,20 +127,11 @@ impl Supervisor {
         }
     }
 
-    fn broadcast(&mut self, id: JobId, response: &Response) {
-        self.subscribers.retain(|subscriber| subscriber.peer.is_open());
-        let wanted = self
-            .subscribers
-            .iter()
-            .filter(|s| s.jobs.as_ref().is_none_or(|jobs| jobs.contains(&id)));
-        wanted.for_each(|subscriber| subscriber.peer.send(response.clone()));
-    }
-
     fn announce(&mut self, id: JobId, before: &Row, events: Vec<Event>) {
-        let life = &self.slots[&id].life;
-        let (row, watched) = (Arc::new(life.row()), life.is_attached());
+        let lifecycle = &self.slots[&id].lifecycle;
+        let (row, watched) = (Arc::new(lifecycle.row()), lifecycle.is_attached());
         if *row != *before || !events.is_empty() {
-            self.broadcast(id, &Response::Changed(row.clone()));
+            self.subscribers.tell_of(id, &Response::Changed(row.clone()));
         }
         let rested =
             |event: &Event| event.kind.alert().is_some() || event.kind == EventKind::Stopped;
@@ -142,67 +139,74 @@ impl Supervisor {
             self.count_lines(id);
         }
         for event in events.into_iter().map(Arc::new) {
-            self.broadcast(id, &Response::Event { event: event.clone(), watched });
-            let seen = watched || self.subscribers.iter().any(|subscriber| subscriber.view);
+            self.subscribers.tell_of(id, &Response::Event { event: event.clone(), watched });
+            let seen = watched || self.subscribers.has_view();
             if let Some(command) = self.settings.config.notify_command.as_ref().filter(|_| !seen) {
-                notify::run(command, &event, &self.shell);
+                notify_command::run(command, &event, &self.shell);
             }
         }
     }
 
     pub(super) fn count_lines(&self, id: JobId) {
         let Some(workspace) = self.workspace_of(id) else { return };
-        let (inbox, env) = (self.inbox.clone(), self.shell.clone());
+        let (task, env) = (self.run_task(self.slots[&id].lifecycle.job()), self.shell.clone());
         tokio::task::spawn_blocking(move || {
-            worktree::line_counts(&workspace, &env)
-                .map(|counts| drop(inbox.send(Message::LineCounts(id, counts))))
+            if let Ok((added, removed)) = worktree::line_counts(&workspace, &env) {
+                task.observe(Observation::LineCounts { added, removed });
+            }
         });
     }
 
     fn carry_out(&mut self, id: JobId, effect: Effect) {
-        let job = &self.slots[&id].life.job;
+        let job = self.slots[&id].lifecycle.job();
         match effect {
             Effect::Write(_) => {}
             Effect::Log(line) => tracing::info!("{line}"),
-            Effect::Order(order) => drop(self.hosts.get(&id).map(|host| host.send(order))),
-            Effect::Find => drop(tokio::spawn(self.errand(job).find())),
-            Effect::Start(leave) => {
+            Effect::Order(order) => {
+                if let Some(host) = self.hosts.get(&id) {
+                    let _ = host.send(order);
+                }
+            }
+            Effect::Find => {
+                tokio::spawn(self.run_task(job).find());
+            }
+            Effect::Start(consent) => {
                 let inbox = self.inbox.clone();
-                tokio::spawn(async move { inbox.send(Message::Start(id, leave)).is_ok() });
+                tokio::spawn(async move { inbox.send(Input::Start(id, consent)).is_ok() });
             }
             Effect::Read(status) => {
-                let errand = self.errand(job);
-                tokio::task::spawn_blocking(move || errand.read(status.as_deref()));
+                let task = self.run_task(job);
+                tokio::task::spawn_blocking(move || task.read(status.as_deref()));
             }
         }
     }
 
-    pub(super) fn start(&mut self, id: JobId, leave: StartConsent) {
-        let Some(errand) = self.slots.get(&id).map(|slot| self.errand(&slot.life.job)) else {
+    pub(super) fn start(&mut self, id: JobId, consent: StartConsent) {
+        let Some(task) = self.slots.get(&id).map(|slot| self.run_task(slot.lifecycle.job())) else {
             return;
         };
         let no_host = |error| StartError::Other(format!("cannot start its host: {error}"));
-        let environment = self.check_startable(id).and_then(|()| self.environment_for(id, leave));
+        let environment = self.check_startable(id).and_then(|()| self.environment_for(id, consent));
         match environment.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
-            Ok((host, environment)) => drop(tokio::spawn(errand.start(host, environment, leave))),
-            Err(error) => errand.tell(Observation::StartFailed(error)),
+            Ok((host, environment)) => drop(tokio::spawn(task.start(host, environment, consent))),
+            Err(error) => task.observe(Observation::StartFailed(error)),
         }
     }
 
-    fn errand(&self, job: &Job) -> Errand {
-        Errand { job: job.clone().into(), paths: self.paths.clone(), inbox: self.inbox.clone() }
+    fn run_task(&self, job: &Job) -> RunTask {
+        RunTask { job: job.clone().into(), paths: self.paths.clone(), inbox: self.inbox.clone() }
     }
 
     /// The job that has this conversation, other than `except`.
     pub(super) fn owner_of(&self, conversation: &str, except: Option<JobId>) -> Option<&Job> {
-        let mut jobs = self.slots.values().map(|slot| &slot.life.job);
+        let mut jobs = self.slots.values().map(|slot| slot.lifecycle.job());
         jobs.find(|job| {
             job.conversation.id.as_deref() == Some(conversation) && Some(job.id) != except
         })
     }
 
     fn check_startable(&self, id: JobId) -> Result<(), StartError> {
-        let job = &self.slots[&id].life.job;
+        let job = self.slots[&id].lifecycle.job();
         if job.spec.argv.is_empty() {
             return Err(StartError::Other(
                 "its record cannot be read, so it can only be removed".into(),
@@ -211,7 +215,7 @@ impl Supervisor {
         let written =
             job.conversation.id.as_deref().filter(|_| job.conversation.cursor.is_written());
         if let Some(other) = written.and_then(|conversation| self.owner_of(conversation, Some(id)))
-            && other.phase != Phase::Down
+            && other.state.has_worker()
         {
             return Err(StartError::Other(format!("its conversation is open in job {}", other.id)));
         }
@@ -221,9 +225,10 @@ impl Supervisor {
     /// Clears away a job that has left the database, and tells those who asked what stays.
     fn forget(&mut self, id: JobId) {
         let Some(slot) = self.slots.remove(&id) else { return };
-        self.followed.retain(|followed| *followed != id);
-        self.broadcast(id, &Response::Removed(id));
-        let (row, job, paths) = (slot.life.row(), slot.life.job, self.paths.job(id));
+        self.followed.remove(id);
+        self.subscribers.tell_of(id, &Response::Removed(id));
+        let (row, job, paths) =
+            (slot.lifecycle.row(), slot.lifecycle.job().clone(), self.paths.job(id));
         let waiting: Vec<_> = self.parked.extract_if(.., |parked| parked.job == id).collect();
         let (stays, tree) = (what_stays(&job), job.worktree.map(|tree| tree.path));
         let finish = move |of_worktree: Option<String>| {

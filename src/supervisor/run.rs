@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
-use super::{Message, ssh};
+use super::{Input, ssh};
 use crate::agents::{self, Identity};
 use crate::config::{JobPaths, Paths};
 use crate::host;
@@ -27,11 +27,12 @@ const LAST_RETRY: Duration = Duration::from_secs(1);
 /// How long a running host gets to greet a new supervisor, before that tries again.
 const GREETING_PATIENCE: Duration = Duration::from_secs(5);
 
+/// What the work for one run needs, away from the supervisor's own task.
 #[derive(Clone)]
-pub struct Errand {
+pub struct RunTask {
     pub job: Arc<Job>,
     pub paths: Arc<Paths>,
-    pub inbox: UnboundedSender<Message>,
+    pub inbox: UnboundedSender<Input>,
 }
 
 /// What a new worker is given.
@@ -43,15 +44,15 @@ pub struct Environment {
     pub newer_path: Option<String>,
 }
 
-/// A host's last word.
-enum Farewell {
+/// What a host says before it closes its connection.
+enum LastMessage {
     Exit(Box<Exit>),
     Failed(StartError),
 }
 
-impl Errand {
-    pub fn tell(&self, news: Observation) {
-        let _ = self.inbox.send(Message::Observation(self.job.id, self.job.run, news));
+impl RunTask {
+    pub fn observe(&self, observation: Observation) {
+        let _ = self.inbox.send(Input::Observation(self.job.id, self.job.run, observation));
     }
 
     fn folder(&self) -> JobPaths {
@@ -59,26 +60,26 @@ impl Errand {
     }
 
     /// Checks that the worker can start, while its new host takes the job's lock.
-    pub async fn start(self, host: NewHost, environment: Environment, leave: StartConsent) {
+    pub async fn start(self, host: NewHost, environment: Environment, consent: StartConsent) {
         let checked = async {
             if self.job.spec.kind == Kind::Followed {
-                agents::chats::revive(&self.job.spec, &environment.env, leave.may_revive_chat)
+                agents::chats::revive(&self.job.spec, &environment.env, consent.may_revive_chat)
                     .await?;
             }
-            let errand = self.clone();
-            let launch = spawn_blocking(move || errand.launch(environment)).await;
+            let task = self.clone();
+            let launch = spawn_blocking(move || task.launch(environment)).await;
             launch.unwrap_or_else(|error| Err(StartError::Other(error.to_string())))
         };
-        let farewell = match (checked.await, host.greeting().await) {
+        let last_message = match (checked.await, host.greeting().await) {
             (Ok(launch), Ok(Some((mut wire, pid)))) => {
                 wire.send(&ToHost::Launch(launch));
                 self.listen(wire, pid, Env::new()).await
             }
             (Ok(_), Ok(None)) => None,
-            (Ok(_), Err(cause)) => Some(Farewell::Failed(StartError::Other(cause))),
-            (Err(error), _) => Some(Farewell::Failed(error)),
+            (Ok(_), Err(cause)) => Some(LastMessage::Failed(StartError::Other(cause))),
+            (Err(error), _) => Some(LastMessage::Failed(error)),
         };
-        self.tell(self.outlast(farewell, true).await);
+        self.observe(self.follow_to_end(last_message, true).await);
     }
 
     /// Reads on in the job's transcript. This blocks.
@@ -92,11 +93,11 @@ impl Errand {
             let worker_is_gone = status.is_none_or(|status| Process::find(status.pid).is_none());
             agents::back_up(id, &reading.cursor, &self.folder(), worker_is_gone);
         }
-        self.tell(Observation::Read(Box::new(reading)));
+        self.observe(Observation::Read(Box::new(reading)));
     }
 
     pub async fn find(self) {
-        self.tell(self.outlast(None, false).await);
+        self.observe(self.follow_to_end(None, false).await);
     }
 
     fn launch(&self, environment: Environment) -> Result<Box<Launch>, StartError> {
@@ -124,16 +125,16 @@ impl Errand {
     }
 
     /// Relays between a host and the lifecycle until the connection ends.
-    async fn listen(&self, mut wire: Wire, pid: u32, secrets: Env) -> Option<Farewell> {
+    async fn listen(&self, mut wire: Wire, pid: u32, secrets: Env) -> Option<LastMessage> {
         let (orders, mut queue) = unbounded_channel();
-        let _ = self.inbox.send(Message::Linked {
+        let _ = self.inbox.send(Input::Linked {
             job: self.job.id,
             run: self.job.run,
             pid,
             orders,
             secrets,
         });
-        let mut farewell = None;
+        let mut last_message = None;
         loop {
             tokio::select! {
                 Some(order) = queue.recv() => {
@@ -141,16 +142,16 @@ impl Errand {
                     wire.send(&ToHost::Order(order));
                 }
                 message = wire.receive() => match message {
-                    Some(FromHost::Status(status)) => self.tell(Observation::Status(status)),
-                    Some(FromHost::Exit(exit)) => farewell = Some(Farewell::Exit(exit)),
-                    Some(FromHost::LaunchFailed(cause)) => farewell = Some(Farewell::Failed(StartError::Other(cause))),
+                    Some(FromHost::Status(status)) => self.observe(Observation::Status(status)),
+                    Some(FromHost::Exit(exit)) => last_message = Some(LastMessage::Exit(exit)),
+                    Some(FromHost::LaunchFailed(cause)) => last_message = Some(LastMessage::Failed(StartError::Other(cause))),
                     Some(_) => {}
                     None => break,
                 },
             }
         }
-        self.tell(Observation::Unlinked);
-        farewell
+        self.observe(Observation::Unlinked);
+        last_message
     }
 
     /// Greets a running host, and returns its pid and the secrets that it has kept.
@@ -160,7 +161,7 @@ impl Errand {
         let greeting = tokio::time::timeout(GREETING_PATIENCE, wire.receive()).await.ok()??;
         let FromHost::Hello { version, pid, secrets } = greeting else { return None };
         if version > VERSION {
-            let _ = self.inbox.send(Message::NewerHost(self.job.id));
+            let _ = self.inbox.send(Input::NewerHost(self.job.id));
             return None;
         }
         if version >= FIRST_TO_CHECK {
@@ -170,30 +171,35 @@ impl Errand {
     }
 
     /// Stays in touch for as long as a host holds the job's lock, then says how the run ended.
-    async fn outlast(&self, mut farewell: Option<Farewell>, mut watched: bool) -> Observation {
+    async fn follow_to_end(
+        &self,
+        mut last_message: Option<LastMessage>,
+        mut watched: bool,
+    ) -> Observation {
         let (folder, mut delay) = (self.folder(), FIRST_RETRY);
         while Lock::thaw(&folder.lock()) {
-            if farewell.is_none()
+            if last_message.is_none()
                 && let Some((wire, pid, secrets)) = self.adopt().await
             {
-                (farewell, watched) = (self.listen(wire, pid, secrets).await, true);
+                last_message = self.listen(wire, pid, secrets).await;
+                watched = true;
             }
             tokio::time::sleep(delay).await;
             delay = (delay * 2).min(LAST_RETRY);
         }
-        match farewell {
-            Some(Farewell::Failed(error)) => Observation::StartFailed(error),
-            Some(Farewell::Exit(exit)) => Observation::Ended(End::Exited(exit)),
+        match last_message {
+            Some(LastMessage::Failed(error)) => Observation::StartFailed(error),
+            Some(LastMessage::Exit(exit)) => Observation::Ended(End::Exited(exit)),
             None => {
-                let errand = self.clone();
-                let end = spawn_blocking(move || errand.inquest(watched)).await;
+                let task = self.clone();
+                let end = spawn_blocking(move || task.find_how_it_ended(watched)).await;
                 Observation::Ended(end.unwrap_or(End::Vanished))
             }
         }
     }
 
     /// Reads the exit record of a host that did not report one. If it left none, it swept nothing.
-    fn inquest(&self, watched: bool) -> End {
+    fn find_how_it_ended(&self, watched: bool) -> End {
         let (job, folder, boot) = (&self.job, self.folder(), sys::boot_id());
         let _ = std::fs::remove_file(&folder.socket);
         if let Some(exit) =

@@ -1,0 +1,163 @@
+//! Takes what a reading of the transcript found into the job.
+
+use super::sender::{self, Author};
+use super::session::Session;
+use super::{Write, replies, turn};
+use crate::agents::{Entry, Identity, Reading};
+use crate::job::{
+    Activity, Conversation, ConversationMessage, Delivery, Ending, Job, Outcome, Rest, Role, text,
+};
+
+/// Whether entries were written while roost watched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Age {
+    /// They were there before roost knew the conversation, and open no turn.
+    Past,
+    New,
+}
+
+/// Follows the worker into another conversation, and says whether what was read is the job's.
+/// With `refuses_copies`, a worker that starts in another one than was asked for is ended.
+pub(super) fn follow_identity(
+    session: &mut Session,
+    identity: &Identity,
+    refuses_copies: bool,
+) -> bool {
+    let id = match identity {
+        Identity::Unknown => return true,
+        Identity::Blank => None,
+        Identity::Is(id) => Some(id.clone()),
+    };
+    let Job { conversation: known, state, .. } = &mut session.job;
+    if known.id == id {
+        return true;
+    }
+    if refuses_copies && state.is_starting() && known.cursor.is_written() {
+        let [asked, got] = [&known.id, &id].map(|id| id.as_deref().unwrap_or("a new one"));
+        let cause = format!("asked for conversation {asked} and got {got}, a copy");
+        if matches!(state.ending(), None | Some(Ending::Restart)) {
+            state.set_ending(Some(Ending::Copy(cause)));
+        }
+        return false;
+    }
+    let Conversation { model, tokens, begun, reports, settings, .. } = std::mem::take(known);
+    *known =
+        Conversation { id, model, tokens, begun, reports, settings, ..Conversation::default() };
+    turn::refresh_rest(session);
+    true
+}
+
+/// Removes the entries that a branch has from its parent, which would be shown and counted twice,
+/// and could pass for a receipt. A job that has had no answer was brought in as that branch, and
+/// has not seen them.
+pub(super) fn split_off_copied(job: &Job, entries: &mut Vec<Entry>) -> Vec<Entry> {
+    let has_seen_parent = job.conversation.model.is_some();
+    match entries.iter().rposition(|entry| *entry == Entry::Branched) {
+        Some(branch) if has_seen_parent => entries.drain(..branch).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn take(session: &mut Session, reading: Reading, copied: Vec<Entry>, author: Author) {
+    let job = &mut session.job;
+    if reading.data_dir.is_some() {
+        job.spec.data_dir = reading.data_dir;
+    }
+    let is_expected = job.state.turn().is_some() || job.outbox.in_flight().is_some();
+    let age =
+        if job.conversation.cursor.is_at_start() && !is_expected { Age::Past } else { Age::New };
+    if reading.cursor.transcript.is_some() {
+        job.conversation.cursor = reading.cursor;
+        job.conversation.unrecorded = false;
+    }
+    if !copied.is_empty() {
+        take_copied(&mut job.conversation, copied);
+        rest_on_found_answer(session);
+    }
+    let has_messages = reading.entries.iter().any(|entry| !matches!(entry, Entry::Setting { .. }));
+    for entry in reading.entries {
+        take_entry(session, entry, age, author);
+    }
+    if age == Age::Past && has_messages {
+        rest_on_found_answer(session);
+    }
+}
+
+/// A job that seemed to have no answer may turn out to have one.
+fn rest_on_found_answer(session: &mut Session) {
+    if session.job.state.rest() == Some(&Rest::Idle) {
+        turn::rest_on_last_answer(session);
+    }
+}
+
+fn take_copied(conversation: &mut Conversation, entries: Vec<Entry>) {
+    for entry in entries {
+        match entry {
+            Entry::Said(_) => conversation.question = None,
+            Entry::Text(answer) => conversation.set_answer(&answer),
+            Entry::Setting { name, value } => {
+                conversation.settings.insert(name.into(), value);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn take_entry(session: &mut Session, entry: Entry, age: Age, author: Author) {
+    let conversation = &mut session.job.conversation;
+    match entry {
+        Entry::Model(model) => conversation.model = Some(text::line(&model)),
+        Entry::Tokens(count) => conversation.tokens = conversation.tokens.saturating_add(count),
+        Entry::Setting { name, value } => {
+            conversation.settings.insert(name.into(), value);
+        }
+        Entry::Scheduled { id, until } => {
+            conversation.tasks.insert(id, until);
+            conversation.tasks.retain(|_, until| *until > session.now.wall);
+        }
+        Entry::Unscheduled { id } => {
+            conversation.tasks.remove(&id);
+        }
+        Entry::Said(text) => {
+            conversation.begun = true;
+            conversation.question = None;
+            if age == Age::Past || !sender::take_receipt(session, &text, author) {
+                session.write(Write::Message(ConversationMessage { role: Role::User, text }));
+            }
+            take_prompt(session, age);
+        }
+        Entry::Prompted => take_prompt(session, age),
+        Entry::Refused(cause) if author == Author::Roost => {
+            replies::set_aside(session, Delivery::Refused, &cause);
+            turn::record_end(session, Outcome::Cancelled);
+        }
+        Entry::Refused(_) | Entry::Branched => {}
+        Entry::Text(text) => {
+            note_agent_at_work(&mut session.job);
+            turn::note_answer(session, text);
+            turn::record_progress(session);
+        }
+        Entry::Doing(call) => {
+            note_agent_at_work(&mut session.job);
+            // Beside background work, no report says that a turn has begun.
+            if age == Age::New && session.activity() == Some(&Activity::Working) {
+                turn::open(session);
+            }
+            turn::record_tool_call(session, &call);
+        }
+        Entry::Ended(outcome) => turn::record_end(session, outcome),
+    }
+}
+
+fn take_prompt(session: &mut Session, age: Age) {
+    if age == Age::New {
+        turn::open(session);
+        turn::record_progress(session);
+    }
+}
+
+/// The agent is answering something, which may be a reply whose receipt was missed.
+fn note_agent_at_work(job: &mut Job) {
+    job.outbox.suspect_arrival();
+    job.outbox.forget_unanswered();
+}
