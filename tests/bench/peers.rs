@@ -1,11 +1,12 @@
 //! `cargo bench`: roost beside its peers, timed from outside, taking turns in one run.
 //!
-//! `cargo bench -- NAME` runs one part: `keepers`, `claude`, `scale`, or `soak`, which is left out
-//! otherwise. docs/performance.md says what each row measures.
+//! `cargo bench -- NAME` runs one part: `keepers`, `claude`, `replies`, `scale`, or `soak`, which is
+//! left out otherwise. docs/performance.md says what each row measures.
 
 mod claude;
 mod keepers;
 mod measure;
+mod replies;
 mod scale;
 mod soak;
 #[path = "../support/mod.rs"]
@@ -13,9 +14,10 @@ mod support;
 
 fn main() {
     let asked: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let parts: [(&str, fn()); 4] = [
+    let parts: [(&str, fn()); 5] = [
         ("keepers", keepers::run),
         ("claude", claude::run),
+        ("replies", replies::run),
         ("scale", scale::run),
         ("soak", soak::run),
     ];
