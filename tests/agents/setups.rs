@@ -18,6 +18,7 @@ tests! {
     a_message_that_a_hook_blocks_is_refused_and_joins_no_other: claude codex;
     a_turn_that_a_hook_stops_fails_with_its_reason: claude;
     a_stashed_draft_outlasts_a_reply_that_a_hook_blocks: claude;
+    a_stashed_draft_outlasts_a_blocked_reply_out_of_full_screen: claude;
     a_draft_that_the_user_has_stashed_keeps_the_job_awake: claude;
     a_draft_that_is_stashed_out_of_full_screen_keeps_the_job_awake: claude;
     a_mode_that_a_status_line_names_is_not_the_one_that_wakes: claude;
@@ -234,6 +235,10 @@ fn a_stashed_draft_outlasts_a_reply_that_a_hook_blocks(real: Real) {
         assert_eq!(real.model.conversation()[at + 1..], [format!("say: allowed {at}")]);
         has_draft(&real, &job);
     }
+}
+
+fn a_stashed_draft_outlasts_a_blocked_reply_out_of_full_screen(real: Real) {
+    a_stashed_draft_outlasts_a_reply_that_a_hook_blocks(out_of_full_screen(real).0);
 }
 
 fn stash_keeps_awake(real: Real, flags: &[&str]) {

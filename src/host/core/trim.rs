@@ -15,8 +15,8 @@ use crate::agents::InputBox;
 const ERASE_ROW: &str = "\x15";
 
 pub struct Trim {
-    /// How many rows the draft takes in a window this wide.
-    draft_rows: usize,
+    /// The draft alone, in a window this wide.
+    draft: InputBox,
     cols: u16,
     step: Option<Step>,
 }
@@ -31,16 +31,29 @@ struct Step {
 impl Trim {
     /// For a box that shows the draft alone, if its whole height can be told.
     pub fn to(draft: &InputBox, scene: &Scene) -> Option<Self> {
-        let draft_rows = draft.rows.len() + draft.hidden_rows;
-        (!draft.is_cut_off).then_some(Self { draft_rows, cols: scene.size.cols, step: None })
+        (!draft.is_cut_off).then(|| Self {
+            draft: draft.clone(),
+            cols: scene.size.cols,
+            step: None,
+        })
+    }
+
+    /// How many of the last rows of this box are surely not the draft's.
+    fn extra_rows(&self, shown: &InputBox) -> usize {
+        let height = |shown: &InputBox| shown.rows.len() + shown.hidden_rows;
+        // Rows that have left the top of the window are not drawn again until one of them changes.
+        let ends_otherwise = shown.rows.start == 0
+            && self.draft.hidden_rows == 0
+            && !self.draft.text.ends_with(&shown.text);
+        height(shown).saturating_sub(height(&self.draft)).max(ends_otherwise.into())
     }
 
     /// Takes the next step, and says whether there are rows that are yet to go.
     pub fn follow(&mut self, scene: &Scene, out: &mut Outputs) -> bool {
         let shown = scene.input_box().filter(|shown| !shown.has_stash);
         let Some(shown) = shown.filter(|_| scene.size.cols == self.cols) else { return false };
-        let rows = shown.rows.len() + shown.hidden_rows;
-        if rows <= self.draft_rows {
+        let extra_rows = self.extra_rows(shown);
+        if extra_rows == 0 {
             self.step = None;
             return false;
         }
@@ -52,7 +65,7 @@ impl Trim {
             return !out.has_come(step.since + ERASE_PATIENCE, scene.now);
         }
         if out.has_come(step.since + SETTLED, scene.now) {
-            out.send([INSERT, ERASE_ROW].concat().repeat(rows - self.draft_rows));
+            out.send([INSERT, ERASE_ROW].concat().repeat(extra_rows));
             out.look_at(scene.now + QUIET);
             step.is_sent = true;
         }
