@@ -265,6 +265,17 @@ fn rows_that_the_user_adds_to_a_draft_that_has_come_back_are_kept() {
 }
 
 #[test]
+fn nothing_is_erased_from_under_a_draft_after_the_user_has_clicked() {
+    let mut world = World::of(built_in("claude"), "hi");
+    world.with_host(|host, now| host.press("half", now));
+    world.ask(reply("refuse")).unwrap();
+    world.run_until(|world| world.host.as_ref().unwrap().agent.input == "half\nrefuse");
+    world.with_host(|host, now| host.press("\x1b[<0;4;2M", now));
+    world.run_for(SECONDS);
+    assert_eq!(agent(&mut world).input, "half\nrefuse");
+}
+
+#[test]
 fn a_rewind_keeps_a_job_awake_until_its_next_message() {
     for name in ["pi", "claude"] {
         let mut world = World::of(built_in(name), "hi");

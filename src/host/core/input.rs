@@ -163,6 +163,11 @@ impl InputState {
         self.note_choice(now);
     }
 
+    /// A click can move the cursor into the draft.
+    pub fn note_click(&mut self) {
+        self.trim = None;
+    }
+
     pub fn add_early(&mut self, text: &str) {
         if self.early.len() < MAX_EARLY {
             self.early.extend(text.chars().filter(|&c| c == '\n' || !c.is_control()));

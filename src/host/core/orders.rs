@@ -10,7 +10,7 @@ use super::dialog::{ESCAPE, Verdict};
 use super::{Core, Effect, Moment};
 use crate::config::Key;
 use crate::job::{Activity, Draft, Order, Ticket, Typing};
-use crate::terminal::keys::Input;
+use crate::terminal::keys::{Input, Mouse};
 use crate::terminal::{PASTE, Reported};
 
 /// When the supervisor is prompted to offer a refused reply again, if nothing else has changed.
@@ -194,6 +194,7 @@ impl Core {
                     self.out.effect(Effect::NoteHelpers);
                 }
             }
+            Input::Mouse(Mouse::Click, ..) => self.input.note_click(),
             _ => {}
         }
         if matches!(input, Input::Key(_) | Input::Pasted) {

@@ -1,8 +1,8 @@
 //! Taking a refused message out from under the user's draft.
 //!
 //! Sending a message brings back the draft that was set aside for it. If the message is then turned
-//! away, the agent puts it on new rows below the draft. Until the user presses a key, every row past
-//! the draft's own is therefore roost's, whatever it shows.
+//! away, the agent puts it on new rows below the draft. Until the user types or clicks, every row
+//! past the draft's own is therefore roost's, whatever it shows.
 
 use std::time::Instant;
 
