@@ -106,11 +106,11 @@ impl Run {
             (0..8, _) => "slow: 0.5".into(),
             (8..14, _) => "late: 0.4".into(),
             (14..19, "claude" | "codex") => guarded(agent, "touch approved"),
-            (19..24, "claude") => {
+            (19..29, "claude") => {
                 self.real.command(job, "/model");
                 "say: chosen".into()
             }
-            (19..24, "codex") => {
+            (19..29, "codex") => {
                 self.real.command(job, "/plan");
                 PLAN.into()
             }
