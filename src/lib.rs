@@ -7,7 +7,7 @@ pub mod cli;
 
 pub mod view;
 
-pub mod client;
+mod client;
 
 pub mod supervisor;
 

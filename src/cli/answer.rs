@@ -3,14 +3,14 @@
 use clap::Args;
 use color_eyre::eyre::{Result, bail};
 
-use super::{Context, Job, remark};
+use super::{CliContext, JobArg, remark};
 use crate::job::Choice;
 use crate::lifecycle::JobAction;
 
 #[derive(Args)]
-pub struct Answer {
+pub(super) struct AnswerArgs {
     #[command(flatten)]
-    job: Job,
+    job: JobArg,
     /// yes (for this once), no, or an option's number
     #[arg(value_parser = choice)]
     choice: Choice,
@@ -27,12 +27,12 @@ fn choice(word: &str) -> Result<Choice, &'static str> {
     }
 }
 
-impl Answer {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        let mut row = super::manage::find_surely(&self.job.job, &mut context.client)?;
+impl AnswerArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
+        let mut row = super::manage::find_strictly(&self.job.job, &mut context.client)?;
         if row.followed && row.dialog.is_some() && row.host_pid.is_none() {
-            // Only a way into the chat shows the dialog itself.
-            row = context.client.act(&row.id.to_string(), JobAction::Respawn)?.0;
+            // A followed chat's options can be read only once roost is attached to the chat.
+            row = context.client.act(&row.id.to_string(), JobAction::Respawn)?.row;
         }
         let Some(open) = row.dialog else {
             bail!("{} has no dialog open; `roost reply` sends it text", row.name);
@@ -41,7 +41,7 @@ impl Answer {
             dialog: self.dialog.unwrap_or(open.id.clone()),
             choice: self.choice,
         };
-        let (_, picked) = context.client.act(&row.id.to_string(), action)?;
+        let picked = context.client.act(&row.id.to_string(), action)?.remark;
         remark(&format!("{} · {picked}", open.question));
         Ok(())
     }

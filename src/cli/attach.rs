@@ -4,15 +4,15 @@ use std::io::Write;
 
 use color_eyre::eyre::Result;
 
-use super::{Context, remark};
-use crate::client::attach::{Left, Visit};
+use super::{CliContext, remark};
+use crate::client::attach::{AttachOutcome, Attachment};
 use crate::client::console::Console;
 use crate::config::{self, Settings};
 use crate::job::{Ability, Row};
 use crate::lifecycle::JobAction;
 use crate::sys;
 
-pub(super) fn run(job: &str, context: &mut Context) -> Result<()> {
+pub(super) fn run(job: &str, context: &mut CliContext) -> Result<()> {
     let row = context.client.find(job)?;
     let paths = context.client.paths.clone();
     if !row.can(Ability::Reply) && row.can(Ability::StartAgain) {
@@ -22,23 +22,29 @@ pub(super) fn run(job: &str, context: &mut Context) -> Result<()> {
         return Ok(());
     }
     let detach = Settings::load(&paths.config).config.keys.key(config::KeyAction::Detach);
-    let left = sys::block_on(async {
+    let outcome = sys::block_on(async {
         let console = &mut Console::open(&paths, "attach")?;
         if row.host_pid.is_none() {
             console.ask_profile();
         }
         let notices = tokio::sync::mpsc::unbounded_channel().1;
-        let left =
-            Visit { console, paths: &paths, row: &row, detach, action: JobAction::Open, notices }
-                .run()
-                .await;
+        let outcome = Attachment {
+            console,
+            paths: &paths,
+            row: &row,
+            detach,
+            action: JobAction::Open,
+            notices,
+        }
+        .run()
+        .await;
         console.await_profile().await;
-        left
+        outcome
     })??;
-    match left {
-        Left::Detached => remark(&format!("detached from {}", row.name)),
-        Left::WorkerEnded => remark(&state_of(&context.client.after_worker(row.id)?)),
-        Left::Hangup => {}
+    match outcome {
+        AttachOutcome::Detached => remark(&format!("detached from {}", row.name)),
+        AttachOutcome::WorkerEnded => remark(&state_of(&context.client.after_worker(row.id)?)),
+        AttachOutcome::Hangup => {}
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 use color_eyre::eyre::{OptionExt, Result};
 
-use super::{Cli, Context};
+use super::{Cli, CliContext};
 use crate::client::Client;
 use crate::config::Paths;
 
@@ -15,32 +15,34 @@ use crate::config::Paths;
 const VARIABLE: &str = "ROOST_COMPLETE";
 
 #[derive(Args)]
-pub struct Job {
+pub(super) struct JobArg {
     /// An id, a unique prefix of one, or a name
     #[arg(add = ArgValueCandidates::new(job_names))]
-    pub job: String,
+    pub(super) job: String,
 }
 
 #[derive(Args)]
-pub struct Jobs {
+pub(super) struct JobsArg {
     /// Ids, unique prefixes of them, or names
     #[arg(required = true, value_name = "JOB", add = ArgValueCandidates::new(job_names))]
-    pub jobs: Vec<String>,
+    pub(super) jobs: Vec<String>,
 }
 
 #[derive(Args)]
-pub struct Completions {
+pub(super) struct CompletionsArgs {
     /// The shell
     #[arg(value_parser = ["bash", "zsh", "fish", "elvish", "powershell"])]
     shell: String,
 }
 
 /// Each job's name, or its id where the name is shared or would need quoting.
-pub fn job_names() -> Vec<CompletionCandidate> {
+pub(super) fn job_names() -> Vec<CompletionCandidate> {
     let rows = Paths::from_env().and_then(|paths| Client::new(paths).list(""));
     let rows = rows.unwrap_or_default();
     let mut uses: HashMap<&str, usize> = HashMap::new();
-    rows.iter().for_each(|row| *uses.entry(&row.name).or_default() += 1);
+    for row in &rows {
+        *uses.entry(&row.name).or_default() += 1;
+    }
     let candidates = rows.iter().map(|row| {
         let bare = row.name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
             && !row.name.starts_with('-');
@@ -53,12 +55,12 @@ pub fn job_names() -> Vec<CompletionCandidate> {
 }
 
 /// Prints candidates and exits, if a shell has called for them.
-pub fn answer_if_asked() {
+pub(super) fn answer_if_asked() {
     CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
 }
 
-impl Completions {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl CompletionsArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let shells = Shells::builtins();
         let shell = shells.completer(&self.shell).ok_or_eyre("that shell is not supported")?;
         Ok(shell.write_registration(VARIABLE, "roost", "roost", "roost", &mut context.out)?)

@@ -8,8 +8,8 @@ use clap::Subcommand;
 use color_eyre::eyre::{Result, bail};
 use serde::Serialize;
 
-use super::{Context, example, remark, service};
-use crate::client::{holds_within, reach, shut_down};
+use super::{CliContext, example, remark, service};
+use crate::client::supervisor::{Greeted, holds_within, reach, shut_down};
 use crate::config::Paths;
 use crate::host::leftovers;
 use crate::job::text;
@@ -22,7 +22,7 @@ use crate::sys::process::{Process, Signal};
 const MARGIN: Duration = Duration::from_secs(5);
 
 #[derive(Subcommand)]
-pub enum Daemon {
+pub(super) enum DaemonCommand {
     /// Say whether it runs; the status is 1 if not
     #[command(after_help = example!("roost daemon status --json"))]
     Status {
@@ -43,17 +43,17 @@ pub enum Daemon {
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Status {
-    pub pid: Option<u32>,
-    pub version: Option<String>,
-    pub jobs: Option<usize>,
-    pub workers: Option<usize>,
-    pub reap_idle_seconds: Option<f64>,
+pub(super) struct SupervisorStatus {
+    pub(super) pid: Option<u32>,
+    pub(super) version: Option<String>,
+    pub(super) jobs: Option<usize>,
+    pub(super) workers: Option<usize>,
+    pub(super) reap_idle_seconds: Option<f64>,
 }
 
-impl Status {
-    pub fn get(context: &mut Context) -> Result<Self> {
-        let Some((mut connection, hello)) = reach(&context.client.paths, None)? else {
+impl SupervisorStatus {
+    pub(super) fn get(context: &mut CliContext) -> Result<Self> {
+        let Some(Greeted { mut connection, hello }) = reach(&context.client.paths, None)? else {
             return Ok(Self::default());
         };
         let mut status =
@@ -67,7 +67,7 @@ impl Status {
         Ok(status)
     }
 
-    pub fn line(&self) -> String {
+    pub(super) fn line(&self) -> String {
         let Some((pid, version)) = self.pid.zip(self.version.as_ref()) else {
             return "not running; any other command starts it".into();
         };
@@ -79,12 +79,12 @@ impl Status {
     }
 }
 
-impl Daemon {
-    pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
+impl DaemonCommand {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<ExitCode> {
         let paths = context.client.paths.clone();
         match self {
             Self::Status { json } => {
-                let status = Status::get(context)?;
+                let status = SupervisorStatus::get(context)?;
                 if json {
                     context.json(&status)?
                 } else {

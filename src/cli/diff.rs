@@ -6,21 +6,21 @@ use clap::Args;
 use color_eyre::eyre::{Result, WrapErr};
 use crossterm::style::Stylize;
 
-use super::{Context, Job, wants_colour};
+use super::{CliContext, JobArg, wants_colour};
 use crate::job::text;
 use crate::worktree::DiffLine;
 
 #[derive(Args)]
-pub struct Diff {
+pub(super) struct DiffArgs {
     #[command(flatten)]
-    job: Job,
+    job: JobArg,
     /// Colour it even when stdout is not a terminal
     #[arg(long)]
     color: bool,
 }
 
-impl Diff {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl DiffArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let row = context.client.find(&self.job.job)?;
         let patch = context.client.diff(row.id).wrap_err(row.name)?;
         let colour = self.color || wants_colour();

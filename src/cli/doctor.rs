@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use color_eyre::eyre::Result;
 
-use super::Context;
-use super::daemon::Status;
+use super::CliContext;
+use super::daemon::SupervisorStatus;
 use crate::client::dispatch::{default_agent, no_agent, program_of};
 use crate::config::{Config, KeyAction};
 use crate::job::{current_env, text};
@@ -44,11 +44,13 @@ fn describe_agent(config: &Config, name: &str) -> String {
     }
 }
 
-pub(super) fn run(context: &mut Context) -> Result<ExitCode> {
+pub(super) fn run(context: &mut CliContext) -> Result<ExitCode> {
     let (paths, loaded) = (context.client.paths.clone(), context.config());
-    let reached = Status::get(context);
-    let supervisor = reached.as_ref().map_or_else(|error| format!("{error:#}"), Status::line);
-    let (is_well, status) = (loaded.is_ok() && reached.is_ok(), reached.unwrap_or_default());
+    let reached = SupervisorStatus::get(context);
+    let supervisor =
+        reached.as_ref().map_or_else(|error| format!("{error:#}"), SupervisorStatus::line);
+    let is_well = loaded.is_ok() && reached.is_ok();
+    let status = reached.unwrap_or_default();
     let config = loaded.as_ref().cloned().unwrap_or_default();
     let settings = match &loaded {
         Err(error) => error.to_string(),

@@ -6,14 +6,14 @@ use clap::Args;
 use clap_complete::ArgValueCandidates;
 use color_eyre::eyre::Result;
 
-use super::{Context, completions};
+use super::{CliContext, completions};
 use crate::client::{Client, unexpected};
 use crate::job::{Event, JobId};
 use crate::protocol::client::{Request, Response};
 use crate::store::EVENT_PAGE;
 
 #[derive(Args)]
-pub struct Events {
+pub(super) struct EventsArgs {
     /// Only this job's
     #[arg(add = ArgValueCandidates::new(completions::job_names))]
     job: Option<String>,
@@ -28,8 +28,8 @@ pub struct Events {
     after: i64,
 }
 
-impl Events {
-    pub(super) fn run(mut self, context: &mut Context) -> Result<()> {
+impl EventsArgs {
+    pub(super) fn run(mut self, context: &mut CliContext) -> Result<()> {
         let job =
             self.job.as_ref().map(|job| context.client.find(job).map(|row| row.id)).transpose()?;
         if !self.follow {
@@ -54,7 +54,7 @@ impl Events {
         }
     }
 
-    fn catch_up(&mut self, job: Option<JobId>, context: &mut Context) -> Result<()> {
+    fn catch_up(&mut self, job: Option<JobId>, context: &mut CliContext) -> Result<()> {
         loop {
             let Response::Events(page) =
                 context.client.request(&Request::Events { after: self.after, job })?
@@ -68,7 +68,7 @@ impl Events {
         }
     }
 
-    fn print(&mut self, event: &Event, context: &mut Context) -> Result<()> {
+    fn print(&mut self, event: &Event, context: &mut CliContext) -> Result<()> {
         self.after = event.seq;
         if self.json {
             return context.json(event);

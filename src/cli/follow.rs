@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use clap::{ArgGroup, Args};
 use color_eyre::eyre::{Result, eyre};
 
-use super::{Context, each, remark};
+use super::{CliContext, remark, try_each};
 use crate::agents::chats::Listed;
-use crate::client::dispatch::Origin;
+use crate::client::dispatch::Caller;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("which").required(true)))]
-pub struct Follow {
+pub(super) struct FollowArgs {
     /// A chat's id or session id, as `claude agents --json --all` lists it
     #[arg(group = "which", value_name = "CHAT")]
     chats: Vec<String>,
@@ -21,13 +21,13 @@ pub struct Follow {
     all: bool,
 }
 
-impl Follow {
-    pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
-        let (config, origin) = (context.config()?, Origin::current());
+impl FollowArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<ExitCode> {
+        let (config, caller) = (context.config()?, Caller::current());
         let chats: Vec<Listed> = if self.all {
-            context.client.unfollowed_chats(&config, &origin)?
+            context.client.unfollowed_chats(&config, &caller)?
         } else {
-            let listed = crate::client::dispatch::list_chats(&config, &origin)?;
+            let listed = crate::client::dispatch::list_chats(&config, &caller)?;
             let find = |id: &String| {
                 let chat = listed
                     .iter()
@@ -41,8 +41,8 @@ impl Follow {
         if chats.is_empty() {
             remark("there is no other background chat to follow");
         }
-        Ok(each(chats, |chat| {
-            let row = context.client.follow(&chat, &config, &origin)?;
+        Ok(try_each(chats, |chat| {
+            let row = context.client.follow(&chat, &config, &caller)?;
             Ok(writeln!(context.out, "{}", row.id)?)
         }))
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Context, remark};
+use super::{CliContext, remark};
 use crate::client::unexpected;
 use crate::job::{Row, text};
 use crate::protocol::client::{Request, Response};
@@ -18,7 +18,7 @@ use crate::protocol::client::{Request, Response};
 const NAME_COLUMNS: usize = 32;
 
 #[derive(Args)]
-pub struct List {
+pub(super) struct ListArgs {
     /// Print an array of objects
     #[arg(long)]
     json: bool,
@@ -27,7 +27,7 @@ pub struct List {
 }
 
 #[derive(Args)]
-pub struct Search {
+pub(super) struct SearchArgs {
     /// Print an array of objects, each a job with its `excerpt`
     #[arg(long)]
     json: bool,
@@ -37,14 +37,14 @@ pub struct Search {
 }
 
 #[derive(Serialize)]
-struct Found {
+struct ListedJob {
     #[serde(flatten)]
     row: Row,
     excerpt: Option<String>,
 }
 
-impl List {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl ListArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let rows = context.client.list(&self.filter.join(" "))?;
         if self.json {
             return context.json(&rows);
@@ -54,14 +54,14 @@ impl List {
             return Ok(());
         }
         table(
-            &rows.into_iter().map(|row| Found { row, excerpt: None }).collect::<Vec<_>>(),
+            &rows.into_iter().map(|row| ListedJob { row, excerpt: None }).collect::<Vec<_>>(),
             context,
         )
     }
 }
 
-impl Search {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl SearchArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let search = Request::Search { filter: self.text.join(" "), excerpts: usize::MAX };
         let Response::Hits(hits) = context.client.request(&search)? else {
             return Err(unexpected());
@@ -70,20 +70,21 @@ impl Search {
         let rows = context.client.subscribe(Some(&ids))?;
         let mut excerpts: HashMap<_, _> =
             hits.into_iter().map(|hit| (hit.id, hit.excerpt)).collect();
-        let found =
-            rows.into_iter().map(|row| Found { excerpt: excerpts.remove(&row.id).flatten(), row });
+        let found = rows
+            .into_iter()
+            .map(|row| ListedJob { excerpt: excerpts.remove(&row.id).flatten(), row });
         let found: Vec<_> = found.collect();
         if self.json { context.json(&found) } else { table(&found, context) }
     }
 }
 
-fn table(found: &[Found], context: &mut Context) -> Result<()> {
+fn table(found: &[ListedJob], context: &mut CliContext) -> Result<()> {
     if found.is_empty() {
         remark("no job matches");
         return Ok(());
     }
     let now = Timestamp::now();
-    let cells = found.iter().map(|Found { row, excerpt }| {
+    let cells = found.iter().map(|ListedJob { row, excerpt }| {
         let marks =
             [(row.pinned, "pinned"), (row.archived, "archived"), (row.followed, "followed")];
         let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::Args;
 use color_eyre::eyre::Result;
 
-use super::{Context, Job, remark};
+use super::{CliContext, JobArg, remark};
 use crate::client::{Client, unexpected};
 use crate::job::JobId;
 use crate::protocol::client::{Request, Response};
@@ -16,9 +16,9 @@ use crate::terminal::plain;
 const MAX_LINE: usize = 1 << 20;
 
 #[derive(Args)]
-pub struct Logs {
+pub(super) struct LogsArgs {
     #[command(flatten)]
-    job: Job,
+    job: JobArg,
     /// Go on printing lines until the worker ends
     #[arg(short, long)]
     follow: bool,
@@ -41,9 +41,9 @@ struct Printer<'a, W> {
     ahead: usize,
 }
 
-impl Logs {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        let Context { client, out } = context;
+impl LogsArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
+        let CliContext { client, out } = context;
         let mut row = client.find(&self.job.job)?;
         if self.follow && row.host_pid.is_none() && !row.settled {
             let mut changes = Client::new(client.paths.clone());

@@ -7,22 +7,22 @@ use clap::{ArgGroup, Args};
 use clap_complete::ArgValueCandidates;
 use color_eyre::eyre::{Result, bail};
 
-use super::{Context, Job, completions, remark};
-use crate::client::Client;
+use super::{CliContext, JobArg, completions, remark};
+use crate::client::{Client, Done};
 use crate::job::{Ability, Row, RowState};
 use crate::lifecycle::JobAction;
 
 #[derive(Args)]
-pub struct Rename {
+pub(super) struct RenameArgs {
     #[command(flatten)]
-    job: Job,
+    job: JobArg,
     /// The new name
     name: String,
 }
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("which").required(true)))]
-pub struct Respawn {
+pub(super) struct RespawnArgs {
     /// An id, a unique prefix of one, or a name
     #[arg(group = "which", add = ArgValueCandidates::new(completions::job_names))]
     job: Option<String>,
@@ -33,7 +33,7 @@ pub struct Respawn {
 
 /// Finds a job for an action that cannot be taken back. A word such as `db` or `e2e` that is no
 /// job's name may be the start of an id by chance, and is refused.
-pub(super) fn find_surely(wanted: &str, client: &mut Client) -> Result<Row> {
+pub(super) fn find_strictly(wanted: &str, client: &mut Client) -> Result<Row> {
     const MIN_PREFIX: usize = 4;
     let row = client.find(wanted)?;
     let is_prefix = row.name != wanted && row.id.to_string() != wanted && row.id.has_prefix(wanted);
@@ -47,31 +47,36 @@ pub(super) fn find_surely(wanted: &str, client: &mut Client) -> Result<Row> {
     Ok(row)
 }
 
-pub(super) fn report((row, said): (Row, String)) {
+pub(super) fn report(Done { row, remark: said }: Done) {
     remark(&if said.is_empty() { said } else { format!("{}: {said}", row.name) });
 }
 
-/// Does one thing to each job. Nothing is done unless every one of them can be told.
-pub(super) fn each(jobs: &[String], action: &JobAction, context: &mut Context) -> Result<ExitCode> {
+/// Does one thing to each job. Nothing is done unless every one of them is found.
+pub(super) fn act_on_each(
+    jobs: &[String],
+    action: &JobAction,
+    context: &mut CliContext,
+) -> Result<ExitCode> {
     let client = &mut context.client;
     let mut find = |job: &String| match action {
-        JobAction::Stop | JobAction::Interrupt => find_surely(job, client),
+        JobAction::Stop | JobAction::Interrupt => find_strictly(job, client),
         _ => client.find(job),
     };
     let ids: BTreeSet<_> = jobs.iter().map(|job| Ok(find(job)?.id)).collect::<Result<_>>()?;
-    Ok(super::each(ids, |id| client.act(&id.to_string(), action.clone()).map(report)))
+    Ok(super::try_each(ids, |id| client.act(&id.to_string(), action.clone()).map(report)))
 }
 
-impl Rename {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        context.client.act(&self.job.job, JobAction::Rename(self.name)).map(drop)
+impl RenameArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
+        context.client.act(&self.job.job, JobAction::Rename(self.name))?;
+        Ok(())
     }
 }
 
-impl Respawn {
-    pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
+impl RespawnArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<ExitCode> {
         let jobs = match self.job {
-            Some(job) => vec![find_surely(&job, &mut context.client)?.id.to_string()],
+            Some(job) => vec![find_strictly(&job, &mut context.client)?.id.to_string()],
             None => {
                 let rows = context.client.list("")?;
                 rows.iter()
@@ -80,8 +85,8 @@ impl Respawn {
                     .collect()
             }
         };
-        Ok(super::each(jobs, |job| {
-            let (row, _) = context.client.act(&job, JobAction::Respawn)?;
+        Ok(super::try_each(jobs, |job| {
+            let row = context.client.act(&job, JobAction::Respawn)?.row;
             if row.state == RowState::Failed && row.host_pid.is_none() {
                 bail!("{} did not start: {}", row.name, row.summary);
             }

@@ -24,7 +24,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use color_eyre::eyre::{Report, Result, WrapErr, eyre};
 
-use self::completions::{Job, Jobs};
+use self::completions::{JobArg, JobsArg};
 use crate::client::Client;
 use crate::config::{Config, Paths};
 use crate::job::{MAX_TEXT_BYTES, check_text, text};
@@ -41,90 +41,90 @@ macro_rules! example {
 #[command(name = "roost", version, after_help = example!("roost run 'fix the flaky login test' && roost"))]
 pub struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
 }
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-enum Command {
+enum CliCommand {
     /// Start an agent on a task, and print the job's id
     #[command(after_help = example!("roost run --agent claude --worktree 'add an orders index' -- --effort high"))]
-    Run(run::Run),
+    Run(run::RunArgs),
     /// Start a command as a job, and print its id
     #[command(after_help = example!("roost exec --name build -- cargo build --release"))]
-    Exec(run::Exec),
+    Exec(run::ExecArgs),
     /// List every job, finished ones too
     #[command(visible_alias = "ls", after_help = example!("roost list --json s:needs_input a:claude"))]
-    List(list::List),
+    List(list::ListArgs),
     /// Find jobs by their names, directories, prompts, replies and answers
     #[command(after_help = example!("roost search 'connection pool'"))]
-    Search(list::Search),
+    Search(list::SearchArgs),
     /// Show one job, with its last answer and its replies
     #[command(after_help = example!("roost show pick-cache --json"))]
-    Show(show::Show),
+    Show(show::ShowArgs),
     /// Open a job in this terminal, and wake it if need be; Ctrl+Z detaches
     #[command(after_help = example!("roost attach pick-cache"))]
-    Attach(Job),
+    Attach(JobArg),
     /// Send a job a message; it is stored before this returns
     #[command(after_help = example!("roost reply pick-cache 'Use Redis.'"))]
-    Reply(reply::Reply),
+    Reply(reply::ReplyArgs),
     /// Answer a job's open dialog
     #[command(after_help = example!("roost answer migrate-orders yes"))]
-    Answer(answer::Answer),
+    Answer(answer::AnswerArgs),
     /// End a job's turn, and keep its worker
     #[command(after_help = example!("roost interrupt flaky-test"))]
-    Interrupt(Job),
+    Interrupt(JobArg),
     /// Wait until jobs rest, need a person or have ended, and print the state
     #[command(after_help = example!("roost wait --any --timeout 600 build flaky-test"))]
-    Wait(wait::Wait),
+    Wait(wait::WaitArgs),
     /// Print a job's output, live or ended
     #[command(after_help = example!("roost logs --follow build"))]
-    Logs(logs::Logs),
+    Logs(logs::LogsArgs),
     /// Print what has happened to jobs and their replies
     #[command(after_help = example!("roost events --follow --json"))]
-    Events(events::Events),
+    Events(events::EventsArgs),
     /// Show what would land of a job's worktree
     #[command(after_help = example!("roost diff add-orders-index"))]
-    Diff(diff::Diff),
+    Diff(diff::DiffArgs),
     /// List every worktree that roost has made, with or without a job
     #[command(after_help = example!("roost worktrees --json"))]
-    Worktrees(worktrees::Worktrees),
+    Worktrees(worktrees::WorktreesArgs),
     /// End jobs' workers and cancel their waiting replies; the jobs stay
     #[command(after_help = example!("roost stop build"))]
-    Stop(Jobs),
+    Stop(JobsArg),
     /// Stop jobs and remove them, with worktrees that hold no work; the agents' own conversations stay
     #[command(after_help = example!("roost rm build flaky-test"))]
-    Rm(worktrees::Rm),
+    Rm(worktrees::RmArgs),
     /// Keep jobs at the top of the list, and awake
     #[command(after_help = example!("roost pin pick-cache"))]
-    Pin(Jobs),
+    Pin(JobsArg),
     /// Undo pin
     #[command(after_help = example!("roost unpin pick-cache"))]
-    Unpin(Jobs),
+    Unpin(JobsArg),
     /// Move jobs to a folded group that search still covers
     #[command(after_help = example!("roost archive readme"))]
-    Archive(Jobs),
+    Archive(JobsArg),
     /// Undo archive
     #[command(after_help = example!("roost unarchive readme"))]
-    Unarchive(Jobs),
+    Unarchive(JobsArg),
     /// Give a job another name
     #[command(after_help = example!("roost rename 3fa9 pick-cache"))]
-    Rename(manage::Rename),
+    Rename(manage::RenameArgs),
     /// Start a job's worker again, on the same conversation
     #[command(after_help = example!("roost respawn --all"))]
-    Respawn(manage::Respawn),
+    Respawn(manage::RespawnArgs),
     /// List Claude Code's own background chats beside your jobs
     #[command(after_help = example!("roost follow --all"))]
-    Follow(follow::Follow),
+    Follow(follow::FollowArgs),
     /// Look at the supervisor, or stop it
     #[command(subcommand, after_help = example!("roost daemon status"))]
-    Daemon(daemon::Daemon),
+    Daemon(daemon::DaemonCommand),
     /// Check the agents, the directories, the supervisor and the settings
     #[command(after_help = example!("roost doctor"))]
     Doctor,
     /// Print the script that completes commands and job names in a shell
     #[command(after_help = example!("echo 'source <(roost completions bash)' >> ~/.bashrc"))]
-    Completions(completions::Completions),
+    Completions(completions::CompletionsArgs),
     /// Print the manual page
     #[command(after_help = example!("roost man > ~/.local/share/man/man1/roost.1"))]
     Man,
@@ -132,12 +132,12 @@ enum Command {
 use example;
 
 /// What every command has: a way to the supervisor, and standard output.
-struct Context {
+struct CliContext {
     client: Client,
     out: BufWriter<io::StdoutLock<'static>>,
 }
 
-impl Context {
+impl CliContext {
     fn config(&self) -> Result<Config> {
         Config::load(&self.client.paths.config).map_err(Report::msg)
     }
@@ -155,7 +155,7 @@ fn remark(line: &str) {
     }
 }
 
-fn complain(error: &Report) {
+fn print_error(error: &Report) {
     remark(&format!("roost: {error:#}"));
 }
 
@@ -181,6 +181,7 @@ fn wants_colour() -> bool {
     io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
+/// Runs whatever the arguments ask for: a command, the view, a supervisor or a host.
 pub fn main() -> ExitCode {
     service::install_hooks();
     let outcome = std::panic::catch_unwind(|| service::run_if_asked().unwrap_or_else(run));
@@ -195,7 +196,7 @@ pub fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            complain(&error);
+            print_error(&error);
             ExitCode::FAILURE
         }
     }
@@ -210,15 +211,17 @@ fn run() -> Result<ExitCode> {
     service::log_to(paths.log());
     let Some(command) = command else { return crate::view::run(paths).map(|()| ExitCode::SUCCESS) };
     let out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    let mut context = Context { client: Client::new(paths), out };
+    let mut context = CliContext { client: Client::new(paths), out };
     let result = command.run(&mut context);
     let flushed = context.out.flush();
-    context.client.warning().inspect(|warning| remark(&format!("roost: warning: {warning}")));
+    if let Some(warning) = context.client.warning() {
+        remark(&format!("roost: warning: {warning}"));
+    }
     result.and_then(|code| Ok(flushed.map(|()| code)?))
 }
 
-impl Command {
-    fn run(self, context: &mut Context) -> Result<ExitCode> {
+impl CliCommand {
+    fn run(self, context: &mut CliContext) -> Result<ExitCode> {
         match self {
             Self::Run(args) => args.run(context)?,
             Self::Exec(args) => args.run(context)?,
@@ -236,17 +239,21 @@ impl Command {
             Self::Completions(args) => args.run(context)?,
             Self::Man => context.out.write_all(include_bytes!("../../assets/roost.1"))?,
             Self::Interrupt(args) => {
-                return manage::each(&[args.job], &JobAction::Interrupt, context);
+                return manage::act_on_each(&[args.job], &JobAction::Interrupt, context);
             }
-            Self::Stop(args) => return manage::each(&args.jobs, &JobAction::Stop, context),
+            Self::Stop(args) => return manage::act_on_each(&args.jobs, &JobAction::Stop, context),
             Self::Rm(args) => return args.run(context),
-            Self::Pin(args) => return manage::each(&args.jobs, &JobAction::Pin(true), context),
-            Self::Unpin(args) => return manage::each(&args.jobs, &JobAction::Pin(false), context),
+            Self::Pin(args) => {
+                return manage::act_on_each(&args.jobs, &JobAction::Pin(true), context);
+            }
+            Self::Unpin(args) => {
+                return manage::act_on_each(&args.jobs, &JobAction::Pin(false), context);
+            }
             Self::Archive(args) => {
-                return manage::each(&args.jobs, &JobAction::Archive(true), context);
+                return manage::act_on_each(&args.jobs, &JobAction::Archive(true), context);
             }
             Self::Unarchive(args) => {
-                return manage::each(&args.jobs, &JobAction::Archive(false), context);
+                return manage::act_on_each(&args.jobs, &JobAction::Archive(false), context);
             }
             Self::Respawn(args) => return args.run(context),
             Self::Wait(args) => return args.run(context),
@@ -259,8 +266,16 @@ impl Command {
 }
 
 /// Does each thing, says what failed, and fails if anything did.
-fn each<T>(things: impl IntoIterator<Item = T>, mut step: impl FnMut(T) -> Result<()>) -> ExitCode {
-    let failures =
-        things.into_iter().filter_map(|thing| step(thing).err()).inspect(complain).count();
-    if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+fn try_each<T>(
+    things: impl IntoIterator<Item = T>,
+    mut step: impl FnMut(T) -> Result<()>,
+) -> ExitCode {
+    let mut code = ExitCode::SUCCESS;
+    for thing in things {
+        if let Err(error) = step(thing) {
+            print_error(&error);
+            code = ExitCode::FAILURE;
+        }
+    }
+    code
 }

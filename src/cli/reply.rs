@@ -3,15 +3,15 @@
 use clap::{ArgGroup, Args};
 use color_eyre::eyre::Result;
 
-use super::{Context, Job, remark, text_argument};
+use super::{CliContext, JobArg, remark, text_argument};
 use crate::job::ReplyId;
 use crate::lifecycle::JobAction;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("what").required(true).args(["text", "resend", "withdraw"])))]
-pub struct Reply {
+pub(super) struct ReplyArgs {
     #[command(flatten)]
-    job: Job,
+    job: JobArg,
     /// First interrupt the turn, or decline the dialog
     #[arg(long, requires = "text")]
     now: bool,
@@ -28,8 +28,8 @@ pub struct Reply {
     text: Option<String>,
 }
 
-impl Reply {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl ReplyArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let action = match (self.text, self.withdraw) {
             (Some(text), _) => {
                 JobAction::Reply { text: text_argument(text)?.into(), raw: self.raw, now: self.now }
@@ -37,7 +37,7 @@ impl Reply {
             (None, Some(number)) => JobAction::Withdraw(ReplyId(number)),
             (None, None) => JobAction::Resend,
         };
-        remark(&context.client.act(&self.job.job, action)?.1);
+        remark(&context.client.act(&self.job.job, action)?.remark);
         Ok(())
     }
 }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 use color_eyre::eyre::Result;
 
-use super::{Context, text_argument};
+use super::{CliContext, text_argument};
 use crate::client::console::learn_terminal;
-use crate::client::dispatch::{Origin, Plan, Task};
+use crate::client::dispatch::{Caller, Plan, Task};
 use crate::config::{self, Config};
 use crate::job::Keep;
 
 #[derive(Args)]
-struct Place {
+struct CommonArgs {
     /// The job's name [default: its first words]
     #[arg(long)]
     name: Option<String>,
@@ -26,7 +26,7 @@ struct Place {
 }
 
 #[derive(Args)]
-pub struct Run {
+pub(super) struct RunArgs {
     /// pi, claude, codex, or one from the settings [default: default_agent, or the first installed]
     #[arg(long)]
     agent: Option<String>,
@@ -34,7 +34,7 @@ pub struct Run {
     #[arg(long)]
     model: Option<String>,
     #[command(flatten)]
-    place: Place,
+    common: CommonArgs,
     /// Work in the directory itself, whatever the settings say
     #[arg(long, conflicts_with = "worktree")]
     no_worktree: bool,
@@ -55,9 +55,9 @@ pub struct Run {
 }
 
 #[derive(Args)]
-pub struct Exec {
+pub(super) struct ExecArgs {
     #[command(flatten)]
-    place: Place,
+    common: CommonArgs,
     /// The program and its arguments; no shell is involved
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<String>,
@@ -74,7 +74,7 @@ fn keep(duration: &str) -> Result<Keep, String> {
     Ok(limit.map_or(Keep::Forever, |limit| Keep::Millis(limit.as_millis() as u64)))
 }
 
-impl Place {
+impl CommonArgs {
     fn plan(self, task: Task) -> Plan {
         let Self { name, cwd, worktree } = self;
         Plan {
@@ -89,15 +89,15 @@ impl Place {
     }
 }
 
-fn dispatch(plan: Plan, config: &Config, context: &mut Context) -> Result<()> {
-    let row = context.client.dispatch(plan, config, &Origin::current())?;
+fn dispatch(plan: Plan, config: &Config, context: &mut CliContext) -> Result<()> {
+    let row = context.client.dispatch(plan, config, &Caller::current())?;
     Ok(writeln!(context.out, "{}", row.id)?)
 }
 
-impl Run {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        let Self { agent, model, place, no_worktree, resume, keep, raw, prompt, flags } = self;
-        let plan = place.plan(Task::Agent { agent, model, flags, resume });
+impl RunArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
+        let Self { agent, model, common, no_worktree, resume, keep, raw, prompt, flags } = self;
+        let plan = common.plan(Task::Agent { agent, model, flags, resume });
         let worktree = plan.worktree.or(no_worktree.then_some(false));
         let plan =
             Plan { prompt: prompt.map(text_argument).transpose()?, raw, keep, worktree, ..plan };
@@ -106,8 +106,8 @@ impl Run {
     }
 }
 
-impl Exec {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
-        dispatch(self.place.plan(Task::Command(self.command)), &Config::default(), context)
+impl ExecArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
+        dispatch(self.common.plan(Task::Command(self.command)), &Config::default(), context)
     }
 }

@@ -16,7 +16,7 @@ use crate::{host, supervisor, sys};
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
 /// A panic goes to the log, with its place. The user gets one line, on a restored terminal.
-pub fn install_hooks() {
+pub(super) fn install_hooks() {
     let hooks = color_eyre::config::HookBuilder::blank().theme(color_eyre::config::Theme::new());
     let (panic_hook, error_hook) = hooks.display_env_section(false).into_hooks();
     let _ = error_hook.install();
@@ -25,12 +25,12 @@ pub fn install_hooks() {
     }));
 }
 
-pub fn older_log(log: &Path) -> PathBuf {
+pub(super) fn older_log(log: &Path) -> PathBuf {
     log.with_extension("log.1")
 }
 
 /// Opens the file for each line: lines are rare, and several processes share it.
-pub fn log_to(log: PathBuf) {
+pub(super) fn log_to(log: PathBuf) {
     let open = move || -> Box<dyn Write> {
         if log.metadata().is_ok_and(|found| found.len() > MAX_LOG_BYTES) {
             let _ = std::fs::rename(&log, older_log(&log));
@@ -45,17 +45,14 @@ pub fn log_to(log: PathBuf) {
 }
 
 /// These come before the parser, whose tables a host would otherwise carry for life.
-pub fn run_if_asked() -> Option<Result<ExitCode>> {
+pub(super) fn run_if_asked() -> Option<Result<ExitCode>> {
     let mut args = std::env::args_os().skip(1);
     let role = args.next().filter(|role| role == HOST || role == SUPERVISOR)?;
     let (state, config) = (PathBuf::from(args.next()?), args.next().unwrap_or_default());
     sys::become_service();
     let result = Paths::at(config.into(), &state).and_then(|paths| {
         log_to(paths.log());
-        match role == HOST {
-            true => host::nursery::run(&paths),
-            false => supervisor::run(paths),
-        }
+        if role == HOST { host::nursery::run(&paths) } else { supervisor::run(paths) }
     });
     if let Err(error) = &result {
         tracing::error!("{error:#}");

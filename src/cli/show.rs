@@ -6,22 +6,22 @@ use clap::Args;
 use color_eyre::eyre::Result;
 use jiff::Timestamp;
 
-use super::{Context, Job};
+use super::{CliContext, JobArg};
 use crate::client::unexpected;
 use crate::job::text;
 use crate::protocol::client::{Detail, Request, Response};
 
 #[derive(Args)]
-pub struct Show {
+pub(super) struct ShowArgs {
     #[command(flatten)]
-    job: Job,
+    job: JobArg,
     /// Print one object
     #[arg(long)]
     json: bool,
 }
 
-impl Show {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl ShowArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let Response::Detail(detail) = context.client.request(&Request::Show(self.job.job))? else {
             return Err(unexpected());
         };
@@ -63,7 +63,9 @@ fn describe(
         ("waiting for", row.waiting_for.clone()),
     ];
     for (label, value) in fields {
-        value.map_or(Ok(()), |value| writeln!(out, "{label:<12}{}", text::line(&value)))?;
+        if let Some(value) = value {
+            writeln!(out, "{label:<12}{}", text::line(&value))?;
+        }
     }
     if let Some(dialog) = &row.dialog {
         writeln!(out, "\nDialog")?;
@@ -85,7 +87,8 @@ fn describe(
             text.replace('\n', &format!("\n{:17}", ""))
         )?;
     }
-    answer
-        .iter()
-        .try_for_each(|answer| writeln!(out, "\nLast answer\n{}", text::plain(answer).trim_end()))
+    if let Some(answer) = answer {
+        writeln!(out, "\nLast answer\n{}", text::plain(answer).trim_end())?;
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! `wait`. A reply unsettles its job in the commit that stores it, so there is no race with one.
+//! `wait`. The commit that stores a reply also clears its job's `settled`, so a `wait` that
+//! follows a `reply` never returns before that reply is answered.
 
 use std::collections::HashMap;
 use std::io::{ErrorKind, Write};
@@ -8,8 +9,8 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use color_eyre::eyre::{Result, bail};
 
-use super::{Context, Jobs, remark};
-use crate::client::Interruption;
+use super::{CliContext, JobsArg, remark};
+use crate::client::ClientError;
 use crate::job::{JobId, Row, RowState};
 use crate::protocol::client::Response;
 
@@ -23,9 +24,9 @@ const FIRST_ANSWER: Duration = Duration::from_secs(2);
 const MAX_SECONDS: f64 = 315_360_000.0;
 
 #[derive(Args)]
-pub struct Wait {
+pub(super) struct WaitArgs {
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsArg,
     /// Return at the first job that is ready, and print its id before its state
     #[arg(long)]
     any: bool,
@@ -39,12 +40,12 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds")
 }
 
-impl Wait {
-    pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
+impl WaitArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<ExitCode> {
         let deadline = self.timeout.map(|timeout| Instant::now() + timeout);
         context.client.deadline = deadline.map(|at| at.max(Instant::now() + FIRST_ANSWER));
         match self.wait(deadline, context) {
-            Err(error) if error.downcast_ref() == Some(&Interruption::Deadline) => {
+            Err(error) if error.downcast_ref() == Some(&ClientError::TimedOut) => {
                 remark("roost: timed out");
                 Ok(TIMED_OUT.into())
             }
@@ -52,7 +53,7 @@ impl Wait {
         }
     }
 
-    fn wait(&self, deadline: Option<Instant>, context: &mut Context) -> Result<ExitCode> {
+    fn wait(&self, deadline: Option<Instant>, context: &mut CliContext) -> Result<ExitCode> {
         let ids = self.jobs.jobs.iter().map(|job| Ok(context.client.find(job)?.id));
         let ids: Vec<JobId> = ids.collect::<Result<_>>()?;
         let index =
@@ -67,12 +68,16 @@ impl Wait {
                 break ready;
             }
             match context.client.next(deadline) {
-                Ok(Response::Changed(row)) => drop(rows.insert(row.id, Row::clone(&row))),
-                Ok(Response::Removed(id)) => drop(rows.remove(&id)),
+                Ok(Response::Changed(row)) => {
+                    rows.insert(row.id, Row::clone(&row));
+                }
+                Ok(Response::Removed(id)) => {
+                    rows.remove(&id);
+                }
                 Ok(Response::Stopping) => bail!("the supervisor was stopped"),
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    bail!(Interruption::Deadline)
+                    bail!(ClientError::TimedOut)
                 }
                 Err(_) => rows = index(context.client.subscribe(Some(&ids))?),
             }

@@ -8,22 +8,22 @@ use clap::Args;
 use clap_complete::ArgValueCandidates;
 use color_eyre::eyre::Result;
 
-use super::{Context, completions, manage, remark};
-use crate::client::{Client, Interruption, unexpected};
+use super::{CliContext, completions, manage, remark};
+use crate::client::{Client, ClientError, unexpected};
 use crate::config::tilde;
 use crate::job::{JobId, text};
 use crate::lifecycle::JobAction;
 use crate::protocol::client::{Request, RequestKey, Response, WorktreeView};
 
 #[derive(Args)]
-pub struct Worktrees {
+pub(super) struct WorktreesArgs {
     /// Print one array
     #[arg(long)]
     json: bool,
 }
 
 #[derive(Args)]
-pub struct Rm {
+pub(super) struct RmArgs {
     /// Save all that a worktree holds under refs/roost/, and remove it even if that is work
     #[arg(long)]
     discard: bool,
@@ -39,8 +39,8 @@ fn list(client: &mut Client) -> Result<Vec<WorktreeView>> {
     }
 }
 
-impl Worktrees {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl WorktreesArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let all = list(&mut context.client)?;
         if self.json {
             return context.json(&all);
@@ -64,31 +64,32 @@ impl Worktrees {
 
 /// What one of `rm`'s arguments stands for.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Target {
+enum Removable {
     Job(JobId),
     Worktree(std::path::PathBuf),
 }
 
-fn target(wanted: &str, client: &mut Client) -> Result<Target> {
-    manage::find_surely(wanted, client).map(|row| Target::Job(row.id)).or_else(|no_job| {
+fn target(wanted: &str, client: &mut Client) -> Result<Removable> {
+    manage::find_strictly(wanted, client).map(|row| Removable::Job(row.id)).or_else(|no_job| {
         let path = Path::new(wanted).canonicalize().unwrap_or_else(|_| wanted.into());
         let mut all = list(client).unwrap_or_default();
         all.retain(|tree| tree.name == wanted || tree.branch == wanted || tree.path == path);
         match &all[..] {
-            [tree] => Ok(Target::Worktree(tree.path.clone())),
+            [tree] => Ok(Removable::Worktree(tree.path.clone())),
             _ => Err(no_job),
         }
     })
 }
 
 fn remove_job(id: JobId, discard: bool, client: &mut Client) -> Result<()> {
-    let removed = match discard {
-        true => client.done(&Request::Discard(RequestKey::random(), id)),
-        false => client.act(&id.to_string(), JobAction::Remove),
+    let removed = if discard {
+        client.done(&Request::Discard(RequestKey::random(), id))
+    } else {
+        client.act(&id.to_string(), JobAction::Remove)
     };
     match removed {
         // The supervisor that removed it ended before it could say so.
-        Err(error) if error.downcast_ref() == Some(&Interruption::Removed(id)) => {
+        Err(error) if error.downcast_ref() == Some(&ClientError::Removed(id)) => {
             remark(&format!("{error}; `roost worktrees` lists any worktree that stays"));
             Ok(())
         }
@@ -96,17 +97,17 @@ fn remove_job(id: JobId, discard: bool, client: &mut Client) -> Result<()> {
     }
 }
 
-impl Rm {
-    /// Nothing is done unless every argument can be told.
-    pub(super) fn run(self, context: &mut Context) -> Result<ExitCode> {
+impl RmArgs {
+    /// Nothing is done unless every argument names a job or a worktree.
+    pub(super) fn run(self, context: &mut CliContext) -> Result<ExitCode> {
         let (client, discard) = (&mut context.client, self.discard);
         let mut targets: Vec<_> =
             self.jobs.iter().map(|wanted| target(wanted, client)).collect::<Result<_>>()?;
         targets.sort();
         targets.dedup();
-        Ok(super::each(targets, |target| match target {
-            Target::Job(id) => remove_job(id, discard, client),
-            Target::Worktree(path) => {
+        Ok(super::try_each(targets, |target| match target {
+            Removable::Job(id) => remove_job(id, discard, client),
+            Removable::Worktree(path) => {
                 match client.request(&Request::RemoveWorktree { path, discard })? {
                     Response::Remark(said) => {
                         remark(&said);

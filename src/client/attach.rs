@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
 
 use super::Client;
-use super::console::{self, Console, Sensed};
+use super::console::{self, Console, ConsoleEvent};
 use crate::config::{JobPaths, Key, Paths};
 use crate::host::{JOB_VARIABLE, NOT_RESPONDING, connect};
 use crate::job::{Row, RowState, text};
@@ -29,24 +29,25 @@ const UNREAD_PATIENCE: Duration = Duration::from_secs(1);
 /// How long it gets to answer.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(4);
 
-/// How the user came to be back.
+/// Why an attachment ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Left {
+pub(crate) enum AttachOutcome {
     Detached,
     WorkerEnded,
     /// roost itself has been told to end.
     Hangup,
 }
 
-pub struct Visit<'a> {
-    pub console: &'a mut Console,
-    pub paths: &'a Paths,
-    pub row: &'a Row,
-    pub detach: Key,
+/// One stay of the user's terminal in a job, from the request to open it until the user is back.
+pub(crate) struct Attachment<'a> {
+    pub(crate) console: &'a mut Console,
+    pub(crate) paths: &'a Paths,
+    pub(crate) row: &'a Row,
+    pub(crate) detach: Key,
     /// [`JobAction::Open`], or [`JobAction::Reopen`] if the user has asked twice.
-    pub action: JobAction,
+    pub(crate) action: JobAction,
     /// Bytes to put on the terminal meanwhile, such as a notification.
-    pub notices: UnboundedReceiver<String>,
+    pub(crate) notices: UnboundedReceiver<String>,
 }
 
 /// Returns once the host has stopped reading the terminal, as then it cannot see the detach key.
@@ -65,21 +66,22 @@ async fn host_freezes(tty: &Tty, folder: &JobPaths) {
     std::future::pending().await
 }
 
-impl Visit<'_> {
-    pub async fn run(mut self) -> Result<Left> {
-        let (folder, mut typed) = (self.paths.job(self.row.id), String::new());
+impl Attachment<'_> {
+    pub(crate) async fn run(mut self) -> Result<AttachOutcome> {
+        let folder = self.paths.job(self.row.id);
+        let mut typed = String::new();
         if std::env::var(JOB_VARIABLE).is_ok_and(|job| job == self.row.id.to_string()) {
             bail!("a job cannot be attached from inside itself");
         }
         if self.row.host_pid.is_some()
             && self.action == JobAction::Open
             && let Some(wire) = connect(&folder).await
-            && let Some(left) = self.hand_over(wire, &mut typed).await?
+            && let Some(outcome) = self.hand_over(wire, &mut typed).await?
         {
-            return Ok(left);
+            return Ok(outcome);
         }
         if !self.row.resumable && self.action == JobAction::Open && self.row.settled {
-            return Ok(Left::WorkerEnded);
+            return Ok(AttachOutcome::WorkerEnded);
         }
         let mut bar = format!("Session is starting… · esc or {} leaves", self.detach);
         self.show_snapshot(&bar);
@@ -89,9 +91,9 @@ impl Visit<'_> {
         loop {
             tokio::select! {
                 woken = &mut waking, if failure.is_none() => match woken {
-                    Ok(None) => return Ok(Left::WorkerEnded),
+                    Ok(None) => return Ok(AttachOutcome::WorkerEnded),
                     Ok(Some(wire)) => {
-                        return Ok(self.hand_over(wire, &mut typed).await?.unwrap_or(Left::WorkerEnded));
+                        return Ok(self.hand_over(wire, &mut typed).await?.unwrap_or(AttachOutcome::WorkerEnded));
                     }
                     Err(error) => {
                         bar = format!("✗ {error:#} · press a key");
@@ -99,15 +101,15 @@ impl Visit<'_> {
                         self.show_snapshot(&bar);
                     }
                 },
-                sensed = self.console.next() => match (sensed, failure.take()) {
-                    (Sensed::Key(_), Some(error)) => return Err(error),
-                    (sensed, kept) => {
+                event = self.console.next() => match (event, failure.take()) {
+                    (ConsoleEvent::Key(_), Some(error)) => return Err(error),
+                    (event, kept) => {
                         failure = kept;
-                        if matches!(sensed, Sensed::Resized(_)) {
+                        if matches!(event, ConsoleEvent::Resized(_)) {
                             self.show_snapshot(&bar);
                         }
-                        if let Some(left) = self.type_ahead(sensed, &mut typed) {
-                            return Ok(left);
+                        if let Some(outcome) = self.type_ahead(event, &mut typed) {
+                            return Ok(outcome);
                         }
                     }
                 },
@@ -117,17 +119,19 @@ impl Visit<'_> {
     }
 
     /// Keeps text that is typed before the job has the terminal. An Enter could do harm there.
-    fn type_ahead(&self, sensed: Sensed, typed: &mut String) -> Option<Left> {
-        match sensed {
-            Sensed::Hangup => return Some(Left::Hangup),
-            Sensed::Key(key)
+    fn type_ahead(&self, event: ConsoleEvent, typed: &mut String) -> Option<AttachOutcome> {
+        match event {
+            ConsoleEvent::Hangup => return Some(AttachOutcome::Hangup),
+            ConsoleEvent::Key(key)
                 if [self.detach, Key::plain(KeyCode::Esc), Key::ctrl('c')].contains(&key) =>
             {
-                return Some(Left::Detached);
+                return Some(AttachOutcome::Detached);
             }
-            Sensed::Key(key) if key.code == KeyCode::Backspace => drop(typed.pop()),
-            Sensed::Key(key) => typed.extend(key.text()),
-            Sensed::Paste(paste) => typed.push_str(&text::unix_lines(&paste)),
+            ConsoleEvent::Key(key) if key.code == KeyCode::Backspace => {
+                typed.pop();
+            }
+            ConsoleEvent::Key(key) => typed.extend(key.text()),
+            ConsoleEvent::Paste(paste) => typed.push_str(&text::unix_lines(&paste)),
             _ => {}
         }
         None
@@ -155,11 +159,15 @@ impl Visit<'_> {
     }
 
     /// Lends the terminal until the host gives it back. `None` if the host did not take it.
-    async fn hand_over(&mut self, mut wire: Wire, typed: &mut String) -> Result<Option<Left>> {
+    async fn hand_over(
+        &mut self,
+        mut wire: Wire,
+        typed: &mut String,
+    ) -> Result<Option<AttachOutcome>> {
         self.console.await_profile().await;
-        while let Some(sensed) = self.console.take_pending() {
-            if let Some(left) = self.type_ahead(sensed, typed) {
-                return Ok(Some(left));
+        while let Some(event) = self.console.take_pending() {
+            if let Some(outcome) = self.type_ahead(event, typed) {
+                return Ok(Some(outcome));
             }
         }
         let (before, profile) = (self.console.modes().clone(), self.console.profile.clone());
@@ -178,10 +186,11 @@ impl Visit<'_> {
         {
             return Ok(None);
         }
-        let (mut give_up, mut taken) = (None, false);
+        let mut give_up = None;
+        let mut taken = false;
         let (tty, folder) = (self.console.tty.clone(), self.paths.job(self.row.id));
         let mut freezes = std::pin::pin!(host_freezes(&tty, &folder));
-        let left = loop {
+        let outcome = loop {
             tokio::select! {
                 () = &mut freezes => {
                     tty.discard_input();
@@ -192,24 +201,24 @@ impl Visit<'_> {
                         self.console.host_undo = Some(undo);
                         if !std::mem::replace(&mut taken, true) {
                             self.console.switch(Modes::default());
-                            self.announce_visit();
+                            self.report_attach();
                         }
                     }
                     Some(FromHost::Parted { why, restored, unread }) => {
                         self.console.host_undo.take_if(|_| restored);
                         self.console.unread(&unread);
                         break match why {
-                            Parting::Detached => Ok(Some(Left::Detached)),
-                            Parting::WorkerEnded => Ok(Some(Left::WorkerEnded)),
+                            Parting::Detached => Ok(Some(AttachOutcome::Detached)),
+                            Parting::WorkerEnded => Ok(Some(AttachOutcome::WorkerEnded)),
                             Parting::NotNow => Ok(None),
                             Parting::Inside => Err(eyre!("a job cannot be attached from inside itself")),
                         };
                     }
                     Some(_) => {}
-                    None => break Ok(taken.then_some(Left::WorkerEnded)),
+                    None => break Ok(taken.then_some(AttachOutcome::WorkerEnded)),
                 },
-                sensed = self.console.signal() => match sensed {
-                    Sensed::Resized(size) => wire.send(&ToHost::Resize(size)),
+                event = self.console.signal() => match event {
+                    ConsoleEvent::Resized(size) => wire.send(&ToHost::Resize(size)),
                     _ => {
                         wire.send(&ToHost::Detach);
                         give_up = give_up.or(Some(Instant::now() + DETACH_PATIENCE));
@@ -222,12 +231,12 @@ impl Visit<'_> {
         if let Some(undo) = self.console.host_undo.take() {
             self.console.write(&(undo + "\r\n"));
         }
-        if give_up.is_some() { Ok(Some(Left::Hangup)) } else { left }
+        if give_up.is_some() { Ok(Some(AttachOutcome::Hangup)) } else { outcome }
     }
 
     /// Lets the supervisor see this shell, whose SSH agent the job may need. It must not be
     /// started for that: the user may have stopped it.
-    fn announce_visit(&self) {
+    fn report_attach(&self) {
         let (paths, id) = (self.paths.clone(), self.row.id.to_string());
         if std::env::var_os("SSH_AUTH_SOCK").is_some() && Lock::holder(&paths.lock()).is_some() {
             spawn_blocking(move || Client::new(paths).act(&id, JobAction::Seen).ok());

@@ -12,31 +12,31 @@ use crate::protocol::{Lines, Wire, encode};
 use crate::sys;
 
 /// A supervisor greets at once, between any two of its steps. One that has not by now is frozen.
-pub const GREETING_PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 
 /// After this much silence, a command asks whether the supervisor still greets.
 const SILENCE: Duration = Duration::from_secs(15);
 
-pub struct Connection {
+pub(crate) struct Connection {
     stream: UnixStream,
     socket: PathBuf,
     lines: Lines,
 }
 
 impl Connection {
-    pub fn open(socket: &Path) -> io::Result<Self> {
+    pub(super) fn open(socket: &Path) -> io::Result<Self> {
         let stream = Wire::dial(socket)?;
         // macOS refuses this once the peer has closed, and what that sent must still be read.
         let _ = stream.set_write_timeout(Some(GREETING_PATIENCE));
         Ok(Self { stream, socket: socket.into(), lines: Lines::default() })
     }
 
-    pub fn send(&mut self, message: &impl serde::Serialize) -> io::Result<()> {
+    pub(crate) fn send(&mut self, message: &impl serde::Serialize) -> io::Result<()> {
         self.stream.write_all(&encode(message))
     }
 
     /// Fails with `WouldBlock` at the deadline, and with `TimedOut` if the supervisor is frozen.
-    pub fn greeting(&mut self, deadline: Option<Instant>) -> io::Result<Hello> {
+    pub(super) fn greeting(&mut self, deadline: Option<Instant>) -> io::Result<Hello> {
         let limit = Instant::now() + GREETING_PATIENCE;
         match self.receive_until(Some(deadline.map_or(limit, |deadline| deadline.min(limit)))) {
             Err(error)
@@ -50,7 +50,10 @@ impl Connection {
     }
 
     /// Waits for as long as the supervisor shows that it is alive. It fails as [`Self::greeting`] does.
-    pub fn receive<T: DeserializeOwned>(&mut self, deadline: Option<Instant>) -> io::Result<T> {
+    pub(crate) fn receive<T: DeserializeOwned>(
+        &mut self,
+        deadline: Option<Instant>,
+    ) -> io::Result<T> {
         loop {
             let check = Instant::now() + SILENCE;
             match self.receive_until(Some(deadline.map_or(check, |deadline| deadline.min(check)))) {
@@ -58,7 +61,8 @@ impl Connection {
                     if error.kind() == ErrorKind::WouldBlock
                         && deadline.is_none_or(|at| at > check) =>
                 {
-                    // With its socket removed, nothing can be told, and the old connection still serves.
+                    // If the socket file has been removed, the check cannot be made. The open
+                    // connection still works, so go on waiting.
                     if let Ok(mut other) = Self::open(&self.socket) {
                         other.greeting(deadline)?;
                     }
@@ -69,7 +73,7 @@ impl Connection {
     }
 
     /// Waits with no check, and fails with `WouldBlock` at the deadline.
-    pub fn receive_until<T: DeserializeOwned>(
+    pub(super) fn receive_until<T: DeserializeOwned>(
         &mut self,
         deadline: Option<Instant>,
     ) -> io::Result<T> {

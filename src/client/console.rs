@@ -16,18 +16,23 @@ use crate::sys::{self, Port, RawMode, Tty};
 use crate::terminal::keys::{Decoder, Input, Mouse};
 use crate::terminal::{Modes, Probe, Profile, Remembered};
 
-/// How long a terminal gets to say what its colours are. One across an ocean needs a third of it.
+/// How long a terminal gets to say what its colours are. A slow SSH link takes 200 ms.
 const PROBE_PATIENCE: Duration = Duration::from_millis(600);
 
 const PUSH_TITLE: &str = "\x1b[22;2t";
 const POP_TITLE: &str = "\x1b[23;2t";
 
+/// Something that happened at the user's terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Sensed {
+pub enum ConsoleEvent {
     Key(Key),
     /// Cut one byte past the limit for a text, so that a longer one can be refused.
     Paste(String),
-    Mouse(Mouse, u16, u16),
+    Mouse {
+        kind: Mouse,
+        col: u16,
+        row: u16,
+    },
     Focus(bool),
     Resized(Size),
     Profile(Profile),
@@ -35,33 +40,33 @@ pub enum Sensed {
     Hangup,
 }
 
-pub struct Console {
-    pub tty: Tty,
+pub(crate) struct Console {
+    pub(super) tty: Tty,
     paths: Paths,
     /// `None` while someone else reads the terminal.
     port: Option<Port>,
     raw: Option<RawMode>,
     modes: Modes,
     /// What undoes the modes that a host has set.
-    pub host_undo: Option<String>,
-    pub profile: Profile,
+    pub(super) host_undo: Option<String>,
+    pub(crate) profile: Profile,
     decoder: Decoder,
-    heard: Instant,
+    last_read: Instant,
     probe: Probe,
     /// When the terminal was asked about itself, if it has yet to answer.
     asked: Option<Instant>,
     paste: Vec<u8>,
-    pending: VecDeque<Sensed>,
+    pending: VecDeque<ConsoleEvent>,
     resizes: Signal,
     endings: Vec<Signal>,
 }
 
-pub fn size() -> Size {
+pub(crate) fn size() -> Size {
     sys::terminal_size().map_or_else(Size::default, |(cols, rows)| Size::new(cols, rows))
 }
 
 /// Learns the colours of the user's terminal, once for each login on it, for agents to ask about.
-pub fn learn_terminal(paths: &Paths) {
+pub(crate) fn learn_terminal(paths: &Paths) {
     let Some(tty) = Tty::current() else { return };
     let known = sys::read_json::<Remembered>(&paths.terminal()).unwrap_or_default();
     if known.terminal == tty.identity() {
@@ -87,9 +92,9 @@ fn endings() -> io::Result<Vec<Signal>> {
 }
 
 impl Console {
-    pub fn open(paths: &Paths, purpose: &str) -> Result<Self> {
+    pub(crate) fn open(paths: &Paths, needed_by: &str) -> Result<Self> {
         let tty = Tty::current().ok_or_eyre(format!(
-            "{purpose} needs a terminal; scripts can use `roost list` and `roost logs`"
+            "{needed_by} needs a terminal; scripts can use `roost list` and `roost logs`"
         ))?;
         let unusable = || {
             format!("cannot open {}; after `su`, run roost in tmux or `script`", tty.name.display())
@@ -105,7 +110,7 @@ impl Console {
             host_undo: None,
             profile: sys::read_json::<Remembered>(&paths.terminal()).unwrap_or_default().profile,
             decoder: Decoder::default(),
-            heard: Instant::now(),
+            last_read: Instant::now(),
             probe: Probe::default(),
             asked: None,
             paste: Vec::new(),
@@ -118,31 +123,31 @@ impl Console {
     }
 
     /// A terminal that has gone shows as a hangup when it is next read.
-    pub fn write(&self, text: &str) {
+    pub(crate) fn write(&self, text: &str) {
         let mut out = io::stdout().lock();
         let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
     }
 
     /// The bytes that put the terminal in these modes, which it is from now on taken to be in.
-    pub fn switch(&mut self, modes: Modes) -> String {
+    pub(crate) fn switch(&mut self, modes: Modes) -> String {
         let mut bytes = String::new();
         self.modes.change(&modes, &mut bytes);
         self.modes = modes;
         bytes
     }
 
-    pub fn modes(&self) -> &Modes {
+    pub(super) fn modes(&self) -> &Modes {
         &self.modes
     }
 
-    /// Asks the terminal about itself. The answer comes as [`Sensed::Profile`].
-    pub fn ask_profile(&mut self) {
+    /// Asks the terminal about itself. The answer comes as [`ConsoleEvent::Profile`].
+    pub(crate) fn ask_profile(&mut self) {
         self.asked = Some(Instant::now());
         self.write(&Probe::query());
     }
 
     /// Waits for that answer, which must not be left for a shell or a job to read as keys.
-    pub async fn await_profile(&mut self) {
+    pub(crate) async fn await_profile(&mut self) {
         let Some(asked) = self.asked else { return };
         let answered = poll_fn(|cx| {
             while self.asked.is_some() && std::task::ready!(self.poll_read(cx)) {}
@@ -153,13 +158,13 @@ impl Console {
     }
 
     /// Stops reading, and gives a descriptor for someone else to read with.
-    pub fn lend(&mut self) -> io::Result<OwnedFd> {
+    pub(super) fn lend(&mut self) -> io::Result<OwnedFd> {
         self.port = None;
         self.tty.open()
     }
 
     /// Runs a program that wants the terminal as the user's shell has it.
-    pub async fn run(
+    pub(crate) async fn run(
         &mut self,
         command: &mut tokio::process::Command,
     ) -> io::Result<std::process::ExitStatus> {
@@ -167,44 +172,47 @@ impl Console {
         let modes = self.modes.clone();
         let leave = self.switch(Modes::default());
         self.write(&format!("{leave}\x1b[?25h"));
-        (self.port, self.raw) = (None, None);
+        self.port = None;
+        self.raw = None;
         let status = command.status().await;
-        // Its Ctrl+C was ours too.
-        (self.endings, self.raw) = (endings()?, Some(RawMode::enter()?));
+        // A Ctrl+C that was meant for the program reached roost too. New listeners forget it.
+        self.endings = endings()?;
+        self.raw = Some(RawMode::enter()?);
         let enter = self.switch(modes);
         self.write(&enter);
         status
     }
 
     /// Takes bytes as if they had just been read.
-    pub fn unread(&mut self, bytes: &[u8]) {
+    pub(super) fn unread(&mut self, bytes: &[u8]) {
         self.decode(Some(bytes));
     }
 
-    /// Takes what has been sensed and not yet asked for.
-    pub fn take_pending(&mut self) -> Option<Sensed> {
+    /// Takes what has been read and not yet asked for.
+    pub(crate) fn take_pending(&mut self) -> Option<ConsoleEvent> {
         self.pending.pop_front()
     }
 
     fn decode(&mut self, bytes: Option<&[u8]>) {
-        self.heard = Instant::now();
+        self.last_read = Instant::now();
         let take = |input, raw: &[u8]| {
             self.pending.extend(match input {
-                Input::Key(key) => Some(Sensed::Key(key)),
-                Input::Mouse(kind, col, row) => Some(Sensed::Mouse(kind, col, row)),
-                Input::Focus(focused) => Some(Sensed::Focus(focused)),
+                Input::Key(key) => Some(ConsoleEvent::Key(key)),
+                Input::Mouse(kind, col, row) => Some(ConsoleEvent::Mouse { kind, col, row }),
+                Input::Focus(focused) => Some(ConsoleEvent::Focus(focused)),
                 Input::Pasted => {
                     self.paste.extend(raw.iter().take(MAX_TEXT_BYTES + 1 - self.paste.len()));
                     None
                 }
                 Input::PasteEnd => {
                     let paste = std::mem::take(&mut self.paste);
-                    Some(Sensed::Paste(String::from_utf8_lossy(&paste).into_owned()))
+                    Some(ConsoleEvent::Paste(String::from_utf8_lossy(&paste).into_owned()))
                 }
                 Input::Other => self.probe.take(raw).map(|profile| {
-                    (self.profile, self.asked) = (profile.clone(), None);
+                    self.profile = profile.clone();
+                    self.asked = None;
                     remember(&self.paths, &self.tty, profile.clone());
-                    Sensed::Profile(profile)
+                    ConsoleEvent::Profile(profile)
                 }),
                 Input::PasteStart | Input::Release(_) => None,
             });
@@ -227,32 +235,34 @@ impl Console {
         })
     }
 
-    fn poll_signal(&mut self, cx: &mut Context<'_>) -> Poll<Sensed> {
+    fn poll_signal(&mut self, cx: &mut Context<'_>) -> Poll<ConsoleEvent> {
         if self.endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
-            return Poll::Ready(Sensed::Hangup);
+            return Poll::Ready(ConsoleEvent::Hangup);
         }
-        self.resizes.poll_recv(cx).map(|_| Sensed::Resized(size()))
+        self.resizes.poll_recv(cx).map(|_| ConsoleEvent::Resized(size()))
     }
 
     /// Waits for a resize or a hangup, without reading the terminal.
-    pub async fn signal(&mut self) -> Sensed {
+    pub(super) async fn signal(&mut self) -> ConsoleEvent {
         poll_fn(|cx| self.poll_signal(cx)).await
     }
 
     /// Waits for anything. It can be cancelled without loss.
-    pub async fn next(&mut self) -> Sensed {
+    pub(crate) async fn next(&mut self) -> ConsoleEvent {
         loop {
-            if let Some(sensed) = self.pending.pop_front() {
-                return sensed;
+            if let Some(event) = self.pending.pop_front() {
+                return event;
             }
-            let deadline = self.decoder.patience().map(|patience| self.heard + patience);
-            let heard = poll_fn(|cx| match self.poll_signal(cx) {
-                Poll::Ready(sensed) => Poll::Ready(Some(sensed)),
-                Poll::Pending => self.poll_read(cx).map(|there| (!there).then_some(Sensed::Hangup)),
+            let deadline = self.decoder.patience().map(|patience| self.last_read + patience);
+            let input = poll_fn(|cx| match self.poll_signal(cx) {
+                Poll::Ready(event) => Poll::Ready(Some(event)),
+                Poll::Pending => {
+                    self.poll_read(cx).map(|there| (!there).then_some(ConsoleEvent::Hangup))
+                }
             });
             tokio::select! {
                 biased;
-                sensed = heard => self.pending.extend(sensed),
+                event = input => self.pending.extend(event),
                 () = sys::sleep_until(deadline) => self.decode(None),
             }
         }

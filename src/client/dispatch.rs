@@ -14,7 +14,7 @@ use crate::protocol::client::{ExistingConversation, NewJob, Request, RequestKey}
 use crate::{sys, worktree};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Task {
+pub(crate) enum Task {
     Agent {
         agent: Option<String>,
         model: Option<String>,
@@ -26,45 +26,45 @@ pub enum Task {
 
 /// What a user asked to have dispatched.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Plan {
-    pub task: Task,
-    pub prompt: Option<String>,
-    pub raw: bool,
-    pub name: Option<String>,
-    pub cwd: Option<PathBuf>,
+pub(crate) struct Plan {
+    pub(crate) task: Task,
+    pub(crate) prompt: Option<String>,
+    pub(crate) raw: bool,
+    pub(crate) name: Option<String>,
+    pub(crate) cwd: Option<PathBuf>,
     /// `None` leaves it to the settings.
-    pub worktree: Option<bool>,
-    pub keep: Option<Keep>,
+    pub(crate) worktree: Option<bool>,
+    pub(crate) keep: Option<Keep>,
 }
 
 /// The shell that a job is dispatched from.
 #[derive(Clone)]
-pub struct Origin {
-    pub env: Env,
-    pub umask: u32,
-    pub limits: sys::Limits,
+pub(crate) struct Caller {
+    pub(crate) env: Env,
+    pub(crate) umask: u32,
+    pub(crate) limits: sys::Limits,
 }
 
-impl Origin {
+impl Caller {
     /// Call this before starting any thread.
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         Self { env: current_env(), umask: sys::umask(), limits: sys::Limits::current() }
     }
 }
 
-pub fn no_agent() -> String {
+pub(crate) fn no_agent() -> String {
     let (names, package) = (agents::names_in_words(), agents::ADAPTERS[0].about().package);
     format!("no agent is installed; get {names} (`npm install -g {package}`)")
 }
 
 /// The program that an agent's name stands for.
-pub fn program_of<'a>(config: &'a Config, agent: &'a str) -> &'a str {
+pub(crate) fn program_of<'a>(config: &'a Config, agent: &'a str) -> &'a str {
     let own = config.agents.get(agent);
     own.and_then(|own| own.command.as_deref().or(own.extends.as_deref())).unwrap_or(agent)
 }
 
 /// The agent from the settings, or else the first that is installed.
-pub fn default_agent(config: &Config, env: &Env) -> Option<String> {
+pub(crate) fn default_agent(config: &Config, env: &Env) -> Option<String> {
     let installed =
         |name: &&str| agents::find_program(program_of(config, name), env, Path::new("/")).is_ok();
     let first = || config.agent_names().into_iter().find(installed).map(String::from);
@@ -81,16 +81,16 @@ fn directory(asked: Option<&Path>) -> Result<PathBuf> {
     Ok(dir)
 }
 
-fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, origin: &Origin) -> NewJob {
+fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, caller: &Caller) -> NewJob {
     NewJob {
         name: None,
         spec: Spec {
-            umask: origin.umask,
-            limits: Some(origin.limits),
+            umask: caller.umask,
+            limits: Some(caller.limits),
             seed: sys::random(),
             ..Spec::new(kind, agent, argv, cwd)
         },
-        env: origin.env.clone(),
+        env: caller.env.clone(),
         conversation: None,
         wants_worktree: false,
         size: sys::terminal_size().map(|(cols, rows)| Size::new(cols, rows)),
@@ -104,7 +104,7 @@ fn agent_job(
     agent: &str,
     flags: &[String],
     cwd: PathBuf,
-    origin: &Origin,
+    caller: &Caller,
 ) -> Result<NewJob> {
     config.check_name(agent).map_err(Report::msg)?;
     let home = std::env::home_dir();
@@ -114,7 +114,7 @@ fn agent_job(
     let kind = adapter.map_or(Kind::Custom, |adapter| Kind::BuiltIn(adapter.about().name.into()));
     let program = crate::config::untilde(program_of(config, agent), home.as_deref());
     let argv = [&[program.to_string_lossy().into()], &args[..], flags].concat();
-    let mut job = bare_job(kind, agent, argv, cwd, origin);
+    let mut job = bare_job(kind, agent, argv, cwd, caller);
     job.spec.dispatch_flags = flags.len();
     job.env.extend(env);
     job.spec.resume = resume.map(|resume| [&resume, flags].concat());
@@ -132,7 +132,7 @@ fn agent_job(
 }
 
 /// Makes the job one of an existing conversation, in the directory where that began.
-fn bring_in(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
+fn resume_conversation(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
     let spec = &mut job.spec;
     if id.is_empty()
         || id.starts_with('-')
@@ -169,7 +169,7 @@ fn bring_in(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
 
 impl Client {
     /// Checks a plan, and returns once its job is stored and has its worktree.
-    pub fn dispatch(&mut self, plan: Plan, config: &Config, origin: &Origin) -> Result<Row> {
+    pub(crate) fn dispatch(&mut self, plan: Plan, config: &Config, caller: &Caller) -> Result<Row> {
         check_text(plan.prompt.as_deref().unwrap_or_default()).map_err(Report::msg)?;
         if plan.prompt.as_ref().is_some_and(|prompt| prompt.trim().is_empty()) {
             bail!("the prompt is empty");
@@ -183,12 +183,12 @@ impl Client {
                 let program = program.rsplit('/').next().unwrap_or(program);
                 let line = [&[program.to_owned()], &argv[1..]].concat().join(" ");
                 let name = name.or_else(|| Some(text::name_of_command(&line)));
-                NewJob { name, ..bare_job(Kind::Command, "command", argv.clone(), cwd, origin) }
+                NewJob { name, ..bare_job(Kind::Command, "command", argv.clone(), cwd, caller) }
             }
             Task::Agent { agent, model, flags, resume } => {
-                let agent = agent.clone().or_else(|| default_agent(config, &origin.env));
+                let agent = agent.clone().or_else(|| default_agent(config, &caller.env));
                 let mut job =
-                    agent_job(config, &agent.ok_or_eyre(no_agent())?, flags, cwd, origin)?;
+                    agent_job(config, &agent.ok_or_eyre(no_agent())?, flags, cwd, caller)?;
                 let takes_model = job.spec.argv.iter().any(|word| word.contains("{model}"));
                 if job.spec.kind == Kind::Custom && model.is_some() && !takes_model {
                     bail!(
@@ -196,37 +196,41 @@ impl Client {
                         job.spec.agent
                     );
                 }
-                (job.name, job.spec.model) = (name, model.clone());
+                job.name = name;
+                job.spec.model = model.clone();
                 if let Some(id) = resume {
-                    // That refusal comes first: the job's own worker has the conversation open.
+                    // Check for a job first. Its worker has the conversation open, so the later check
+                    // would refuse with the less useful "open elsewhere".
                     let rows = self.list("")?;
                     if let Some(row) = rows.iter().find(|row| row.session_id.as_ref() == Some(id)) {
                         bail!("that conversation is job {} ({}) already", row.id, row.name);
                     }
-                    bring_in(&mut job, id, plan.cwd.is_some())?;
+                    resume_conversation(&mut job, id, plan.cwd.is_some())?;
                 }
                 job
             }
         };
         agents::find_program(&job.spec.argv[0], &job.env, &job.spec.cwd).map_err(Report::msg)?;
         job.name = job.name.or_else(|| text::name_from(plan.prompt.as_deref()?));
-        (job.prompt, job.raw, job.spec.keep) = (plan.prompt.map(Into::into), plan.raw, plan.keep);
+        job.prompt = plan.prompt.map(Into::into);
+        job.raw = plan.raw;
+        job.spec.keep = plan.keep;
 
         // The setting is for new work by agents, and only where there is a repository.
         let fresh = job.spec.kind != Kind::Command && job.conversation.is_none();
         let in_repository = || worktree::project_of(&job.spec.cwd).join(".git").exists();
         job.wants_worktree =
             plan.worktree.unwrap_or_else(|| config.worktree && fresh && in_repository());
-        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.0)
+        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.row)
     }
 
     /// Claude Code's background chats that have no row yet.
-    pub fn unfollowed_chats(
+    pub(crate) fn unfollowed_chats(
         &mut self,
         config: &Config,
-        origin: &Origin,
+        caller: &Caller,
     ) -> Result<Vec<chats::Listed>> {
-        let mut chats = list_chats(config, origin)?;
+        let mut chats = list_chats(config, caller)?;
         let rows = self.list("")?;
         let known: HashSet<_> = rows.iter().filter_map(|row| row.session_id.as_ref()).collect();
         chats.retain(|chat| chat.kind == "background" && !known.contains(&chat.session_id));
@@ -234,32 +238,34 @@ impl Client {
     }
 
     /// Adds a row for a chat of Claude Code's own daemon.
-    pub fn follow(
+    pub(crate) fn follow(
         &mut self,
         chat: &chats::Listed,
         config: &Config,
-        origin: &Origin,
+        caller: &Caller,
     ) -> Result<Row> {
-        let mut job = chat_owner_job(config, chat.cwd.clone(), origin)?;
-        (job.spec.kind, job.spec.chat) = (Kind::Followed, chat.id.clone());
+        let mut job = chat_owner_job(config, chat.cwd.clone(), caller)?;
+        job.spec.kind = Kind::Followed;
+        job.spec.chat = chat.id.clone();
         chats::check(&job.spec, chat).map_err(Report::msg)?;
         job.name = chat.name.as_deref().and_then(text::name_from).or(chat.id.clone());
         let id = chat.session_id.clone();
         job.conversation = Some(ExistingConversation { id, start: Cursor::default() });
-        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.0)
+        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.row)
     }
 }
 
-/// The chats' own agent, with no flag of the user's: any would turn a wake into a copy.
-fn chat_owner_job(config: &Config, cwd: PathBuf, origin: &Origin) -> Result<NewJob> {
-    let mut job = agent_job(config, chats::OWNER.about().name, &[], cwd, origin)?;
+/// A job of the agent that owns the chats. The user's flags are dropped, because with any flag
+/// Claude Code copies a chat when it is asked to wake it.
+fn chat_owner_job(config: &Config, cwd: PathBuf, caller: &Caller) -> Result<NewJob> {
+    let mut job = agent_job(config, chats::OWNER.about().name, &[], cwd, caller)?;
     job.spec.argv.truncate(1);
     Ok(job)
 }
 
 /// Every chat that Claude Code lists.
-pub fn list_chats(config: &Config, origin: &Origin) -> Result<Vec<chats::Listed>> {
-    let NewJob { spec, env, .. } = chat_owner_job(config, directory(None)?, origin)?;
+pub(crate) fn list_chats(config: &Config, caller: &Caller) -> Result<Vec<chats::Listed>> {
+    let NewJob { spec, env, .. } = chat_owner_job(config, directory(None)?, caller)?;
     let cli = chats::Cli { argv: &spec.argv, env: &env, cwd: &spec.cwd };
     sys::block_on(cli.list())?.map_err(Report::msg)
 }

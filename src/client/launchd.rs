@@ -26,8 +26,13 @@ fn xml(text: &str) -> String {
     format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;"))
 }
 
-/// The service's label, which changes with anything in it, and its property list.
-fn service(program: &Path, paths: &Paths, env: &Env) -> (String, String) {
+struct Service {
+    /// Contains a hash of the definition, so that launchd never runs an outdated one.
+    label: String,
+    plist: String,
+}
+
+fn service(program: &Path, paths: &Paths, env: &Env) -> Service {
     let path = |path: &Path| xml(&path.to_string_lossy());
     let arguments =
         [xml("roost"), xml(SUPERVISOR), path(&paths.state), path(&paths.config)].concat();
@@ -44,16 +49,16 @@ fn service(program: &Path, paths: &Paths, env: &Env) -> (String, String) {
         path(program)
     );
     let label = format!("roost.supervisor.{}", text::hex(&Sha256::digest(&body)[..6]));
-    let list = format!(
+    let plist = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
          <plist version=\"1.0\"><dict><key>Label</key>{}{body}</dict></plist>\n",
         xml(&label)
     );
-    (label, list)
+    Service { label, plist }
 }
 
 /// Says whether launchd has agreed to start it. It has not where the user has no desktop session.
-pub fn start(program: &Path, paths: &Paths, env: &Env) -> bool {
+pub(super) fn start(program: &Path, paths: &Paths, env: &Env) -> bool {
     let launchctl = env.get(PROGRAM_VARIABLE).map(String::as_str).or(sys::LAUNCHCTL);
     let Some(launchctl) = launchctl.filter(|program| !program.is_empty()) else { return false };
     let call = |args: &[&str]| {
@@ -62,11 +67,11 @@ pub fn start(program: &Path, paths: &Paths, env: &Env) -> bool {
         sys::output_within(&mut command, &[], CALL_LIMIT)
             .is_ok_and(|output| output.status.success())
     };
-    let (label, list) = service(program, paths, env);
+    let Service { label, plist } = service(program, paths, env);
     let (domain, file) = (format!("gui/{}", sys::uid()), paths.state.join("supervisor.plist"));
     let kickstart = || call(&["kickstart", &format!("{domain}/{label}")]);
     kickstart() || {
-        let is_written = sys::replace_file(&file, list.as_bytes()).is_ok();
+        let is_written = sys::replace_file(&file, plist.as_bytes()).is_ok();
         // Another client may have loaded it just now, so only the start decides.
         call(&["bootstrap", &domain, &file.to_string_lossy()]);
         is_written && kickstart()

@@ -14,7 +14,7 @@ use super::options::{Form, NextJob};
 use super::peek::{Peek, Tab};
 use super::theme::Theme;
 use crate::agents::chats::Listed;
-use crate::client::console::Sensed;
+use crate::client::console::ConsoleEvent;
 use crate::client::dispatch::Plan;
 use crate::config::Config;
 use crate::job::{Event, JobId, Row, RowState, Size};
@@ -56,7 +56,7 @@ pub enum Purpose {
 }
 
 pub enum Message {
-    Sensed(Sensed),
+    ConsoleEvent(ConsoleEvent),
     Link(Link),
     Rows(Vec<Row>),
     Listed,
@@ -257,7 +257,7 @@ impl App {
     pub fn update(&mut self, message: Message, now: Now) {
         self.now = now;
         match message {
-            Message::Sensed(sensed) => {
+            Message::ConsoleEvent(sensed) => {
                 self.lay_out();
                 self.sense(sensed);
             }

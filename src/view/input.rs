@@ -11,7 +11,7 @@ use super::layout::Areas;
 use super::list::{Choices, Item};
 use super::peek::{Tab, tabs};
 use super::theme::Theme;
-use crate::client::console::Sensed;
+use crate::client::console::ConsoleEvent;
 use crate::config::{Key, KeyAction};
 use crate::job::{Ability, Row, RowState};
 use crate::lifecycle::JobAction;
@@ -67,15 +67,17 @@ impl App {
         self.commands.push(Command::Act(row.id, action, Purpose::Say(said)));
     }
 
-    pub(super) fn sense(&mut self, sensed: Sensed) {
+    pub(super) fn sense(&mut self, sensed: ConsoleEvent) {
         match sensed {
-            Sensed::Key(key) => self.key(key),
-            Sensed::Paste(paste) => self.edit(|editor| editor.paste(&paste)),
-            Sensed::Mouse(kind, x, y) => self.mouse(kind, Position { x, y }),
-            Sensed::Focus(focused) => self.refocus(focused),
-            Sensed::Resized(size) => self.size = size,
-            Sensed::Profile(profile) => self.theme = Theme::new(&profile, self.theme.no_colour),
-            Sensed::Hangup => self.commands.push(Command::Quit),
+            ConsoleEvent::Key(key) => self.key(key),
+            ConsoleEvent::Paste(paste) => self.edit(|editor| editor.paste(&paste)),
+            ConsoleEvent::Mouse { kind, col: x, row: y } => self.mouse(kind, Position { x, y }),
+            ConsoleEvent::Focus(focused) => self.refocus(focused),
+            ConsoleEvent::Resized(size) => self.size = size,
+            ConsoleEvent::Profile(profile) => {
+                self.theme = Theme::new(&profile, self.theme.no_colour)
+            }
+            ConsoleEvent::Hangup => self.commands.push(Command::Quit),
         }
     }
 

@@ -31,9 +31,9 @@ use self::app::{App, Command, Message, Purpose};
 use self::list::List;
 use self::tasks::{Lane, Tasks, answered};
 use self::theme::Theme;
-use crate::client::attach::{Left, Visit};
-use crate::client::console::{self, Console, Sensed};
-use crate::client::dispatch::{Origin, default_agent};
+use crate::client::attach::{AttachOutcome, Attachment};
+use crate::client::console::{self, Console, ConsoleEvent};
+use crate::client::dispatch::{Caller, default_agent};
 use crate::config::{self, Paths, Settings};
 use crate::job::{JobId, Row, Size};
 use crate::lifecycle::{JobAction, Now};
@@ -51,7 +51,7 @@ pub fn run(paths: Paths) -> Result<()> {
         bail!("the view needs a terminal; `roost list` prints the jobs");
     }
     let (sender, mut messages) = unbounded_channel();
-    let mut tasks = Tasks::start(&paths, Origin::current(), sender);
+    let mut tasks = Tasks::start(&paths, Caller::current(), sender);
     let result = sys::block_on(async {
         let mut console = Console::open(&paths, "the view")?;
         let result =
@@ -93,7 +93,7 @@ impl<'a> Driver<'a> {
             worktree::project_of(&cwd).into(),
         );
         let mut app = App::new(list, cwd, console::size(), Now::get());
-        let variable = |name| tasks.origin.env.get(name).filter(|value| !value.is_empty());
+        let variable = |name| tasks.caller.env.get(name).filter(|value| !value.is_empty());
         app.theme = Theme::new(&console.profile, variable("NO_COLOR").is_some());
         app.shell = variable("SHELL").cloned().unwrap_or(app.shell);
         app.home = std::env::home_dir();
@@ -114,19 +114,19 @@ impl<'a> Driver<'a> {
 
     fn apply_settings(&mut self) {
         let config = self.settings.config.clone();
-        let agent = default_agent(&config, &self.tasks.origin.env);
+        let agent = default_agent(&config, &self.tasks.caller.env);
         self.tell(Message::Settings(Box::new(config), agent));
         self.settings.problem.clone().into_iter().for_each(|why| self.tell(Message::Problem(why)));
     }
 
-    fn sense(&mut self, sensed: Sensed) {
+    fn sense(&mut self, sensed: ConsoleEvent) {
         // An agent that was installed since the view opened is found too.
         let missing = self.app.next.agent.is_none() && self.settings.problem.is_none();
         let edited = self.settings.refresh(&self.paths.config);
         if edited || missing {
             self.apply_settings();
         }
-        self.tell(Message::Sensed(sensed));
+        self.tell(Message::ConsoleEvent(sensed));
         if edited {
             self.apply_settings();
         }
@@ -222,10 +222,10 @@ impl<'a> Driver<'a> {
 
     /// Starts a command, and returns what it has for the terminal.
     fn carry_out(&mut self, command: Command) -> String {
-        let (config, origin) = (self.app.config.clone(), self.tasks.origin.clone());
+        let (config, caller) = (self.app.config.clone(), self.tasks.caller.clone());
         match command {
             Command::Notify { title, text } => {
-                return notify::notification(config.notify, &origin.env, &title, &text);
+                return notify::notification(config.notify, &caller.env, &title, &text);
             }
             Command::Act(job, action, purpose) => {
                 self.tasks.in_order(Lane::Job(job), move |client| {
@@ -236,17 +236,21 @@ impl<'a> Driver<'a> {
                 let is_slow = plan.worktree.unwrap_or(config.worktree);
                 let lane = if is_slow { Lane::Worktree(plan.cwd.clone()) } else { Lane::Dispatch };
                 self.tasks.in_order(lane, move |client| {
-                    let row = client.dispatch(*plan, &config, &origin);
-                    answered(purpose, row.map(|row| (row, String::new())))
+                    let row = client.dispatch(*plan, &config, &caller);
+                    answered(
+                        purpose,
+                        row.map(|row| crate::client::Done { row, remark: String::new() }),
+                    )
                 });
             }
             Command::Follow(chat) => self.tasks.in_order(Lane::Dispatch, move |client| {
-                let followed =
-                    client.follow(&chat, &config, &origin).map(|row| (row, String::new()));
+                let followed = client
+                    .follow(&chat, &config, &caller)
+                    .map(|row| crate::client::Done { row, remark: String::new() });
                 answered(Purpose::Follow, followed)
             }),
             Command::ListChats => self.tasks.spawn(move |client| {
-                let chats = client.unfollowed_chats(&config, &origin);
+                let chats = client.unfollowed_chats(&config, &caller);
                 chats.map_or_else(|error| Message::Problem(failure(error)), Message::Chats)
             }),
             Command::Show(job) => self.tasks.show(job),
@@ -277,7 +281,7 @@ impl<'a> Driver<'a> {
         let (notice, notices) = unbounded_channel();
         let (paths, detach) = (self.paths, self.app.config.keys.key(config::KeyAction::Detach));
         let mut visit =
-            std::pin::pin!(Visit { console, paths, row, detach, action, notices }.run());
+            std::pin::pin!(Attachment { console, paths, row, detach, action, notices }.run());
         let left = loop {
             tokio::select! {
                 biased;
@@ -286,10 +290,10 @@ impl<'a> Driver<'a> {
             }
         };
         (self.screen, self.titled) = (None, None);
-        self.tell(Message::Sensed(Sensed::Resized(console::size())));
+        self.tell(Message::ConsoleEvent(ConsoleEvent::Resized(console::size())));
         match left {
-            Ok(Left::Hangup) => self.tell(Message::Sensed(Sensed::Hangup)),
-            Ok(Left::Detached | Left::WorkerEnded) => {}
+            Ok(AttachOutcome::Hangup) => self.tell(Message::ConsoleEvent(ConsoleEvent::Hangup)),
+            Ok(AttachOutcome::Detached | AttachOutcome::WorkerEnded) => {}
             Err(error) => self.tell(Message::Problem(failure(error))),
         }
     }
@@ -306,7 +310,7 @@ impl<'a> Driver<'a> {
     }
 
     async fn edit(&mut self, console: &mut Console, text: &str) {
-        let env = &self.tasks.origin.env;
+        let env = &self.tasks.caller.env;
         let editor =
             ["VISUAL", "EDITOR"].iter().find_map(|name| env.get(*name).filter(|e| !e.is_empty()));
         let editor = editor.map_or("vi", String::as_str).to_owned();
@@ -330,6 +334,6 @@ impl<'a> Driver<'a> {
         });
         let _ = std::fs::remove_file(file);
         self.screen = None;
-        self.tell(Message::Sensed(Sensed::Resized(console::size())));
+        self.tell(Message::ConsoleEvent(ConsoleEvent::Resized(console::size())));
     }
 }

@@ -12,10 +12,10 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::app::{Link, Message, Purpose};
 use super::peek::DIFF_LINES;
-use crate::client::dispatch::Origin;
-use crate::client::{Client, watch_screen};
+use crate::client::dispatch::Caller;
+use crate::client::{Client, Done, watch_screen};
 use crate::config::{Paths, untilde};
-use crate::job::{JobId, Row, text};
+use crate::job::{JobId, text};
 use crate::protocol::client::{Request, Response};
 use crate::protocol::failure;
 use crate::terminal::styled_lines;
@@ -38,26 +38,29 @@ pub enum Lane {
 
 pub struct Tasks {
     paths: Paths,
-    pub origin: Arc<Origin>,
+    pub caller: Arc<Caller>,
     messages: UnboundedSender<Message>,
     reconnect: mpsc::Sender<()>,
     /// The thread of each lane's last request, which waits for the one before it.
     lanes: HashMap<Lane, JoinHandle<()>>,
 }
 
-pub fn answered(purpose: Purpose, result: Result<(Row, String)>) -> Message {
-    Message::Answered(purpose, result.map(|(row, remark)| (row.into(), remark)).map_err(failure))
+pub fn answered(purpose: Purpose, result: Result<Done>) -> Message {
+    Message::Answered(
+        purpose,
+        result.map(|Done { row, remark }| (row.into(), remark)).map_err(failure),
+    )
 }
 
 impl Tasks {
     /// Subscribes at once, so that the rows are on their way while the terminal is set up.
-    pub fn start(paths: &Paths, origin: Origin, messages: UnboundedSender<Message>) -> Self {
+    pub fn start(paths: &Paths, caller: Caller, messages: UnboundedSender<Message>) -> Self {
         let (reconnect, go_on) = mpsc::channel();
         let (client, feed) = (Client::new(paths.clone()), messages.clone());
         std::thread::spawn(move || subscribe(client, &feed, &go_on));
         Self {
             paths: paths.clone(),
-            origin: origin.into(),
+            caller: caller.into(),
             messages,
             reconnect,
             lanes: HashMap::new(),

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Message};
 use super::list::List;
-use crate::client::console::Sensed;
+use crate::client::console::ConsoleEvent;
 use crate::job::{JobId, Row, Size};
 use crate::lifecycle::Now;
 use crate::protocol::client::Hit;
@@ -125,8 +125,9 @@ impl View {
     }
 
     fn press(self, keys: &str) -> Self {
-        keys.split(' ')
-            .fold(self, |view, key| view.tell(Message::Sensed(Sensed::Key(key.parse().unwrap()))))
+        keys.split(' ').fold(self, |view, key| {
+            view.tell(Message::ConsoleEvent(ConsoleEvent::Key(key.parse().unwrap())))
+        })
     }
 
     /// Opens the peek, and gives it the detail that the supervisor would.

@@ -1,9 +1,11 @@
 //! Replies and dialogs.
 
-use roost::client::Client;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+
 use roost::config::Paths;
 use roost::lifecycle::JobAction;
-use roost::protocol::client::{Request, RequestKey};
+use roost::protocol::client::{PROTOCOL, Request, RequestKey, Response};
 
 use crate::support::window::{ENTER, ctrl};
 use crate::support::{Home, kill, text};
@@ -49,7 +51,13 @@ fn a_request_that_is_repeated_after_a_lost_answer_is_stored_once() {
     for _ in 0..2 {
         let paths =
             Paths::at(home.root.join("state/config.toml"), &home.root.join("state")).unwrap();
-        Client::new(paths).done(&request).unwrap();
+        let mut socket = UnixStream::connect(paths.socket()).unwrap();
+        for message in [&Request::Speaks(PROTOCOL), &request] {
+            writeln!(socket, "{}", serde_json::to_string(message).unwrap()).unwrap();
+        }
+        // The first line is the supervisor's greeting.
+        let answer = BufReader::new(socket).lines().nth(1).unwrap().unwrap();
+        assert!(matches!(serde_json::from_str(&answer), Ok(Response::Done { .. })), "{answer}");
         kill(home.supervisor());
         home.wait(&job);
     }
