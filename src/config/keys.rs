@@ -1,4 +1,4 @@
-//! The one table of keys. The footer, the help, the settings and the docs all come from it.
+//! Key presses, and how the settings write them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Key {
+    /// The key itself.
     pub code: KeyCode,
+    /// The modifiers that were held with it.
     pub mods: KeyModifiers,
 }
 
@@ -38,10 +40,12 @@ const NAMED: [(&str, KeyCode); 14] = [
 ];
 
 impl Key {
+    /// The key with no modifier.
     pub const fn plain(code: KeyCode) -> Self {
         Self { code, mods: KeyModifiers::NONE }
     }
 
+    /// The character with Ctrl held.
     pub const fn ctrl(c: char) -> Self {
         Self { code: KeyCode::Char(c), mods: KeyModifiers::CONTROL }
     }
@@ -57,9 +61,11 @@ impl FromStr for Key {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.to_lowercase().replace(' ', "");
-        let (mut rest, mut mods) = (lower.as_str(), KeyModifiers::NONE);
+        let mut rest = lower.as_str();
+        let mut mods = KeyModifiers::NONE;
         while let Some((name, bit)) = MODIFIERS.iter().find(|(name, _)| rest.starts_with(name)) {
-            (rest, mods) = (&rest[name.len()..], mods | *bit);
+            rest = &rest[name.len()..];
+            mods |= *bit;
         }
         let function = rest.strip_prefix('f').and_then(|n| n.parse().ok());
         let code = (NAMED.iter().find(|(name, _)| *name == rest).map(|(_, code)| *code))
@@ -94,91 +100,5 @@ impl TryFrom<String> for Key {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse()
-    }
-}
-
-macro_rules! actions {
-    ($($action:ident $name:literal $keys:literal $help:literal)*) => {
-        /// Something that a key does.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-        pub enum KeyAction {
-            $(#[serde(rename = $name)] $action,)*
-        }
-
-        /// Each action with its name in the settings, its default keys and what it does.
-        pub const ACTIONS: &[(KeyAction, &str, &str, &str)] =
-            &[$((KeyAction::$action, $name, $keys, $help),)*];
-    };
-}
-
-actions! {
-    Open "open" "enter" "Open the job, or send what is typed"
-    Detach "detach" "ctrl+z" "Come back from an open job"
-    Peek "peek" "space" "Peek and reply"
-    SendNow "send_now" "alt+enter" "Interrupt the turn and send the reply"
-    Next "next" "tab" "Go to the next job that needs input"
-    Up "up" "up" "Move up"
-    Down "down" "down" "Move down"
-    PageUp "page_up" "pgup" "Move or scroll a page up"
-    PageDown "page_down" "pgdn" "Move or scroll a page down"
-    Fold "fold" "left" "Fold the group; in a peek, the previous tab"
-    Unfold "unfold" "right" "Unfold the group; in a peek, the next tab"
-    Interrupt "interrupt" "ctrl+k" "Interrupt the turn"
-    Stop "stop" "ctrl+x" "Stop; again within 2 s to remove"
-    Pin "pin" "ctrl+t" "Pin or unpin"
-    Rename "rename" "ctrl+r" "Rename"
-    Archive "archive" "ctrl+a" "Archive or unarchive"
-    Dismiss "dismiss" "ctrl+d" "Mark a question done, or discard a draft"
-    Withdraw "withdraw" "ctrl+w" "In a peek, take back the last unsent reply"
-    Resend "resend" "ctrl+y" "In a peek, resend held and uncertain replies"
-    Find "find" "ctrl+f" "Find"
-    Group "group" "ctrl+s" "Group by state or by directory"
-    Project "project" "ctrl+l" "Show only this project, or all"
-    Options "options" "ctrl+o" "Agent, model, directory, worktree of new jobs"
-    Follow "follow" "ctrl+b" "Follow Claude Code's background chats"
-    Newline "newline" "ctrl+j shift+enter" "New line"
-    Editor "editor" "ctrl+g" "Write in $VISUAL or $EDITOR"
-    Older "older" "ctrl+p" "Recall an earlier prompt"
-    Newer "newer" "ctrl+n" "Recall a later prompt"
-    Help "help" "?" "This help"
-    Back "back" "esc ctrl+c" "Go back, then quit; jobs go on"
-}
-
-/// The keys in force.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KeyBindings(Vec<(KeyAction, Key)>);
-
-impl Default for KeyBindings {
-    fn default() -> Self {
-        let defaults = ACTIONS.iter().flat_map(|(action, _, keys, _)| {
-            keys.split(' ').filter_map(|key| Some((*action, key.parse().ok()?)))
-        });
-        Self(defaults.collect())
-    }
-}
-
-impl KeyBindings {
-    pub fn rebind(&mut self, action: KeyAction, key: Key) {
-        self.0.retain(|(bound, _)| *bound != action);
-        self.0.insert(self.0.partition_point(|(bound, _)| *bound < action), (action, key));
-    }
-
-    /// The name of another action that has the same key.
-    pub fn rival(&self, action: KeyAction) -> Option<&'static str> {
-        let key = self.key(action);
-        let (rival, _) = self.0.iter().find(|(other, bound)| *other != action && *bound == key)?;
-        ACTIONS.iter().find(|entry| entry.0 == *rival).map(|entry| entry.1)
-    }
-
-    pub fn action(&self, key: Key) -> Option<KeyAction> {
-        self.0.iter().find(|(_, bound)| *bound == key).map(|(action, _)| *action)
-    }
-
-    pub fn all(&self, action: KeyAction) -> impl Iterator<Item = Key> {
-        self.0.iter().filter(move |(bound, _)| *bound == action).map(|(_, key)| *key)
-    }
-
-    pub fn key(&self, action: KeyAction) -> Key {
-        self.all(action).next().expect("every action has a key")
     }
 }

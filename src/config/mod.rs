@@ -1,17 +1,23 @@
 //! Settings and paths. Only the user's own file is read: a repository never chooses a command.
 
+mod bindings;
 mod keys;
 mod paths;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-pub use keys::{ACTIONS, Key, KeyAction, KeyBindings};
-pub use paths::{JobPaths, Paths, tilde, untilde};
+pub use bindings::{ACTIONS, ActionInfo};
+pub(crate) use bindings::{KeyAction, KeyBindings};
+pub use keys::Key;
+pub use paths::{JobPaths, Paths};
+pub(crate) use paths::{tilde, untilde};
+pub(crate) use settings::Settings;
 
 use crate::agents;
 use crate::job::Env;
@@ -20,12 +26,12 @@ use crate::job::Env;
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Ten years, which is never, and keeps deadlines clear of overflow.
-pub const MAX_MINUTES: f64 = 5_256_000.0;
+pub(crate) const MAX_MINUTES: f64 = 5_256_000.0;
 
 /// How the view gets the user's attention.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Notify {
+pub(crate) enum Notify {
     /// The terminal's own notification where it is known to have one, and otherwise its bell.
     #[default]
     Auto,
@@ -37,13 +43,13 @@ pub enum Notify {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentConfig {
-    pub extends: Option<String>,
-    pub command: Option<String>,
-    pub args: Vec<String>,
-    pub env: Env,
-    pub resume: Option<Vec<String>>,
+    pub(crate) extends: Option<String>,
+    pub(crate) command: Option<String>,
+    pub(crate) args: Vec<String>,
+    pub(crate) env: Env,
+    pub(crate) resume: Option<Vec<String>>,
     /// Offered when a model is chosen in the view.
-    pub models: Vec<String>,
+    pub(crate) models: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,16 +65,18 @@ struct File {
     agents: BTreeMap<String, Spanned<AgentConfig>>,
 }
 
+/// The user's `config.toml`, checked, with the defaults filled in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
-    pub default_agent: Option<String>,
+    pub(crate) default_agent: Option<String>,
     /// `None` is never.
-    pub reap_idle: Option<Duration>,
-    pub worktree: bool,
-    pub mouse: bool,
-    pub notify: Notify,
-    pub notify_command: Option<String>,
-    pub keys: KeyBindings,
+    pub(crate) reap_idle: Option<Duration>,
+    pub(crate) worktree: bool,
+    pub(crate) mouse: bool,
+    pub(crate) notify: Notify,
+    pub(crate) notify_command: Option<String>,
+    pub(crate) keys: KeyBindings,
+    /// The user's own agents and their changes to the built-in ones, by name.
     pub agents: BTreeMap<String, AgentConfig>,
 }
 
@@ -88,7 +96,7 @@ impl Default for Config {
 }
 
 /// An idle limit in minutes, where zero is never.
-pub fn idle_limit(minutes: f64) -> Result<Option<Duration>, String> {
+pub(crate) fn idle_limit(minutes: f64) -> Result<Option<Duration>, String> {
     if !(0.0..=MAX_MINUTES).contains(&minutes) {
         return Err(format!("the minutes must be from 0 (never) to {MAX_MINUTES}"));
     }
@@ -96,7 +104,10 @@ pub fn idle_limit(minutes: f64) -> Result<Option<Duration>, String> {
 }
 
 /// "did you mean …?" for the nearest of `known`, if one is near.
-pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn suggestion<'a>(
+    wrong: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
     const NEAR: f64 = 0.8;
     let scored = known.into_iter().map(|name| (strsim::jaro_winkler(wrong, name), name));
     let (_, best) = scored.filter(|(score, _)| *score > NEAR).max_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -105,7 +116,7 @@ pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> 
 
 impl AgentConfig {
     /// With `~` in its arguments and variables written out.
-    pub fn expanded(mut self, home: Option<&Path>) -> Self {
+    pub(crate) fn expanded(mut self, home: Option<&Path>) -> Self {
         let words = self.args.iter_mut().chain(self.resume.iter_mut().flatten());
         for word in words.chain(self.env.values_mut()) {
             *word = untilde(word, home).to_string_lossy().into_owned();
@@ -116,7 +127,7 @@ impl AgentConfig {
 
 impl Config {
     /// Reads the file. A missing one means the defaults.
-    pub fn load(path: &Path) -> Result<Self, String> {
+    pub(crate) fn load(path: &Path) -> Result<Self, String> {
         let text = match std::fs::metadata(path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 return Ok(Self::default());
@@ -136,6 +147,7 @@ impl Config {
         text.and_then(|text| Self::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
     }
 
+    /// Reads the text of a settings file. An error names its line.
     pub fn parse(text: &str) -> Result<Self, String> {
         let line_at = |offset| text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         let at = |offset: usize, why: &str| {
@@ -158,14 +170,20 @@ impl Config {
             config.reap_idle =
                 idle_limit(*minutes.get_ref()).map_err(|why| at(minutes.span().start, &why))?;
         }
-        file.keys.iter().for_each(|(action, key)| config.keys.rebind(*action, *key.get_ref()));
         for (action, key) in &file.keys {
-            let (line, key) = (key.span().start, key.get_ref());
-            if let Some(rival) = config.keys.rival(*action) {
-                return Err(at(line, &format!("{key} is the key of `{rival}`; give that another")));
+            config.keys.rebind(*action, *key.get_ref());
+        }
+        for (action, key) in &file.keys {
+            let offset = key.span().start;
+            let key = key.get_ref();
+            if let Some(other) = config.keys.conflict(*action) {
+                return Err(at(
+                    offset,
+                    &format!("{key} is the key of `{other}`; give that another"),
+                ));
             }
             if *action == KeyAction::Detach && key.text().is_some() {
-                return Err(at(line, "the detach key must not be one that types; add ctrl+"));
+                return Err(at(offset, "the detach key must not be one that types; add ctrl+"));
             }
         }
         for (name, agent) in file.agents {
@@ -180,20 +198,20 @@ impl Config {
     }
 
     /// The built-in agents, then the user's own.
-    pub fn agent_names(&self) -> Vec<&str> {
+    pub(crate) fn agent_names(&self) -> Vec<&str> {
         let own =
             self.agents.keys().map(String::as_str).filter(|name| agents::named(name).is_none());
         agents::names().map(|name| name as &str).chain(own).collect()
     }
 
-    pub fn check_name(&self, agent: &str) -> Result<(), String> {
+    pub(crate) fn check_name(&self, agent: &str) -> Result<(), String> {
         let names = self.agent_names();
         if names.contains(&agent) {
             return Ok(());
         }
-        let way_out = suggestion(agent, names.iter().copied());
-        let way_out = way_out.unwrap_or_else(|| format!("the agents are {}", names.join(", ")));
-        Err(format!("no agent is named `{agent}`; {way_out}"))
+        let advice = suggestion(agent, names.iter().copied());
+        let advice = advice.unwrap_or_else(|| format!("the agents are {}", names.join(", ")));
+        Err(format!("no agent is named `{agent}`; {advice}"))
     }
 }
 
@@ -224,36 +242,6 @@ fn reword(message: &str) -> String {
         Some(wrong) => suggestion(wrong, quoted)
             .map_or_else(|| message.to_owned(), |hint| format!("`{wrong}` is unknown; {hint}")),
         None => message.replace("expected f64", "expected a number, without quotes"),
-    }
-}
-
-/// The settings of a process that outlives edits to them. A mistake leaves the last good ones.
-pub struct Settings {
-    pub config: Config,
-    pub problem: Option<String>,
-    stamp: Option<(SystemTime, u64)>,
-}
-
-impl Settings {
-    pub fn load(path: &Path) -> Self {
-        let mut settings = Self { config: Config::default(), problem: None, stamp: None };
-        settings.refresh(path);
-        if settings.problem.is_some() {
-            // The unread file may say never, and a mistake must end no worker.
-            settings.config.reap_idle = None;
-        }
-        settings
-    }
-
-    /// Reads the file again if it has changed, and says whether it had.
-    pub fn refresh(&mut self, path: &Path) -> bool {
-        let found = std::fs::metadata(path).ok();
-        let stamp = found.and_then(|found| Some((found.modified().ok()?, found.len())));
-        if std::mem::replace(&mut self.stamp, stamp) == stamp {
-            return false;
-        }
-        self.problem = Config::load(path).map(|config| self.config = config).err();
-        true
     }
 }
 
@@ -300,8 +288,8 @@ mod tests {
     #[test]
     fn default_keys_are_distinct_and_read_back_as_written() {
         let keys = KeyBindings::default();
-        for (action, _, written, _) in ACTIONS {
-            assert_eq!(keys.rival(*action), None);
+        for ActionInfo { action, default_keys: written, .. } in ACTIONS {
+            assert_eq!(keys.conflict(*action), None);
             assert_eq!(keys.all(*action).map(String::from).collect::<Vec<_>>().join(" "), *written);
         }
     }

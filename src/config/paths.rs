@@ -11,10 +11,14 @@ use crate::sys;
 /// A socket's path may have 103 bytes on macOS, and the longest name in the directory has 14.
 const MAX_SOCKET_DIR: usize = 88;
 
+/// The files and directories of one installation.
 #[derive(Clone, Debug)]
 pub struct Paths {
+    /// The settings file, which need not exist.
     pub config: PathBuf,
+    /// The private directory of the database, the log and the jobs' folders.
     pub state: PathBuf,
+    /// The private directory of the sockets. It is under /tmp if `state` has too long a path.
     pub sockets: PathBuf,
 }
 
@@ -34,6 +38,7 @@ impl Paths {
         Self::at(config.join("config.toml"), &state)
     }
 
+    /// Uses these places, and creates the directories if need be.
     pub fn at(config: PathBuf, state: &Path) -> Result<Self> {
         let unusable = |dir: &Path| format!("cannot use {} (ROOST_HOME moves it)", dir.display());
         let state = (state.canonicalize())
@@ -50,18 +55,22 @@ impl Paths {
         Ok(Self { config, state, sockets })
     }
 
+    /// Where the supervisor listens.
     pub fn socket(&self) -> PathBuf {
         self.sockets.join("supervisor")
     }
 
+    /// Held by the supervisor while it runs, so that there is only one.
     pub fn lock(&self) -> PathBuf {
         self.state.join("supervisor.lock")
     }
 
+    /// The log that every process of roost appends to.
     pub fn log(&self) -> PathBuf {
         self.state.join("supervisor.log")
     }
 
+    /// The SQLite store.
     pub fn database(&self) -> PathBuf {
         self.state.join("roost.db")
     }
@@ -76,10 +85,12 @@ impl Paths {
         self.state.join("view.json")
     }
 
+    /// The directory that holds the jobs' worktrees.
     pub fn worktrees(&self) -> PathBuf {
         self.state.join("worktrees")
     }
 
+    /// The directory that holds a folder for each job.
     pub fn jobs(&self) -> PathBuf {
         self.state.join("jobs")
     }
@@ -89,6 +100,7 @@ impl Paths {
         self.state.join("reserve")
     }
 
+    /// Where one job's files are.
     pub fn job(&self, id: JobId) -> JobPaths {
         let id = id.to_string();
         JobPaths { dir: self.jobs().join(&id), socket: self.sockets.join(id) }
@@ -98,11 +110,14 @@ impl Paths {
 /// A job's folder, which its host writes.
 #[derive(Clone, Debug)]
 pub struct JobPaths {
+    /// The folder itself.
     pub dir: PathBuf,
+    /// Where the job's host listens.
     pub socket: PathBuf,
 }
 
 impl JobPaths {
+    /// Held by the job's host while it runs.
     pub fn lock(&self) -> PathBuf {
         self.dir.join("lock")
     }
@@ -112,10 +127,12 @@ impl JobPaths {
         self.dir.join("worker.json")
     }
 
+    /// How the last worker ended.
     pub fn exit(&self) -> PathBuf {
         self.dir.join("exit.json")
     }
 
+    /// The last worker's final screen.
     pub fn screen(&self) -> PathBuf {
         self.dir.join("screen.txt")
     }
@@ -125,6 +142,7 @@ impl JobPaths {
         self.dir.join("transcripts")
     }
 
+    /// One numbered file of the output that has scrolled off the screen.
     pub fn history(&self, segment: u64) -> PathBuf {
         self.dir.join(format!("history.{segment}"))
     }
@@ -146,7 +164,7 @@ impl JobPaths {
 }
 
 /// A path with the home directory as `~`, harmless to show.
-pub fn tilde(path: &Path, home: Option<&Path>) -> String {
+pub(crate) fn tilde(path: &Path, home: Option<&Path>) -> String {
     match home.filter(|home| home.parent().is_some()).and_then(|home| path.strip_prefix(home).ok())
     {
         Some(rest) if rest.as_os_str().is_empty() => "~".into(),
@@ -156,7 +174,7 @@ pub fn tilde(path: &Path, home: Option<&Path>) -> String {
 }
 
 /// The reverse of [`tilde`].
-pub fn untilde(path: &str, home: Option<&Path>) -> PathBuf {
+pub(crate) fn untilde(path: &str, home: Option<&Path>) -> PathBuf {
     match (home, path.strip_prefix('~')) {
         (Some(home), Some("")) => home.into(),
         (Some(home), Some(rest)) if rest.starts_with('/') => home.join(&rest[1..]),

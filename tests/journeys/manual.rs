@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::{Command, CommandFactory};
 use roost::cli::Cli;
-use roost::config::{ACTIONS, Config};
+use roost::config::{ACTIONS, ActionInfo, Config};
 
 use crate::support::Home;
 
@@ -89,7 +89,7 @@ fn the_table_of_keys_is_current() {
     const HEAD: &str = "| Key | Action | What it does |\n|---|---|---|\n";
     let page = file("docs/view.md");
     let (before, rest) = page.split_once(HEAD).unwrap();
-    let row = |(_, name, keys, help): &(_, &str, &str, &str)| {
+    let row = |ActionInfo { name, default_keys: keys, help, .. }: &ActionInfo| {
         format!("| `{}` | `{name}` | {help} |\n", keys.replace(' ', "`, `"))
     };
     let table: String = ACTIONS.iter().map(row).collect();

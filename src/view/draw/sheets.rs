@@ -49,7 +49,7 @@ pub fn help(app: &App, scroll: usize, area: Rect, buffer: &mut Buffer) {
     const KEYS: usize = 10;
     let columns = (area.width / COLUMN).clamp(1, 2);
     let width = usize::from(area.width / columns).min(72);
-    let entries = ACTIONS.iter().map(|(action, _, _, help)| {
+    let entries = ACTIONS.iter().map(|crate::config::ActionInfo { action, help, .. }| {
         let key = text::pad(&app.config.keys.key(*action).to_string(), KEYS);
         let rows = wrap(help, width.saturating_sub(KEYS + 1)).into_iter();
         let keys = [key].into_iter().chain(std::iter::repeat(" ".repeat(KEYS)));

@@ -1,0 +1,109 @@
+//! What keys can be bound to, and the bindings in force. The settings, the view's help and the
+//! table in docs/view.md all come from the one list here.
+
+use serde::Deserialize;
+
+use super::Key;
+
+/// One line of the list of actions.
+pub struct ActionInfo {
+    pub(crate) action: KeyAction,
+    /// Its name in the `[keys]` table of the settings.
+    pub name: &'static str,
+    /// The keys that it has unless the settings give another, separated by spaces.
+    pub default_keys: &'static str,
+    /// What it does, as the help words it.
+    pub help: &'static str,
+}
+
+macro_rules! actions {
+    ($($action:ident $name:literal $keys:literal $help:literal)*) => {
+        /// Something that a key does.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+        pub(crate) enum KeyAction {
+            $(#[serde(rename = $name)] $action,)*
+        }
+
+        /// Every action, in the order of the help.
+        pub const ACTIONS: &[ActionInfo] =
+            &[$(ActionInfo {
+            action: KeyAction::$action,
+            name: $name,
+            default_keys: $keys,
+            help: $help,
+        },)*];
+    };
+}
+
+actions! {
+    Open "open" "enter" "Open the job, or send what is typed"
+    Detach "detach" "ctrl+z" "Come back from an open job"
+    Peek "peek" "space" "Peek and reply"
+    SendNow "send_now" "alt+enter" "Interrupt the turn and send the reply"
+    Next "next" "tab" "Go to the next job that needs input"
+    Up "up" "up" "Move up"
+    Down "down" "down" "Move down"
+    PageUp "page_up" "pgup" "Move or scroll a page up"
+    PageDown "page_down" "pgdn" "Move or scroll a page down"
+    Fold "fold" "left" "Fold the group; in a peek, the previous tab"
+    Unfold "unfold" "right" "Unfold the group; in a peek, the next tab"
+    Interrupt "interrupt" "ctrl+k" "Interrupt the turn"
+    Stop "stop" "ctrl+x" "Stop; again within 2 s to remove"
+    Pin "pin" "ctrl+t" "Pin or unpin"
+    Rename "rename" "ctrl+r" "Rename"
+    Archive "archive" "ctrl+a" "Archive or unarchive"
+    Dismiss "dismiss" "ctrl+d" "Mark a question done, or discard a draft"
+    Withdraw "withdraw" "ctrl+w" "In a peek, take back the last unsent reply"
+    Resend "resend" "ctrl+y" "In a peek, resend held and uncertain replies"
+    Find "find" "ctrl+f" "Find"
+    Group "group" "ctrl+s" "Group by state or by directory"
+    Project "project" "ctrl+l" "Show only this project, or all"
+    Options "options" "ctrl+o" "Agent, model, directory, worktree of new jobs"
+    Follow "follow" "ctrl+b" "Follow Claude Code's background chats"
+    Newline "newline" "ctrl+j shift+enter" "New line"
+    Editor "editor" "ctrl+g" "Write in $VISUAL or $EDITOR"
+    Older "older" "ctrl+p" "Recall an earlier prompt"
+    Newer "newer" "ctrl+n" "Recall a later prompt"
+    Help "help" "?" "This help"
+    Back "back" "esc ctrl+c" "Go back, then quit; jobs go on"
+}
+
+/// The keys in force.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct KeyBindings(Vec<(KeyAction, Key)>);
+
+impl Default for KeyBindings {
+    fn default() -> Self {
+        let defaults = ACTIONS.iter().flat_map(|info| {
+            info.default_keys.split(' ').filter_map(|key| Some((info.action, key.parse().ok()?)))
+        });
+        Self(defaults.collect())
+    }
+}
+
+impl KeyBindings {
+    pub(super) fn rebind(&mut self, action: KeyAction, key: Key) {
+        self.0.retain(|(bound, _)| *bound != action);
+        self.0.insert(self.0.partition_point(|(bound, _)| *bound < action), (action, key));
+    }
+
+    /// The name of another action that has the same key.
+    pub(super) fn conflict(&self, action: KeyAction) -> Option<&'static str> {
+        let key = self.key(action);
+        let (other_action, _) =
+            self.0.iter().find(|(other, bound)| *other != action && *bound == key)?;
+        ACTIONS.iter().find(|info| info.action == *other_action).map(|info| info.name)
+    }
+
+    pub(crate) fn action(&self, key: Key) -> Option<KeyAction> {
+        self.0.iter().find(|(_, bound)| *bound == key).map(|(action, _)| *action)
+    }
+
+    pub(super) fn all(&self, action: KeyAction) -> impl Iterator<Item = Key> {
+        self.0.iter().filter(move |(bound, _)| *bound == action).map(|(_, key)| *key)
+    }
+
+    pub(crate) fn key(&self, action: KeyAction) -> Key {
+        self.all(action).next().expect("every action has a key")
+    }
+}
