@@ -5,7 +5,7 @@
 
 pub mod cli;
 
-pub mod view;
+mod view;
 
 mod client;
 

@@ -12,4 +12,4 @@ pub(crate) mod supervisor;
 
 pub(crate) use self::error::{ClientError, unexpected};
 pub(crate) use self::requests::{Client, Done};
-pub(crate) use self::screen::watch_screen;
+pub(crate) use self::screen::{WatchedScreen, watch_screen};

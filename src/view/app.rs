@@ -1,492 +1,757 @@
-//! The view's state, and how news changes it. No I/O: what is to be done goes into `commands`.
+//! The view's state. It owns the components, and routes events, actions and drawing to them.
+//!
+//! Nothing here does I/O or reads the clock. The driver calls [`App::update`] for each event, then
+//! [`App::prepare_frame`], carries out each effect from [`App::next_effect`], and calls
+//! [`App::draw`].
 
-use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use ratatui::text::Line;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Position;
+use ratatui::style::{Color, Style};
 
-use super::editor::Editor;
-use super::layout::Areas;
-use super::list::{Choices, Item, List};
-use super::options::{Form, NextJob};
-use super::peek::{Peek, Tab};
+use super::actions::{
+    Action, ActionInputs, ActionTable, Direction, FormAction, FormOutcome, KeyUse,
+};
+use super::chat_picker::ChatPicker;
+use super::drafts::Drafts;
+use super::draw::{DrawContext, indent};
+use super::empty_list::EmptyReason;
+use super::event::{ConnectionState, LatestRequest, RequestKind, ViewEffect, ViewEvent};
+use super::footer::{Confirmation, Footer};
+use super::header::Header;
+use super::help::Help;
+use super::history::History;
+use super::job_list::{Clicked, JobList, ListSettings};
+use super::layout::{Areas, Body};
+use super::options::OptionsForm;
+use super::peek::Peek;
+use super::preview::Preview;
+use super::rename::RenameForm;
+use super::search::Search;
+use super::task_box::TaskBox;
+use super::text_box::TextBox;
 use super::theme::Theme;
-use crate::agents::chats::Listed;
+use crate::client::Done;
 use crate::client::console::ConsoleEvent;
-use crate::client::dispatch::Plan;
-use crate::config::Config;
-use crate::job::{Event, JobId, Row, RowState, Size};
+use crate::config::{Config, Key, KeyAction};
+use crate::job::{Ability, Event, JobId, Row, RowState, Size};
 use crate::lifecycle::{JobAction, Now};
-use crate::protocol::client::{Detail, Hit};
-use crate::worktree::DiffLine;
+use crate::protocol::client::Detail;
+use crate::terminal::keys::Mouse;
 
-/// How long a remark stays, unless a key comes first. An error stays until one does.
-const REMARK: Duration = Duration::from_secs(6);
+/// How many rows one notch of the mouse wheel scrolls.
+const WHEEL_ROWS: isize = 3;
 
-/// A window this tall can spare a row between groups.
-const AIRY_ROWS: u16 = 20;
-
-/// One step of the spinner.
-pub const SPIN: Duration = Duration::from_millis(125);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Link {
-    Connecting,
-    Up,
-    Lost,
-    /// It was stopped on purpose, or cannot start, and is left alone until the user acts.
-    Stopped,
-}
-
-/// What a request was for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    /// Its text goes back in the box if it fails.
-    Dispatch(String),
-    Reply(JobId, String),
-    /// The new row is selected, as after a dispatch.
-    Follow,
-    /// Its text goes in the box if it succeeds.
-    Withdraw(JobId, String),
-    /// Says this, before the supervisor's own remark.
-    Say(String),
-    Quiet,
-}
-
-pub enum Message {
-    ConsoleEvent(ConsoleEvent),
-    Link(Link),
-    Rows(Vec<Row>),
-    Listed,
-    Changed(Arc<Row>),
-    Removed(JobId),
-    Event(Arc<Event>, bool),
-    Answered(Purpose, Result<(Arc<Row>, String), String>),
-    Detail(Option<Box<Detail>>),
-    Hits(String, Result<Vec<Hit>, String>),
-    Picture(JobId, Vec<Line<'static>>),
-    Diff(JobId, Result<Vec<(DiffLine, String)>, String>),
-    Prompts(Vec<String>),
-    Directories(Vec<String>),
-    Chats(Vec<Listed>),
-    Edited(String),
-    /// New settings, and the agent that they make the default.
-    Settings(Box<Config>, Option<String>),
-    Problem(String),
-    Tick,
-}
-
-#[derive(Debug)]
-pub enum Command {
-    Act(JobId, JobAction, Purpose),
-    Dispatch(Box<Plan>, Purpose),
-    Open(Arc<Row>, JobAction),
-    Show(JobId),
-    Search(String),
-    Diff(JobId),
-    /// Lists the directories that a half-typed path could become.
-    Directories(String),
-    CheckDirectory(PathBuf),
-    ListChats,
-    Follow(Listed),
-    Edit(String),
-    Notify {
-        title: String,
-        text: String,
-    },
-    Remember(Choices),
-    Reconnect,
-    Quit,
-}
-
-pub enum Mode {
+/// Which component has the keyboard. One that lives only while it does is held here.
+pub(super) enum Mode {
     List,
     Peek(Box<Peek>),
-    Find,
-    Rename(JobId, Box<Editor>),
-    Options(Box<Form>),
-    /// The chats that could be followed, once known, and the selected line. The first means all.
-    Follow(Option<Vec<Listed>>, usize),
-    Help(usize),
+    Search,
+    Rename(Box<RenameForm>),
+    Options(Box<OptionsForm>),
+    ChatPicker(ChatPicker),
+    Help(Help),
 }
 
-/// What the same key will do if it is pressed again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Armed {
-    Start(JobId),
-    Remove(JobId, Instant),
-    Quit,
+/// What the view learns of its surroundings when it starts.
+pub(super) struct Startup {
+    pub(super) cwd: PathBuf,
+    /// The checkout that `cwd` is in.
+    pub(super) project: PathBuf,
+    pub(super) home: Option<PathBuf>,
+    /// The shell that runs a `!` command.
+    pub(super) shell: String,
+    pub(super) list_settings: ListSettings,
+    pub(super) theme: Theme,
+    pub(super) size: Size,
 }
 
-pub struct Notice {
-    pub text: String,
-    pub is_error: bool,
-    pub until: Option<Instant>,
+pub(super) struct App {
+    config: Config,
+    home: Option<PathBuf>,
+    theme: Theme,
+    size: Size,
+    now: Now,
+    connection: ConnectionState,
+    /// Whether the terminal's window has the focus.
+    is_focused: bool,
+
+    mode: Mode,
+    list: JobList,
+    preview: Preview,
+    task_box: TaskBox,
+    drafts: Drafts,
+    history: History,
+    search: Search,
+    footer: Footer,
+
+    /// Loads the peek's content. It is kept here because a request can outlive its peek.
+    detail_request: LatestRequest,
+    effects: Vec<ViewEffect>,
 }
 
-/// A half-written reply.
-#[derive(Default)]
-pub struct Draft {
-    pub editor: Editor,
-    /// The dialog that was on show when it was begun. A digit answers that one or none.
-    pub dialog: Option<String>,
-    pub secret: bool,
-}
-
-/// A request of which one runs at a time, and only the newest waits.
-#[derive(Default)]
-struct Latest {
-    running: bool,
-    wanted: bool,
-}
-
-impl Latest {
-    fn start(&mut self) -> bool {
-        let start = self.wanted && !self.running;
-        (self.running, self.wanted) = (self.running || start, self.wanted && !start);
-        start
-    }
-}
-
-pub struct App {
-    pub config: Config,
-    pub home: Option<PathBuf>,
-    pub shell: String,
-    pub theme: Theme,
-    pub size: Size,
-    pub now: Now,
-    pub link: Link,
-    pub list: List,
-    pub mode: Mode,
-    pub next: NextJob,
-    pub task: Editor,
-    pub query: Editor,
-    /// Whether the query has changed since its last hits.
-    pub reworded: bool,
-    pub drafts: HashMap<JobId, Draft>,
-    /// Earlier prompts, newest first, and which is in the box.
-    pub prompts: Vec<String>,
-    pub recalled: Option<usize>,
-    pub notice: Option<Notice>,
-    pub armed: Option<Armed>,
-    pub picture: Option<(JobId, Vec<Line<'static>>)>,
-    pub focused: bool,
-    pub commands: Vec<Command>,
-    /// The jobs of a list that is still arriving.
-    listing: Option<HashSet<JobId>>,
-    showing: Latest,
-    searching: Latest,
-}
-
+// What the driver calls.
 impl App {
-    pub fn new(list: List, cwd: PathBuf, size: Size, now: Now) -> Self {
+    pub(super) fn new(startup: Startup, now: Now) -> Self {
         Self {
             config: Config::default(),
-            home: None,
-            shell: "/bin/sh".into(),
-            theme: Theme::default(),
-            size,
+            home: startup.home,
+            theme: startup.theme,
+            size: startup.size,
             now,
-            link: Link::Connecting,
-            list,
+            connection: ConnectionState::Connecting,
+            is_focused: true,
             mode: Mode::List,
-            next: NextJob { cwd, ..NextJob::default() },
-            task: Editor::default(),
-            query: Editor::default(),
-            reworded: false,
-            drafts: HashMap::new(),
-            prompts: Vec::new(),
-            recalled: None,
-            notice: None,
-            armed: None,
-            picture: None,
-            focused: true,
-            commands: Vec::new(),
-            listing: None,
-            showing: Latest::default(),
-            searching: Latest::default(),
+            list: JobList::new(startup.list_settings, startup.project),
+            preview: Preview::default(),
+            task_box: TaskBox::new(startup.cwd, startup.shell),
+            drafts: Drafts::default(),
+            history: History::default(),
+            search: Search::default(),
+            footer: Footer::default(),
+            detail_request: LatestRequest::default(),
+            effects: Vec::new(),
         }
     }
 
-    pub fn say(&mut self, text: impl Into<String>) {
-        self.notice = Some(Notice {
-            text: text.into(),
-            is_error: false,
-            until: Some(self.now.steady + REMARK),
-        });
-    }
-
-    pub fn complain(&mut self, text: impl Into<String>) {
-        self.notice = Some(Notice { text: text.into(), is_error: true, until: None });
-    }
-
-    pub fn peek(&self) -> Option<&Peek> {
-        if let Mode::Peek(peek) = &self.mode { Some(peek) } else { None }
-    }
-
-    fn peek_at(&mut self, job: JobId) -> Option<&mut Peek> {
-        if let Mode::Peek(peek) = &mut self.mode {
-            Some(&mut **peek).filter(|p| p.job == job)
-        } else {
-            None
-        }
-    }
-
-    /// The job that keys act on: the one in the peek, or else the selected one.
-    pub fn subject(&self) -> Option<Arc<Row>> {
-        self.peek().map_or(self.list.selected(), |peek| self.list.get(peek.job)).cloned()
-    }
-
-    pub fn open_peek(&mut self, row: &Row) {
-        self.mode = Mode::Peek(Box::new(Peek::new(row)));
-        self.showing.wanted = true;
-        if row.followed && row.dialog.is_some() {
-            self.commands.push(Command::Act(row.id, JobAction::Prepare, Purpose::Quiet));
-        }
-    }
-
-    pub fn search(&mut self) {
-        self.searching.wanted = !self.query.is_empty();
-        if self.query.is_empty() {
-            self.list.set_hits(None);
-        }
-    }
-
-    pub fn update(&mut self, message: Message, now: Now) {
+    pub(super) fn update(&mut self, event: ViewEvent, now: Now) {
         self.now = now;
-        match message {
-            Message::ConsoleEvent(sensed) => {
-                self.lay_out();
-                self.sense(sensed);
+        match event {
+            ViewEvent::Console(event) => self.on_console(event),
+            ViewEvent::Connection(state) => {
+                self.connection = state;
+                self.list.abandon_listing();
             }
-            Message::Link(link) => (self.link, self.listing) = (link, None),
-            Message::Rows(rows) => {
-                self.listing.get_or_insert_default().extend(rows.iter().map(|row| row.id));
-                rows.into_iter().for_each(|row| self.list.put(row.into()));
-                self.link = Link::Up;
+            ViewEvent::Rows(rows) => {
+                self.connection = ConnectionState::Connected;
+                self.list.add_to_listing(rows);
             }
-            Message::Listed => {
-                let listed = self.listing.take().unwrap_or_default();
-                self.list.retain(|id| listed.contains(&id));
-                (self.link, self.showing.wanted) = (Link::Up, true);
+            ViewEvent::Listed => {
+                self.connection = ConnectionState::Connected;
+                self.list.finish_listing();
+                self.detail_request.set_wanted(true);
             }
-            Message::Changed(row) => self.changed(row),
-            Message::Removed(id) => {
-                self.list.retain(|other| other != id);
-                // A reply that was being written is kept where it can be recalled.
-                let draft = self.drafts.remove(&id).filter(|draft| !draft.secret);
-                self.remember(draft.map(|draft| draft.editor.text()).unwrap_or_default());
+            ViewEvent::Changed(row) => self.on_row_changed(row),
+            ViewEvent::Removed(job) => {
+                self.list.remove(job);
+                // A half-written reply is kept where it can be recalled.
+                self.history.add(self.drafts.remove(job).unwrap_or_default());
             }
-            Message::Event(event, watched) => self.event(&event, watched),
-            Message::Answered(purpose, result) => self.answered(purpose, result),
-            Message::Detail(detail) => self.detail(detail),
-            Message::Hits(query, hits) => {
-                self.searching.running = false;
-                match hits {
-                    _ if query != self.query.text() => {}
-                    Ok(hits) => {
-                        // While the words are being typed, the best match is the one to act on.
-                        let best = hits.first().filter(|_| std::mem::take(&mut self.reworded));
-                        best.inspect(|best| self.list.select(best.id));
-                        self.list.set_hits(Some(
-                            hits.into_iter().map(|hit| (hit.id, hit.excerpt)).collect(),
-                        ));
-                    }
-                    Err(why) => self.complain(why),
+            ViewEvent::JobEvent { event, watched } => {
+                if !watched {
+                    self.notify(&event);
                 }
             }
-            Message::Picture(job, lines) => self.picture = Some((job, lines)),
-            Message::Diff(job, diff) => {
-                self.peek_at(job).into_iter().for_each(|peek| peek.diff = Some(diff.clone()))
-            }
-            Message::Prompts(mut prompts) => {
-                prompts.retain(|prompt| !self.prompts.contains(prompt));
-                self.prompts.extend(prompts);
-            }
-            Message::Directories(found) => self.offer_directories(found),
-            Message::Chats(chats) => {
-                if let Mode::Follow(known, _) = &mut self.mode {
-                    *known = Some(chats);
+            ViewEvent::Response { to, result: Ok(done) } => self.on_success(to, *done),
+            ViewEvent::Response { to, result: Err(why) } => self.on_failure(to, why),
+            ViewEvent::Detail(detail) => {
+                self.detail_request.finish();
+                if let Some(detail) = detail {
+                    self.on_detail(detail);
                 }
             }
-            Message::Edited(text) => self.edit(|editor| *editor = Editor::with(&text)),
-            Message::Settings(config, agent) => {
-                if self.next.agent.is_none() || config.default_agent != self.config.default_agent {
-                    self.next.agent = agent;
+            ViewEvent::Hits { query, hits } => {
+                if let Err(why) = self.search.on_hits(&query, hits, &mut self.list) {
+                    self.footer.show_error(why);
                 }
-                if config.worktree != self.config.worktree {
-                    self.next.worktree = config.worktree;
+            }
+            ViewEvent::Screen(screen) => self.preview.set(screen),
+            ViewEvent::Diff(job, diff) => {
+                if let Some(peek) = self.peek_of(job) {
+                    peek.set_diff(diff);
                 }
+            }
+            ViewEvent::Prompts(prompts) => self.history.add_older(prompts),
+            ViewEvent::Directories(found) => {
+                if let Mode::Options(form) = &mut self.mode {
+                    form.add_directories(found);
+                }
+            }
+            ViewEvent::Chats(chats) => {
+                if let Mode::ChatPicker(picker) = &mut self.mode {
+                    picker.set_chats(chats);
+                }
+            }
+            ViewEvent::Edited(text) => self.edit(|text_box| *text_box = TextBox::with(&text)),
+            ViewEvent::Settings { config, default_agent } => {
+                self.task_box.on_settings(&self.config, &config, default_agent);
                 self.config = *config;
             }
-            Message::Problem(why) => {
-                if matches!(self.mode, Mode::Follow(None, _)) {
+            ViewEvent::Error(why) => {
+                if matches!(&self.mode, Mode::ChatPicker(picker) if picker.is_loading()) {
                     self.mode = Mode::List;
                 }
-                self.complain(why);
+                self.footer.show_error(why);
             }
-            Message::Tick => {}
+            ViewEvent::Tick => {}
         }
     }
 
-    fn changed(&mut self, row: Arc<Row>) {
-        // What was typed for a password prompt must not be shown, or sent to anything else.
-        if self.drafts.get(&row.id).is_some_and(|draft| draft.secret && !row.secret) {
-            self.drafts.remove(&row.id);
+    /// Lays the view out and starts the requests that are due. Keys that arrive within one frame
+    /// therefore cause one search.
+    pub(super) fn prepare_frame(&mut self) {
+        self.lay_out();
+        if self.connection != ConnectionState::Connected {
+            return;
         }
-        let old = self.list.get(row.id);
-        if old.is_none_or(|old| {
-            (old.state, &old.name, old.archived) != (row.state, &row.name, row.archived)
-        }) {
-            self.search();
+        if let Some(job) = self.peeked_job()
+            && self.detail_request.try_start()
+        {
+            self.effects.push(ViewEffect::LoadDetail(job));
         }
-        if let Some(peek) = self.peek_at(row.id) {
-            let wants_diff = peek.tab == Tab::Diff && row.settled;
-            self.commands.extend(wants_diff.then_some(Command::Diff(row.id)));
-            self.showing.wanted = true;
+        self.effects.extend(self.search.start_request());
+    }
+
+    pub(super) fn has_effects(&self) -> bool {
+        !self.effects.is_empty()
+    }
+
+    /// Takes the oldest effect that has not been carried out.
+    pub(super) fn next_effect(&mut self) -> Option<ViewEffect> {
+        self.has_effects().then(|| self.effects.remove(0))
+    }
+
+    pub(super) fn draw(&self, buffer: &mut Buffer) {
+        let areas = self.areas();
+        let context = DrawContext {
+            theme: self.theme,
+            keys: &self.config.keys,
+            home: self.home.as_deref(),
+            now: self.now.wall,
+        };
+        areas.draw_rule(buffer);
+        self.draw_body(&context, &areas, buffer);
+        let header = Header {
+            connection: self.connection,
+            list: &self.list,
+            search: &self.search,
+            next_job: self.task_box.next_job(),
+        };
+        header.draw(&context, &areas, buffer);
+        match &self.mode {
+            Mode::List => self.task_box.draw(&context, areas.input, buffer),
+            Mode::Peek(_) => {
+                if let Some(row) = self.current_job() {
+                    self.drafts.draw(row, &context, areas.input, buffer);
+                }
+            }
+            Mode::Search => self.search.draw(&context, areas.input, buffer),
+            Mode::Rename(form) => form.draw(&context, areas.input, buffer),
+            Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => {}
+        }
+        self.footer.draw(self.actions().hints(), &context, indent(areas.footer, 1), buffer);
+        if self.theme.no_colour() {
+            buffer.set_style(buffer.area, Style::new().fg(Color::Reset).bg(Color::Reset));
+        }
+    }
+
+    /// When the screen will next change by itself, for a spinner, an age or a notice.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        let height = self.areas().list.height.into();
+        let wait = self.list.time_to_next_change(height, self.now.wall, self.connection);
+        [wait.map(|wait| self.now.steady + wait), self.footer.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// The job whose screen is on show.
+    pub(super) fn previewed_job(&self) -> Option<&Arc<Row>> {
+        let is_shown = match &self.mode {
+            Mode::Peek(peek) => peek.shows_screen(),
+            _ => !self.areas().pane.is_empty(),
+        };
+        self.current_job().filter(|_| is_shown)
+    }
+
+    pub(super) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(super) fn size(&self) -> Size {
+        self.size
+    }
+
+    /// Whether there is an agent to give the next task to.
+    pub(super) fn has_agent(&self) -> bool {
+        self.task_box.next_job().agent.is_some()
+    }
+
+    pub(super) fn jobs_needing_input(&self) -> usize {
+        self.list.counts().needs_input
+    }
+
+    /// What each key does now.
+    pub(super) fn actions(&self) -> ActionTable<'_> {
+        ActionTable::new(&ActionInputs {
+            keys: &self.config.keys,
+            mode: &self.mode,
+            job: self.current_job(),
+            list: &self.list,
+            search: &self.search,
+            task_box: &self.task_box,
+            drafts: &self.drafts,
+        })
+    }
+}
+
+// Events from the supervisor.
+impl App {
+    fn on_row_changed(&mut self, row: Arc<Row>) {
+        self.drafts.on_row_changed(&row);
+        self.search.on_row_changed(&row, &mut self.list);
+        if let Some(peek) = self.peek_of(row.id) {
+            let reload = peek.on_row_changed(&row);
+            self.effects.extend(reload);
+            self.detail_request.set_wanted(true);
         }
         self.list.put(row);
     }
 
-    fn event(&mut self, event: &Event, watched: bool) {
-        let looking =
-            watched || self.focused && self.peek().is_some_and(|peek| peek.job == event.job);
-        if let Some(alert) = event.kind.alert().filter(|_| !looking) {
+    /// Alerts the user to an event, unless they are looking at its job.
+    fn notify(&mut self, event: &Event) {
+        let is_looking = self.is_focused && self.peeked_job() == Some(event.job);
+        if !is_looking && let Some(alert) = event.kind.alert() {
             let title = format!("{} {alert}", event.name);
-            self.commands.push(Command::Notify { title, text: event.text.clone() });
+            self.effects.push(ViewEffect::Notify { title, text: event.text.clone() });
         }
     }
 
-    fn detail(&mut self, detail: Option<Box<Detail>>) {
-        self.showing.running = false;
-        let (Some(detail), focused) = (detail, self.focused) else { return };
-        let (id, unseen) = (detail.row.id, detail.row.unread || !detail.unseen.is_empty());
-        if let Some(peek) = self.peek_at(id) {
-            peek.set_detail(detail);
-            if unseen && focused {
-                self.commands.push(Command::Act(id, JobAction::Seen, Purpose::Quiet));
-            }
+    fn on_detail(&mut self, detail: Box<Detail>) {
+        let job = detail.row.id;
+        let has_news = detail.row.unread || !detail.unseen.is_empty();
+        let Some(peek) = self.peek_of(job) else { return };
+        peek.set_detail(detail);
+        if has_news && self.is_focused {
+            self.effects.push(ViewEffect::act_silently(job, JobAction::Seen));
         }
     }
 
-    pub fn refocus(&mut self, focused: bool) {
-        (self.focused, self.showing.wanted) = (focused, focused);
-    }
-
-    fn answered(&mut self, purpose: Purpose, result: Result<(Arc<Row>, String), String>) {
-        let restore = |editor: &mut Editor, text: &str| {
-            let since = editor.take();
-            *editor =
-                Editor::with(&[text, if since.is_empty() { "" } else { "\n" }, &since].concat());
-        };
-        match (purpose, result) {
-            (Purpose::Quiet, _) => {}
-            (Purpose::Dispatch(_) | Purpose::Follow, Ok((row, _))) => {
+    fn on_success(&mut self, request: RequestKind, Done { row, remark }: Done) {
+        match request {
+            RequestKind::Dispatch { .. } | RequestKind::Follow => {
                 if matches!(self.mode, Mode::List) {
                     self.list.select(row.id);
                 }
+                // The subscription may already have brought a newer row.
                 if self.list.get(row.id).is_none() {
-                    self.list.put(row);
+                    self.list.put(row.into());
                 }
             }
-            (Purpose::Reply(..), Ok((row, remark))) => self.say(match row.wait_reason {
-                Some(reason) => format!("stored · waiting for {}", reason.description()),
-                None => remark,
-            }),
-            (Purpose::Withdraw(job, text), Ok(_)) => {
-                restore(&mut self.drafts.entry(job).or_default().editor, &text)
+            RequestKind::Reply { .. } => {
+                let notice = match row.wait_reason {
+                    Some(reason) => format!("stored · waiting for {}", reason.description()),
+                    None => remark,
+                };
+                self.footer.show(notice, self.now.steady);
             }
-            (Purpose::Say(said), Ok((_, remark))) => {
-                let parts: Vec<_> =
-                    [said, remark].into_iter().filter(|part| !part.is_empty()).collect();
-                // The first press of the stop key has said what the second would do.
-                if !parts.is_empty() && self.armed.is_none() {
-                    self.say(parts.join(" · "));
-                }
+            RequestKind::Withdraw { job, text } => self.drafts.restore(job, &text),
+            RequestKind::Plain { notice } => {
+                self.footer.show_result(notice, remark, self.now.steady)
             }
-            (purpose, Err(why)) => {
-                match purpose {
-                    Purpose::Dispatch(text) => restore(&mut self.task, &text),
-                    Purpose::Reply(job, text) => {
-                        restore(&mut self.drafts.entry(job).or_default().editor, &text)
-                    }
-                    _ => {}
-                }
-                self.complain(why);
-            }
+            RequestKind::Silent => {}
         }
     }
 
-    /// Keeps a text among the prompts that can be recalled.
-    pub fn remember(&mut self, text: String) {
-        if !text.is_empty() {
-            self.prompts.retain(|known| *known != text);
-            self.prompts.insert(0, text);
+    fn on_failure(&mut self, request: RequestKind, why: String) {
+        match request {
+            RequestKind::Silent => return,
+            RequestKind::Dispatch { text } => self.task_box.text_box_mut().prepend(&text),
+            RequestKind::Reply { job, text } => self.drafts.restore(job, &text),
+            RequestKind::Follow | RequestKind::Withdraw { .. } | RequestKind::Plain { .. } => {}
         }
-        self.recalled = None;
+        self.footer.show_error(why);
     }
+}
 
-    /// Call it before each frame. Keys that share a frame share a search.
-    pub fn settle(&mut self) {
+// Keys and the mouse.
+impl App {
+    fn on_console(&mut self, event: ConsoleEvent) {
+        // An earlier event of this frame may have moved what this one acts on.
         self.lay_out();
-        if self.link != Link::Up {
+        match event {
+            ConsoleEvent::Key(key) => self.on_key(key),
+            ConsoleEvent::Paste(paste) => self.edit(|text_box| text_box.paste(&paste)),
+            ConsoleEvent::Mouse { kind, col, row } => self.on_mouse(kind, Position::new(col, row)),
+            ConsoleEvent::Focus(is_focused) => {
+                self.is_focused = is_focused;
+                // Loading the peek again marks what arrived meanwhile as seen.
+                self.detail_request.set_wanted(is_focused);
+            }
+            ConsoleEvent::Resized(size) => self.size = size,
+            ConsoleEvent::Profile(profile) => {
+                self.theme = Theme::new(&profile, self.theme.no_colour())
+            }
+            ConsoleEvent::Hangup => self.effects.push(ViewEffect::Quit),
+        }
+    }
+
+    fn on_key(&mut self, key: Key) {
+        let pending = self.footer.clear();
+        if self.connection == ConnectionState::Stopped
+            && self.config.keys.action(key) != Some(KeyAction::Back)
+        {
+            self.connection = ConnectionState::Reconnecting;
+            self.effects.push(ViewEffect::Reconnect);
+        }
+        match self.actions().key_use(key) {
+            KeyUse::Action(action) => self.perform(action, pending),
+            // Any key that does not scroll the help closes it.
+            KeyUse::Text | KeyUse::Nothing if matches!(self.mode, Mode::Help(_)) => {
+                self.mode = Mode::List
+            }
+            KeyUse::Text => self.edit(|text_box| text_box.on_key(key)),
+            KeyUse::Nothing => {}
+        }
+    }
+
+    /// `pending` is what the key before this one asked to have confirmed.
+    fn perform(&mut self, action: Action, pending: Option<Confirmation>) {
+        match action {
+            Action::Dispatch => match self.task_box.dispatch(&self.config, &mut self.history) {
+                Ok(effect) => self.effects.push(effect),
+                Err(why) => self.footer.show_error(why),
+            },
+            Action::SendReply(row, timing) => {
+                match self.drafts.send(&row, timing, &mut self.history) {
+                    Ok(effect) => self.effects.push(effect),
+                    Err(why) => self.footer.show_error(why),
+                }
+            }
+            Action::Open(row) => self.open(row, pending),
+            Action::Peek(row) => self.open_peek(&row),
+            Action::ClosePeek => self.mode = Mode::List,
+            Action::TurnTab(row, direction) => {
+                if let Mode::Peek(peek) = &mut self.mode {
+                    self.effects.extend(peek.turn_tab(&row, direction));
+                }
+            }
+            Action::GoToNextNeedingInput => self.go_to_next_needing_input(),
+            Action::StopOrRemove(row) => self.stop_or_remove(&row, pending),
+            Action::Rename(row) => self.mode = Mode::Rename(Box::new(RenameForm::new(&row))),
+            Action::Withdraw { job, reply, text } => {
+                let kind = RequestKind::Withdraw { job, text };
+                self.effects.push(ViewEffect::Act {
+                    job,
+                    action: JobAction::Withdraw(reply),
+                    kind,
+                });
+            }
+            Action::Request { job, action, notice } => {
+                self.effects.push(ViewEffect::act_with_notice(job, action, notice))
+            }
+            Action::Move(direction) => self.move_line(direction),
+            Action::Page(direction) => self.scroll(direction.sign() * self.areas().page_rows()),
+            Action::Fold => self.effects.push(self.list.fold_selected(true)),
+            Action::Unfold => self.effects.push(self.list.fold_selected(false)),
+            Action::ToggleGrouping => self.effects.push(self.list.toggle_grouping()),
+            Action::ToggleProjectOnly => self.effects.push(self.list.toggle_project_only()),
+            Action::OpenSearch => self.mode = Mode::Search,
+            Action::OpenOptions => {
+                let form = OptionsForm::new(
+                    self.task_box.next_job(),
+                    self.home.clone(),
+                    &self.config,
+                    &self.list,
+                );
+                self.mode = Mode::Options(Box::new(form));
+            }
+            Action::OpenChatPicker => {
+                self.mode = Mode::ChatPicker(ChatPicker::default());
+                self.effects.push(ViewEffect::ListChats);
+            }
+            Action::OpenHelp => {
+                self.mode = Mode::Help(Help::new(self.actions().offered_bindings()))
+            }
+            Action::InsertNewline => self.edit(TextBox::insert_newline),
+            Action::RunEditor => self.effects.push(ViewEffect::RunEditor(self.typed_text())),
+            Action::Recall(direction) => {
+                let text = self.history.recall(direction, self.typed_text());
+                self.edit(|text_box| *text_box = TextBox::with(&text));
+            }
+            Action::ClearTask => {
+                self.history.add(self.task_box.text_box_mut().take());
+                let key = self.config.keys.key(KeyAction::Older);
+                self.footer.show(format!("cleared · {key} brings it back"), self.now.steady);
+            }
+            Action::ClearSearch => self.search.clear(&mut self.list),
+            Action::Quit => self.quit(pending),
+            Action::Form(action) => self.perform_in_form(action),
+        }
+    }
+
+    fn perform_in_form(&mut self, action: FormAction) {
+        let outcome = match &mut self.mode {
+            Mode::List | Mode::Peek(_) => return,
+            Mode::Search => self.search.perform(action, &mut self.list),
+            Mode::Rename(form) => form.perform(action, &mut self.effects),
+            Mode::Options(form) => form.perform(
+                action,
+                &self.config,
+                &self.list,
+                &mut self.task_box,
+                &mut self.effects,
+            ),
+            Mode::ChatPicker(picker) => picker.perform(action, &mut self.effects),
+            Mode::Help(help) => help.perform(action),
+        };
+        match outcome {
+            FormOutcome::StayOpen => {}
+            FormOutcome::Close => self.mode = Mode::List,
+            FormOutcome::Invalid(why) => self.footer.show_error(why),
+        }
+    }
+
+    fn on_mouse(&mut self, kind: Mouse, at: Position) {
+        let areas = self.areas();
+        let wheel = match kind {
+            Mouse::WheelUp => Some(-1),
+            Mouse::WheelDown => Some(1),
+            Mouse::Click => None,
+            Mouse::Other => return,
+        };
+        self.footer.clear();
+        let is_over_list = areas.list.contains(at);
+        let is_in_form = !matches!(self.mode, Mode::List | Mode::Peek(_) | Mode::Search);
+        if let Some(lines) = wheel {
+            if is_in_form {
+                self.perform_in_form(FormAction::Move(lines));
+            } else if is_over_list {
+                self.move_selection(lines);
+            } else {
+                self.scroll(lines * WHEEL_ROWS);
+            }
+        } else if !is_in_form {
+            self.on_click(at, &areas);
+        }
+    }
+
+    fn on_click(&mut self, at: Position, areas: &Areas) {
+        if areas.list.contains(at) {
+            match self.list.click(usize::from(at.y - areas.list.y)) {
+                Clicked::Header(save) => self.effects.push(save),
+                // A click never confirms, so only a key starts an ended job again.
+                Clicked::SelectedJob(row) => self.open(row, None),
+                Clicked::OtherJob => self.peek_at_selection(),
+                Clicked::Nothing => {}
+            }
+        } else if areas.pane.contains(at)
+            && self.peeked_job().is_none()
+            && let Some(row) = self.list.selected().cloned()
+        {
+            self.open_peek(&row);
+        }
+    }
+
+    fn open(&mut self, row: Arc<Row>, pending: Option<Confirmation>) {
+        if !row.can(Ability::StartAgain) {
+            self.effects.push(ViewEffect::Attach(row, JobAction::Open));
+        } else if pending == Some(Confirmation::StartAgain(row.id)) {
+            self.effects.push(ViewEffect::Attach(row, JobAction::Reopen));
+        } else {
+            self.footer.ask_to_start_again(&row);
+        }
+    }
+
+    fn stop_or_remove(&mut self, row: &Row, pending: Option<Confirmation>) {
+        if pending.is_some_and(|pending| pending.allows_removing(row.id, self.now.steady)) {
+            let notice = format!("removed {}", row.name);
+            self.effects.push(ViewEffect::act_with_notice(row.id, JobAction::Remove, notice));
             return;
         }
-        if let Some(job) = self.peek().map(|peek| peek.job).filter(|_| self.showing.start()) {
-            self.commands.push(Command::Show(job));
+        if row.can(Ability::Stop) {
+            self.effects.push(ViewEffect::act(row.id, JobAction::Stop));
         }
-        if self.searching.start() {
-            self.commands.push(Command::Search(self.query.text()));
+        self.footer.ask_to_remove(row, self.config.keys.key(KeyAction::Stop), self.now.steady);
+    }
+
+    /// A single key never quits over a reply that has not been sent.
+    fn quit(&mut self, pending: Option<Confirmation>) {
+        let unsent =
+            self.drafts.jobs().filter_map(|job| self.list.get(job)).map(|row| &row.name).min();
+        match unsent {
+            Some(name) if pending != Some(Confirmation::Quit) => {
+                self.footer.ask_to_quit(name, self.now.steady)
+            }
+            _ => self.effects.push(ViewEffect::Quit),
         }
     }
 
-    /// Derives what drawing and the next key need from what has changed.
-    fn lay_out(&mut self) {
-        self.notice.take_if(|notice| notice.until.is_some_and(|until| until <= self.now.steady));
-        if let Some(peeked) =
-            self.peek().map(|peek| peek.job).filter(|job| self.list.get(*job).is_none())
+    fn go_to_next_needing_input(&mut self) {
+        if let Some(row) = self.list.next_needing_input().cloned() {
+            self.list.select(row.id);
+            self.open_peek(&row);
+        } else if self.peeked_job().is_none()
+            && let Some(row) = self.list.selected().cloned()
+            && row.state == RowState::NeedsInput
         {
-            self.drafts.remove(&peeked);
+            self.open_peek(&row);
+        } else {
+            self.footer.show("nothing else needs you", self.now.steady);
+        }
+    }
+
+    fn open_peek(&mut self, row: &Row) {
+        self.mode = Mode::Peek(Box::new(Peek::new(row)));
+        self.detail_request.set_wanted(true);
+        // A followed chat's options can be read only once roost is attached to the chat.
+        if row.followed && row.can(Ability::Answer) {
+            self.effects.push(ViewEffect::act_silently(row.id, JobAction::Prepare));
+        }
+    }
+
+    /// Moves the text cursor if it has a line to go to, and otherwise the selection.
+    fn move_line(&mut self, direction: Direction) {
+        let mut has_moved = false;
+        if self.text_box().is_some_and(|text_box| !text_box.is_empty()) {
+            self.edit(|text_box| has_moved = text_box.move_line(direction));
+        }
+        if !has_moved {
+            self.move_selection(direction.sign());
+        }
+    }
+
+    fn move_selection(&mut self, lines: isize) {
+        self.list.move_selection(lines);
+        self.peek_at_selection();
+    }
+
+    /// Makes an open peek follow the selection.
+    fn peek_at_selection(&mut self) {
+        let Some(peeked) = self.peeked_job() else { return };
+        match self.list.selected().cloned() {
+            Some(row) if row.id == peeked => {}
+            Some(row) => self.open_peek(&row),
+            None => self.mode = Mode::List,
+        }
+    }
+
+    /// Scrolls the peek if one is open, and otherwise the list.
+    fn scroll(&mut self, lines: isize) {
+        match &mut self.mode {
+            Mode::Peek(peek) => peek.scroll(lines),
+            _ => self.move_selection(lines),
+        }
+    }
+
+    /// Changes the text box that has the keyboard.
+    fn edit(&mut self, change: impl FnOnce(&mut TextBox)) {
+        match &mut self.mode {
+            Mode::List => change(self.task_box.text_box_mut()),
+            Mode::Peek(peek) => {
+                if let Some(row) = self.list.get(peek.job()) {
+                    self.effects.extend(self.drafts.edit(row, change));
+                }
+            }
+            Mode::Search => self.search.edit(change, &mut self.list),
+            Mode::Rename(form) => change(form.text_box_mut()),
+            Mode::Options(form) => self.effects.extend(form.edit(change, &self.config, &self.list)),
+            Mode::ChatPicker(_) | Mode::Help(_) => {}
+        }
+    }
+}
+
+// What is on show, and where.
+impl App {
+    fn peeked_job(&self) -> Option<JobId> {
+        match &self.mode {
+            Mode::Peek(peek) => Some(peek.job()),
+            _ => None,
+        }
+    }
+
+    fn peek_of(&mut self, job: JobId) -> Option<&mut Peek> {
+        match &mut self.mode {
+            Mode::Peek(peek) if peek.job() == job => Some(peek),
+            _ => None,
+        }
+    }
+
+    /// The job that keys act on: the one in the peek, or else the selected one.
+    fn current_job(&self) -> Option<&Arc<Row>> {
+        match self.peeked_job() {
+            Some(job) => self.list.get(job),
+            None => self.list.selected(),
+        }
+    }
+
+    /// The text box above the footer.
+    fn text_box(&self) -> Option<&TextBox> {
+        match &self.mode {
+            Mode::List => Some(self.task_box.text_box()),
+            Mode::Peek(peek) => self.drafts.text_box(peek.job()),
+            Mode::Search => Some(self.search.text_box()),
+            Mode::Rename(form) => Some(form.text_box()),
+            Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => None,
+        }
+    }
+
+    fn typed_text(&self) -> String {
+        self.text_box().map(TextBox::text).unwrap_or_default()
+    }
+
+    fn areas(&self) -> Areas {
+        let body = match self.mode {
+            Mode::Peek(_) => Body::Peek,
+            Mode::List | Mode::Search | Mode::Rename(_) if !self.list.is_empty() => Body::List,
+            _ => Body::FullWidth,
+        };
+        Areas::new(self.size, body, self.text_box(), &self.footer)
+    }
+
+    /// Brings what drawing and the next key rely on up to date with what has changed.
+    fn lay_out(&mut self) {
+        self.footer.expire(self.now.steady);
+        if let Some(job) = self.peeked_job()
+            && self.list.get(job).is_none()
+        {
+            self.drafts.remove(job);
             self.mode = Mode::List;
         }
-        self.list.arrange(self.size.rows >= AIRY_ROWS);
-        let areas = Areas::of(self);
-        self.list.reveal(areas.list.height.into());
-        if let (Some(row), Mode::Peek(peek)) = (self.subject(), &mut self.mode) {
-            let body = areas.peek_body(peek);
-            peek.lay_out(&row, (body.width, body.height), self.theme);
+        self.list.arrange(self.size);
+        let areas = self.areas();
+        self.list.scroll_to_selection(areas.list.height.into());
+        if let Mode::Peek(peek) = &mut self.mode
+            && let Some(row) = self.list.get(peek.job())
+        {
+            peek.lay_out(row, areas.pane_inside(), self.theme);
         }
     }
 
-    /// The job whose screen is on show.
-    pub fn previewed(&self) -> Option<Arc<Row>> {
-        let shown = match &self.mode {
-            Mode::Peek(peek) => peek.tab == Tab::Screen,
-            _ => !Areas::of(self).pane.is_empty(),
-        };
-        self.subject().filter(|_| shown)
+    fn draw_body(&self, context: &DrawContext<'_>, areas: &Areas, buffer: &mut Buffer) {
+        let full_width = indent(areas.body, 2);
+        match &self.mode {
+            Mode::Help(help) => help.draw(context, full_width, buffer),
+            Mode::Options(form) => form.draw(context, full_width, buffer),
+            Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),
+            Mode::List | Mode::Search if self.list.is_empty() => {
+                // Until the list has arrived, it is not known to be empty.
+                if self.connection == ConnectionState::Connected {
+                    let reason =
+                        EmptyReason::of(&self.list, &self.search, self.task_box.next_job());
+                    reason.draw(context, full_width, buffer);
+                }
+            }
+            Mode::List | Mode::Search | Mode::Rename(_) | Mode::Peek(_) => {
+                let has_draft = |job| self.drafts.has_text(job) && self.peeked_job() != Some(job);
+                self.list.draw(has_draft, context, areas.list, buffer);
+                self.draw_pane(context, areas, buffer);
+            }
+        }
     }
 
-    /// When the screen will next change by itself: a spinner, an age or a remark.
-    pub fn deadline(&self) -> Option<Instant> {
-        let items = self.list.visible(Areas::of(self).list.height.into()).iter();
-        let waits = items.filter_map(|item| {
-            let Item::Job(row) = item else { return None };
-            let age = self.now.wall.duration_since(row.changed_at).unsigned_abs().as_millis();
-            let unit = [86_400_000, 3_600_000, 60_000]
-                .into_iter()
-                .find(|unit| age >= *unit)
-                .unwrap_or(1000);
-            let spins = row.state == RowState::Working && self.link == Link::Up;
-            Some(if spins { SPIN } else { Duration::from_millis((unit - age % unit) as u64) })
-        });
-        // Rows of about the same age share a frame.
-        let wait = waits
-            .min()
-            .map(|wait| if wait == SPIN { wait } else { wait.max(Duration::from_secs(1)) });
-        let notice = self.notice.as_ref().and_then(|notice| notice.until);
-        wait.map(|wait| self.now.steady + wait).into_iter().chain(notice).min()
+    fn draw_pane(&self, context: &DrawContext<'_>, areas: &Areas, buffer: &mut Buffer) {
+        if areas.pane.is_empty() {
+            return;
+        }
+        areas.draw_pane_border(buffer);
+        let Some(row) = self.current_job() else { return };
+        match &self.mode {
+            Mode::Peek(peek) => peek.draw(row, &self.preview, context, areas.pane_inside(), buffer),
+            _ => self.preview.draw(row, context, areas.pane_inside(), buffer),
+        }
     }
 }

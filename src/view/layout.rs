@@ -1,9 +1,15 @@
-//! Where each part of the screen goes. Drawing and the mouse both ask here.
+//! Where each part of the screen goes, and the lines between them. Drawing and the mouse both
+//! ask here, so they agree.
 
+use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
 
-use super::app::{App, Mode};
-use super::peek::{Peek, wrap};
+use super::draw::draw_lines;
+use super::footer::Footer;
+use super::text_box::TextBox;
+use super::theme::DIM;
+use crate::job::Size;
 
 /// From this width there is room for a pane beside the list.
 const WIDE: u16 = 100;
@@ -11,66 +17,83 @@ const WIDE: u16 = 100;
 /// The list gains nothing from being wider.
 const MAX_LIST: u16 = 104;
 
-/// The mark before the text box.
-pub const PROMPT_COLUMNS: u16 = 3;
+/// A page is this many rows shorter than the body, for the peek's heading and some overlap.
+const PAGE_MARGIN: isize = 5;
 
-/// A lower peek gives the rows of its tabs and its summary to a dialog.
-const ROOMY_PEEK: u16 = 12;
+/// What the middle of the screen holds.
+#[derive(Clone, Copy)]
+pub(super) enum Body {
+    /// The list, and in a wide window a preview beside it.
+    List,
+    /// The peek, and in a wide window the list beside it.
+    Peek,
+    /// Something that has no pane beside it.
+    FullWidth,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Areas {
-    pub header: Rect,
-    pub body: Rect,
-    pub list: Rect,
+pub(super) struct Areas {
+    pub(super) header: Rect,
+    pub(super) body: Rect,
+    pub(super) list: Rect,
     /// The preview or the peek. Empty if there is none.
-    pub pane: Rect,
-    pub rule: Rect,
-    pub input: Rect,
-    pub footer: Rect,
+    pub(super) pane: Rect,
+    pub(super) rule: Rect,
+    pub(super) input: Rect,
+    pub(super) footer: Rect,
 }
 
 impl Areas {
-    pub fn of(app: &App) -> Self {
-        let screen = Rect::new(0, 0, app.size.cols, app.size.rows);
-        let wanted = app
-            .editor()
-            .map_or(1, |editor| editor.height(screen.width.saturating_sub(PROMPT_COLUMNS + 1)));
-        let input = wanted.min(usize::from(screen.height / 3)).max(1) as u16;
-        let notice = app
-            .notice
-            .as_ref()
-            .map(|notice| wrap(&notice.text, screen.width.saturating_sub(4).into()).len());
-        let footer = notice.unwrap_or(1).min(usize::from(screen.height / 2).max(1)) as u16;
-        let [one, rest] = [Constraint::Length(1), Constraint::Fill(1)];
+    pub(super) fn new(
+        size: Size,
+        content: Body,
+        text_box: Option<&TextBox>,
+        footer: &Footer,
+    ) -> Self {
+        let input_rows = text_box.map_or(1, |text_box| text_box.height(size.cols));
+        let input_rows = input_rows.min(usize::from(size.rows / 3)).max(1) as u16;
+        let footer_rows = footer.height(size.cols).min(usize::from(size.rows / 2).max(1)) as u16;
         let [header, body, rule, input, footer] = Layout::vertical([
-            one,
-            rest,
-            one,
-            Constraint::Length(input),
-            Constraint::Length(footer),
+            Constraint::Length(1),
+            Constraint::Fill(1),
+            Constraint::Length(1),
+            Constraint::Length(input_rows),
+            Constraint::Length(footer_rows),
         ])
-        .areas(screen);
-        let list_width = match app.mode {
-            Mode::Peek(_) if body.width < WIDE => 0,
-            Mode::Peek(_) => (body.width * 2 / 5).min(MAX_LIST),
-            Mode::Options(_) | Mode::Follow(..) | Mode::Help(_) => body.width,
-            _ if body.width < WIDE || app.list.items.is_empty() => body.width,
-            _ => (body.width * 3 / 5).min(MAX_LIST),
+        .areas(Rect::new(0, 0, size.cols, size.rows));
+        let is_wide = body.width >= WIDE;
+        let list_width = match content {
+            Body::Peek if is_wide => (body.width * 2 / 5).min(MAX_LIST),
+            Body::Peek => 0,
+            Body::List if is_wide => (body.width * 3 / 5).min(MAX_LIST),
+            Body::List | Body::FullWidth => body.width,
         };
-        let [list, pane] = Layout::horizontal([Constraint::Length(list_width), rest]).areas(body);
+        let [list, pane] =
+            Layout::horizontal([Constraint::Length(list_width), Constraint::Fill(1)]).areas(body);
         Self { header, body, list, pane, rule, input, footer }
     }
 
     /// The pane without its border and margins.
-    pub fn pane_inside(&self) -> Rect {
+    pub(super) fn pane_inside(&self) -> Rect {
         let left = if self.list.is_empty() { 1 } else { 2 };
         Rect { x: self.pane.x + left, width: self.pane.width.saturating_sub(left + 1), ..self.pane }
     }
 
-    /// What a peek has below its title, its tabs and its summary. A small one keeps only the title.
-    pub fn peek_body(&self, peek: &Peek) -> Rect {
-        let inside = self.pane_inside();
-        let top = if inside.height < ROOMY_PEEK { 1 } else { 3 + u16::from(peek.away.is_some()) };
-        Rect { y: inside.y + top, height: inside.height.saturating_sub(top), ..inside }
+    /// How far a page key scrolls.
+    pub(super) fn page_rows(&self) -> isize {
+        (self.body.height as isize - PAGE_MARGIN).max(1)
+    }
+
+    pub(super) fn draw_rule(&self, buffer: &mut Buffer) {
+        draw_lines([Line::styled("─".repeat(self.rule.width.into()), DIM)], self.rule, buffer);
+    }
+
+    /// Draws the line between the list and the pane, down to where it joins the rule.
+    pub(super) fn draw_pane_border(&self, buffer: &mut Buffer) {
+        if !self.list.is_empty() {
+            let border = Rect { width: 1, height: self.pane.height + 1, ..self.pane };
+            let marks = (0..self.pane.height).map(|_| "│").chain(["┴"]);
+            draw_lines(marks.map(|mark| Line::styled(mark, DIM)), border, buffer);
+        }
     }
 }

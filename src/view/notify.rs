@@ -6,33 +6,39 @@ use crate::job::{Env, text};
 /// More than a desktop notification shows.
 const COLUMNS: usize = 160;
 
+const BELL: &str = "\x07";
+
 /// The bytes of a notification.
-pub fn notification(setting: Notify, env: &Env, title: &str, body: &str) -> String {
+pub(super) fn notification(setting: Notify, env: &Env, title: &str, body: &str) -> String {
     let variable = |name| env.get(name).map_or("", String::as_str);
-    let said = text::fit(
+    let message = text::fit(
         &text::line(&format!("{title}{}{body}", if body.is_empty() { "" } else { ": " })),
         COLUMNS,
     );
     // A multiplexer passes on nothing but the bell.
     let multiplexed = ["TMUX", "STY", "ZELLIJ"].iter().any(|name| env.contains_key(*name));
-    match (setting, variable("TERM"), variable("TERM_PROGRAM")) {
-        (Notify::Off, ..) => String::new(),
-        _ if setting == Notify::Bell || multiplexed => "\x07".into(),
-        (_, "xterm-kitty", _) => format!("\x1b]99;;roost: {said}\x1b\\"),
+    if setting == Notify::Off {
+        return String::new();
+    }
+    if setting == Notify::Bell || multiplexed {
+        return BELL.into();
+    }
+    match (variable("TERM"), variable("TERM_PROGRAM")) {
+        ("xterm-kitty", _) => format!("\x1b]99;;roost: {message}\x1b\\"),
         // The prefix keeps a name that starts with a digit from being taken as a subcommand.
-        (_, "xterm-ghostty" | "wezterm", _) | (_, _, "iTerm.app" | "WezTerm" | "ghostty") => {
-            format!("\x1b]9;roost: {said}\x1b\\")
+        ("xterm-ghostty" | "wezterm", _) | (_, "iTerm.app" | "WezTerm" | "ghostty") => {
+            format!("\x1b]9;roost: {message}\x1b\\")
         }
-        (_, "foot" | "foot-extra", _) => {
-            format!("\x1b]777;notify;roost;{}\x1b\\", said.replace(';', ","))
+        ("foot" | "foot-extra", _) => {
+            format!("\x1b]777;notify;roost;{}\x1b\\", message.replace(';', ","))
         }
-        _ => "\x07".into(),
+        _ => BELL.into(),
     }
 }
 
 /// The bytes that put the number of jobs that need the user in the window's title.
-pub fn title(need_you: usize) -> String {
-    let count = if need_you > 0 { format!("({need_you}) ") } else { String::new() };
+pub(super) fn title(needs_input: usize) -> String {
+    let count = if needs_input > 0 { format!("({needs_input}) ") } else { String::new() };
     format!("\x1b]2;{count}roost\x1b\\")
 }
 

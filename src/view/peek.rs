@@ -1,246 +1,275 @@
-//! The peek: a job's conversation, dialog and unsent replies, its screen, or its diff.
+//! The peek: one job's conversation, screen or diff, each in a tab.
 
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
 
+use super::actions::Direction;
+use super::conversation::{message_lines, status_lines, unseen_summary};
+use super::draw::{DrawContext, below, draw_lines};
+use super::event::ViewEffect;
+use super::job_row::title;
+use super::preview::Preview;
 use super::theme::{BOLD, DIM, Theme};
-use crate::job::{
-    ConversationMessage, Event, EventKind, JobId, ReplyView, Role, Row, RowState, WaitReason, text,
-};
+use crate::job::{JobId, ReplyView, Row, RowState, text};
 use crate::protocol::client::Detail;
 use crate::worktree::DiffLine;
 
-/// How much of the user's own long message is shown: they know what they wrote.
-const OWN_LINES: usize = 6;
+/// A lower peek keeps only its title above the content, which leaves more rows for a dialog.
+const MIN_HEIGHT_FOR_TABS: u16 = 12;
 
-/// More of a diff than anyone pages through. `roost diff` has the rest.
-pub const DIFF_LINES: usize = 20_000;
+/// The lines of a job's diff, or why it could not be made.
+pub(super) type Diff = Result<Vec<PatchLine>, String>;
+
+pub(super) struct PatchLine {
+    pub kind: DiffLine,
+    pub text: String,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tab {
+enum Tab {
     Conversation,
     Screen,
     Diff,
 }
 
-pub struct Peek {
-    pub job: JobId,
-    pub tab: Tab,
+impl Tab {
+    fn all_of(row: &Row) -> &'static [Self] {
+        if row.worktree.is_some() {
+            &[Self::Conversation, Self::Screen, Self::Diff]
+        } else {
+            &[Self::Conversation, Self::Screen]
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Conversation => "Conversation",
+            Self::Screen => "Screen",
+            Self::Diff => "Diff",
+        }
+    }
+}
+
+/// What the messages were wrapped for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct WrappedFor {
+    width: u16,
+    theme: Theme,
+}
+
+/// The dialog on show, and how many rows too tall it is.
+#[derive(PartialEq, Eq)]
+struct ShownDialog {
+    id: String,
+    overflow: usize,
+}
+
+pub(super) struct Peek {
+    job: JobId,
+    tab: Tab,
     /// Rows from the end of the conversation, or from the start of the diff.
-    pub scroll: usize,
+    scroll: usize,
     detail: Option<Box<Detail>>,
     /// What happened between the user's last look and this one.
-    pub away: Option<String>,
-    pub diff: Option<Result<Vec<(DiffLine, String)>, String>>,
-    /// The conversation, wrapped, and the width and theme that it is for.
-    past: (Option<(u16, Theme)>, Vec<Line<'static>>),
-    /// What is asked and owed now, which follows it.
-    present: Vec<Line<'static>>,
-    /// The id of the dialog that was last scrolled to, and how far that was.
-    dialog: Option<(String, usize)>,
-}
-
-pub fn tabs(row: &Row) -> Vec<Tab> {
-    let diff = row.worktree.as_ref().map(|_| Tab::Diff);
-    [Tab::Conversation, Tab::Screen].into_iter().chain(diff).collect()
-}
-
-/// Breaks text into rows of at most `width` columns, at spaces where it can.
-pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    let (width, mut rows) = (width.max(2), Vec::new());
-    for line in text::plain(text).trim_end().split('\n') {
-        let (mut row, mut used) = (String::new(), 0);
-        for word in line.split_inclusive(' ') {
-            let long = word.trim_end().width() > width;
-            for piece in if long { word.graphemes(true).collect() } else { vec![word] } {
-                if used + piece.trim_end().width() > width && used > 0 && piece != " " {
-                    rows.push(std::mem::take(&mut row));
-                    used = 0;
-                }
-                row.push_str(piece);
-                used += piece.width();
-            }
-        }
-        rows.push(row);
-    }
-    rows
-}
-
-/// Wrapped text with a mark before its first row, and the rest indented as far.
-fn block(
-    mark: Span<'static>,
-    text: &str,
-    style: Style,
-    width: usize,
-    most: usize,
-) -> Vec<Line<'static>> {
-    let indent = mark.width();
-    let text =
-        &text[..text.floor_char_boundary(most.saturating_add(1).saturating_mul(4 * width.max(1)))];
-    let mut rows = wrap(text, width.saturating_sub(indent));
-    if rows.len() > most {
-        rows.splice(most.., ["…".into()]);
-    }
-    let marks = [mark].into_iter().chain(std::iter::repeat(Span::raw(" ".repeat(indent))));
-    marks.zip(rows).map(|(mark, row)| Line::from(vec![mark, Span::styled(row, style)])).collect()
-}
-
-fn away(unseen: &[Event]) -> Option<String> {
-    let count =
-        |kinds: &[EventKind]| unseen.iter().filter(|event| kinds.contains(&event.kind)).count();
-    let parts = [
-        (count(&[EventKind::Done]), "turn finished", "turns finished"),
-        (count(&[EventKind::Failed, EventKind::ReviveFailed]), "failure", "failures"),
-        (count(&[EventKind::Question]), "question", "questions"),
-        (count(&[EventKind::Restarted]), "restart", "restarts"),
-    ];
-    let parts: Vec<_> = parts
-        .iter()
-        .filter(|part| part.0 > 0)
-        .map(|(n, one, many)| text::count(*n, one, many))
-        .collect();
-    (!parts.is_empty()).then(|| format!("While you were away: {}", parts.join(", ")))
+    unseen_summary: Option<String>,
+    diff: Option<Diff>,
+    /// Kept between frames, because wrapping a long conversation is slow.
+    message_lines: Vec<Line<'static>>,
+    /// `None` when the messages must be wrapped again.
+    wrapped_for: Option<WrappedFor>,
+    status_lines: Vec<Line<'static>>,
+    shown_dialog: Option<ShownDialog>,
 }
 
 impl Peek {
-    pub fn new(row: &Row) -> Self {
+    pub(super) fn new(row: &Row) -> Self {
         // A command has no conversation: what it asks is on its screen.
         let tab = if row.is_command { Tab::Screen } else { Tab::Conversation };
-        let (past, present, dialog) = Default::default();
         Self {
             job: row.id,
             tab,
             scroll: 0,
             detail: None,
-            away: None,
+            unseen_summary: None,
             diff: None,
-            past,
-            present,
-            dialog,
+            message_lines: Vec::new(),
+            wrapped_for: None,
+            status_lines: Vec::new(),
+            shown_dialog: None,
         }
     }
 
-    pub fn set_detail(&mut self, detail: Box<Detail>) {
+    pub(super) fn job(&self) -> JobId {
+        self.job
+    }
+
+    pub(super) fn shows_screen(&self) -> bool {
+        self.tab == Tab::Screen
+    }
+
+    /// Whether the end of the conversation, or of a dialog, is out of view.
+    pub(super) fn has_more_below(&self) -> bool {
+        self.tab == Tab::Conversation && self.scroll > 0
+    }
+
+    /// The reply that would be taken back.
+    pub(super) fn last_pending_reply(&self) -> Option<&ReplyView> {
+        self.detail.as_ref()?.replies.iter().rfind(|reply| reply.is_pending())
+    }
+
+    pub(super) fn set_detail(&mut self, detail: Box<Detail>) {
+        // Opening the peek marks the events as seen, so only the first detail has them.
         if self.detail.is_none() {
-            self.away = away(&detail.unseen);
+            self.unseen_summary = unseen_summary(&detail.unseen);
         }
         if self.detail.as_ref().is_none_or(|old| old.messages != detail.messages) {
-            self.past.0 = None;
+            self.wrapped_for = None;
         }
         self.detail = Some(detail);
     }
 
-    /// The replies that have not arrived: in the outbox, or cancelled since the last that did.
-    pub fn unsent(&self) -> Vec<&ReplyView> {
-        let replies = self.detail.as_ref().map_or(&[][..], |detail| &detail.replies);
-        let last_delivered = replies.iter().rposition(ReplyView::is_delivered);
-        let shown =
-            |(at, reply): &(usize, &ReplyView)| reply.is_pending() || Some(*at) > last_delivered;
-        replies.iter().enumerate().filter(shown).map(|(_, reply)| reply).collect()
+    pub(super) fn set_diff(&mut self, diff: Diff) {
+        self.diff = Some(diff);
+    }
+
+    /// A diff on show is loaded again when its job has finished working.
+    pub(super) fn on_row_changed(&self, row: &Row) -> Option<ViewEffect> {
+        (self.tab == Tab::Diff && row.settled).then_some(ViewEffect::LoadDiff(self.job))
+    }
+
+    pub(super) fn turn_tab(&mut self, row: &Row, direction: Direction) -> Option<ViewEffect> {
+        let tabs = Tab::all_of(row);
+        let index = tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0) as isize;
+        self.tab = tabs[(index + direction.sign()).rem_euclid(tabs.len() as isize) as usize];
+        self.scroll = 0;
+        (self.tab == Tab::Diff).then_some(ViewEffect::LoadDiff(self.job))
+    }
+
+    /// Scrolls down by this many lines, or up if it is negative.
+    pub(super) fn scroll(&mut self, lines: isize) {
+        let change = if self.tab == Tab::Diff { lines } else { -lines };
+        self.scroll = self.scroll.saturating_add_signed(change);
     }
 
     /// Wraps whatever has changed, and keeps the scroll within it.
-    pub fn lay_out(&mut self, row: &Row, (width, height): (u16, u16), theme: Theme) {
-        if self.past.0 != Some((width, theme)) {
-            self.past = (Some((width, theme)), self.conversation(width.into(), theme));
+    pub(super) fn lay_out(&mut self, row: &Row, area: Rect, theme: Theme) {
+        let content = self.content_area(area);
+        let width = usize::from(content.width);
+        let height = usize::from(content.height);
+        let detail = self.detail.as_deref();
+        let wanted = Some(WrappedFor { width: content.width, theme });
+        if self.wrapped_for != wanted {
+            self.message_lines =
+                detail.map(|detail| message_lines(detail, width, theme)).unwrap_or_default();
+            self.wrapped_for = wanted;
         }
-        self.present = self.situation(row, width.into(), theme);
-        // A dialog too tall to fit opens at its question, and not at its last and widest options.
-        let shown = row.dialog.as_ref().filter(|_| self.tab == Tab::Conversation);
-        let overflow = self.present.len().saturating_sub(height.into());
-        let dialog = shown.map(|dialog| (dialog.id.clone(), overflow));
-        if self.dialog != dialog {
-            self.scroll = shown.map_or(0, |_| overflow);
-            self.dialog = dialog;
+        self.status_lines = status_lines(row, detail, width, theme);
+
+        // A dialog that is too tall opens at its question, and not at its last options.
+        let overflow = self.status_lines.len().saturating_sub(height);
+        let dialog = row.dialog.as_ref().filter(|_| self.tab == Tab::Conversation);
+        let dialog = dialog.map(|dialog| ShownDialog { id: dialog.id.clone(), overflow });
+        if self.shown_dialog != dialog {
+            self.scroll = if dialog.is_some() { overflow } else { 0 };
+            self.shown_dialog = dialog;
         }
         let length = match (self.tab, &self.diff) {
-            (Tab::Conversation, _) => self.past.1.len() + self.present.len(),
+            (Tab::Conversation, _) => self.conversation_length(),
             (Tab::Diff, Some(Ok(diff))) => diff.len(),
             _ => 0,
         };
-        self.scroll = self.scroll.min(length.saturating_sub(height.into()));
+        self.scroll = self.scroll.min(length.saturating_sub(height));
     }
 
-    /// The rows of the conversation tab that are in view, and whether more lie above.
-    pub fn window(&self, height: usize) -> (Vec<Line<'static>>, bool) {
-        let start = (self.past.1.len() + self.present.len()).saturating_sub(height + self.scroll);
-        (
-            self.past.1.iter().chain(&self.present).skip(start).take(height).cloned().collect(),
-            start > 0,
-        )
+    /// What is left below the title, the tabs, the summary and the row that says "more".
+    fn content_area(&self, area: Rect) -> Rect {
+        if area.height < MIN_HEIGHT_FOR_TABS {
+            below(area, 1)
+        } else {
+            below(area, 3 + u16::from(self.unseen_summary.is_some()))
+        }
     }
 
-    /// Whether the end of the conversation, or of a dialog, is out of view.
-    pub fn has_more_below(&self) -> bool {
-        self.tab == Tab::Conversation && self.scroll > 0
+    fn conversation_length(&self) -> usize {
+        self.message_lines.len() + self.status_lines.len()
     }
 
-    /// What is asked and owed now.
-    pub fn present(&self) -> &[Line<'static>] {
-        &self.present
+    pub(super) fn draw(
+        &self,
+        row: &Row,
+        preview: &Preview,
+        context: &DrawContext<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) {
+        let content = self.content_area(area);
+        let rows_above =
+            self.conversation_length().saturating_sub(usize::from(content.height) + self.scroll);
+        let mut heading = vec![title(row, context, area.width.into())];
+        if area.height >= MIN_HEIGHT_FOR_TABS {
+            heading.push(self.tab_bar(row, context.theme));
+            if let Some(summary) = &self.unseen_summary {
+                heading.push(Line::styled(text::fit(summary, area.width.into()), DIM.italic()));
+            }
+            if self.tab == Tab::Conversation && rows_above > 0 {
+                heading.push(Line::styled("↑ more", DIM));
+            }
+        }
+        draw_lines(heading, area, buffer);
+        match self.tab {
+            Tab::Conversation => {
+                let lines = self.message_lines.iter().chain(&self.status_lines);
+                draw_lines(lines.skip(rows_above).cloned(), content, buffer);
+            }
+            Tab::Screen => self.draw_screen(row, preview, content, buffer),
+            Tab::Diff => self.draw_diff(context.theme, content, buffer),
+        }
     }
 
-    fn conversation(&self, width: usize, theme: Theme) -> Vec<Line<'static>> {
-        let Some(Detail { messages, answer, .. }) = self.detail.as_deref() else {
-            return Vec::new();
+    fn tab_bar(&self, row: &Row, theme: Theme) -> Line<'static> {
+        let spans = Tab::all_of(row).iter().flat_map(|tab| {
+            let style = if *tab == self.tab { theme.accent().underlined() } else { DIM };
+            [Span::styled(tab.label(), style), Span::raw("  ")]
+        });
+        spans.collect()
+    }
+
+    fn draw_screen(&self, row: &Row, preview: &Preview, area: Rect, buffer: &mut Buffer) {
+        // A dialog is on the screen already.
+        let status = if row.dialog.is_some() { &[][..] } else { &self.status_lines };
+        let height = area.height - status.len().min(usize::from(area.height / 2)) as u16;
+        preview.draw_screen(self.job, Rect { height, ..area }, buffer);
+        draw_lines(status.iter().cloned(), below(area, height), buffer);
+    }
+
+    fn draw_diff(&self, theme: Theme, area: Rect, buffer: &mut Buffer) {
+        let style_of = |kind: &DiffLine| match kind {
+            DiffLine::Header => BOLD,
+            DiffLine::Hunk => theme.accent(),
+            DiffLine::Added => theme.state(RowState::Done),
+            DiffLine::Removed => theme.state(RowState::Failed),
+            DiffLine::Context => Style::new(),
         };
-        let last_answer = messages.iter().rposition(|message| message.role == Role::Agent);
-        let blocks = messages.iter().enumerate().map(
-            |(index, ConversationMessage { role, text })| match role {
-                Role::User => {
-                    block(Span::styled("› ", theme.accent()), text, DIM, width, OWN_LINES)
-                }
-                Role::Agent => {
-                    let whole = answer.as_ref().filter(|_| Some(index) == last_answer);
-                    block(Span::raw(""), whole.unwrap_or(text), Style::new(), width, usize::MAX)
-                }
-            },
-        );
-        blocks.flat_map(|block| block.into_iter().chain([Line::default()])).collect()
-    }
-
-    fn situation(&self, row: &Row, width: usize, theme: Theme) -> Vec<Line<'static>> {
-        let (tint, mut lines) = (theme.state(row.state), Vec::new());
-        let mut add = |mark: String, mark_style, text: &str, style, most| {
-            lines.extend(block(Span::styled(mark, mark_style), text, style, width, most));
-        };
-        let in_answer = self.detail.as_ref().is_some_and(|detail| detail.answer.is_some())
-            && !row.draft
-            && row.problem.is_none()
-            && row.resumable;
-        match (&row.dialog, row.state) {
-            (Some(dialog), _) => {
-                add("? ".into(), tint, &dialog.question, tint.bold(), usize::MAX);
-                let body = dialog.body.iter().filter(|line| !dialog.question.contains(*line));
-                body.for_each(|line| add("  ".into(), DIM, line, DIM, usize::MAX));
-                for (number, option) in (1..).zip(&dialog.options) {
-                    add(format!("  {number} "), tint.bold(), option, Style::new(), usize::MAX);
-                }
+        match &self.diff {
+            None => {}
+            Some(Err(why)) => draw_lines(
+                [Line::styled(why.as_str(), theme.state(RowState::Failed))],
+                area,
+                buffer,
+            ),
+            Some(Ok(diff)) if diff.is_empty() => {
+                draw_lines([Line::styled("No change yet", DIM)], area, buffer)
             }
-            (None, RowState::NeedsInput) if !in_answer => {
-                add("? ".into(), tint, row.text(), tint.bold(), usize::MAX)
+            Some(Ok(diff)) => {
+                let lines = diff.iter().skip(self.scroll);
+                draw_lines(
+                    lines.map(|line| Line::styled(line.text.as_str(), style_of(&line.kind))),
+                    area,
+                    buffer,
+                );
             }
-            (None, RowState::Failed | RowState::Stopped | RowState::Working)
-                if !row.summary.is_empty() =>
-            {
-                add(format!("{} ", row.icon()), tint, &row.summary, tint, OWN_LINES);
-            }
-            _ => {}
         }
-        for reply in self.unsent() {
-            add(
-                format!("› {} · ", reply.status),
-                BOLD.patch(theme.accent()),
-                &reply.text,
-                Style::new(),
-                3,
-            );
-        }
-        if let Some(reason) = row.wait_reason.map(WaitReason::description) {
-            add("  ".into(), DIM, &format!("waiting for {reason}"), DIM, 2);
-        }
-        lines
     }
 }

@@ -7,9 +7,15 @@ use ratatui::layout::Rect;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
-use super::app::{App, Message};
-use super::list::List;
+use super::app::{App, Startup};
+use super::event::RequestKind;
+use super::event::ViewEvent;
+use super::peek::PatchLine;
+use super::preview::JobScreen;
+use super::theme::Theme;
+use crate::client::Done;
 use crate::client::console::ConsoleEvent;
+use crate::config::{Config, KeyAction};
 use crate::job::{JobId, Row, Size};
 use crate::lifecycle::Now;
 use crate::protocol::client::Hit;
@@ -41,7 +47,7 @@ fn jobs() -> Vec<Value> {
     let dialog = json!({"id": "d", "kind": "permission", "question": "approve Bash: psql -f 007.sql",
         "body": ["Do you want to proceed?"], "options": ["Yes", "Yes, always", "No"]});
     let tree = json!({"path": "/w", "repository": "/home/me/src/shop", "branch": "roost/flaky-1f2e", "base": "b", "added": 12, "removed": 3});
-    let (asleep, api) = (
+    let (reaped, api) = (
         json!({"reaped": true, "host_pid": null, "can": ["wake", "reply", "stop", "mark_done"]}),
         "/home/me/src/api",
     );
@@ -54,7 +60,7 @@ fn jobs() -> Vec<Value> {
             120,
             &json!({"agent": "claude", "dialog": dialog, "can": ["attach", "reply", "answer", "interrupt", "stop"]}),
         ),
-        fields(2, "pick-cache", "needs_input", "Redis or in-process?", 10_800, &asleep),
+        fields(2, "pick-cache", "needs_input", "Redis or in-process?", 10_800, &reaped),
         fields(
             3,
             "flaky-test",
@@ -102,10 +108,18 @@ struct View(App);
 
 impl View {
     fn empty(cols: u16, rows: u16) -> Self {
-        let list = List::new(Default::default(), "/home/me/src/shop".into());
-        let mut app = App::new(list, "/home/me/src/shop".into(), Size::new(cols, rows), now());
-        app.home = Some("/home/me".into());
-        Self(app).tell(Message::Settings(Box::default(), Some("pi".into()))).tell(Message::Listed)
+        let startup = Startup {
+            cwd: "/home/me/src/shop".into(),
+            project: "/home/me/src/shop".into(),
+            home: Some("/home/me".into()),
+            shell: "/bin/sh".into(),
+            list_settings: Default::default(),
+            theme: Theme::default(),
+            size: Size::new(cols, rows),
+        };
+        let settings =
+            ViewEvent::Settings { config: Box::default(), default_agent: Some("pi".into()) };
+        Self(App::new(startup, now())).tell(settings).tell(ViewEvent::Listed)
     }
 
     fn new(cols: u16, rows: u16) -> Self {
@@ -113,20 +127,20 @@ impl View {
             jobs().into_iter().map(|row| serde_json::from_value::<Row>(row).unwrap()).collect();
         let screen = styled_lines("\x1b[1mBash command\x1b[m\n  psql -f 007.sql\n\n❯ 1. Yes\n");
         Self::empty(cols, rows)
-            .tell(Message::Rows(all))
-            .tell(Message::Picture(JobId(1), screen))
+            .tell(ViewEvent::Rows(all))
+            .tell(ViewEvent::Screen(JobScreen { job: JobId(1), lines: screen, is_live: true }))
             .press("down")
     }
 
-    fn tell(mut self, message: Message) -> Self {
-        self.0.update(message, now());
-        self.0.settle();
+    fn tell(mut self, event: ViewEvent) -> Self {
+        self.0.update(event, now());
+        self.0.prepare_frame();
         self
     }
 
     fn press(self, keys: &str) -> Self {
         keys.split(' ').fold(self, |view, key| {
-            view.tell(Message::ConsoleEvent(ConsoleEvent::Key(key.parse().unwrap())))
+            view.tell(ViewEvent::Console(ConsoleEvent::Key(key.parse().unwrap())))
         })
     }
 
@@ -140,12 +154,12 @@ impl View {
         detail["messages"] = json!([said("user", "Make checkout faster"), said("agent", answer)]);
         detail["replies"] = json!([{"id": 2, "text": "Also the cart", "status": "held", "at": at}]);
         detail["unseen"] = json!([event("done"), event("done"), event("question")]);
-        view.tell(Message::Detail(Some(serde_json::from_value(detail).unwrap())))
+        view.tell(ViewEvent::Detail(Some(serde_json::from_value(detail).unwrap())))
     }
 
     fn screen(&self) -> String {
-        let mut buffer = Buffer::empty(Rect::new(0, 0, self.0.size.cols, self.0.size.rows));
-        super::draw::draw(&self.0, &mut buffer);
+        let mut buffer = Buffer::empty(Rect::new(0, 0, self.0.size().cols, self.0.size().rows));
+        self.0.draw(&mut buffer);
         let line = |cells: &[ratatui::buffer::Cell]| {
             // A wide character hides the cell after it.
             let text = cells.iter().fold(String::new(), |text, cell| {
@@ -160,7 +174,9 @@ impl View {
 fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
     let view = || View::new(cols, rows);
     let patch = "diff --git a/cart.rs b/cart.rs\n@@ -1 +1 @@\n-old\n+new";
-    let diff = DiffLine::classify(patch).map(|(kind, line)| (kind, line.into())).collect();
+    let diff = DiffLine::classify(patch)
+        .map(|(kind, line)| PatchLine { kind, text: line.into() })
+        .collect();
     let hit = Hit { id: JobId(2), excerpt: Some("…two ways to cache it".into()) };
     let chat = json!({"id": "491bc3fe", "sessionId": "s", "kind": "background", "cwd": "/home/me/src/api", "name": "Rate limits"});
     vec![
@@ -171,18 +187,27 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
         ("peek", view().press("down").peek(1)),
         (
             "diff",
-            view().press("down down").peek(2).press("left").tell(Message::Diff(JobId(3), Ok(diff))),
+            view()
+                .press("down down")
+                .peek(2)
+                .press("left")
+                .tell(ViewEvent::Diff(JobId(3), Ok(diff))),
         ),
         ("second_enter", view().press("down down down down enter")),
         ("typing", view().press("a ctrl+j b")),
-        ("find", view().press("ctrl+f c a").tell(Message::Hits("ca".into(), Ok(vec![hit])))),
+        (
+            "find",
+            view()
+                .press("ctrl+f c a")
+                .tell(ViewEvent::Hits { query: "ca".into(), hits: Ok(vec![hit]) }),
+        ),
         ("rename", view().press("ctrl+r")),
         ("options", view().press("ctrl+o tab")),
         (
             "follow",
             view()
                 .press("ctrl+b")
-                .tell(Message::Chats(vec![serde_json::from_value(chat).unwrap()])),
+                .tell(ViewEvent::Chats(vec![serde_json::from_value(chat).unwrap()])),
         ),
         ("help", view().press("?")),
     ]
@@ -199,7 +224,7 @@ fn each_screen_looks_as_it_should_in_a_wide_and_a_small_window() {
 fn a_dialog_that_does_not_fit_opens_at_its_question() {
     let mut row = jobs().swap_remove(0);
     row["dialog"]["options"][1] = "Yes, always ".repeat(30).into();
-    let changed = Message::Changed(serde_json::from_value(row).unwrap());
+    let changed = ViewEvent::Changed(serde_json::from_value(row).unwrap());
     let view = View::new(40, 14).tell(changed).peek(0);
     for shown in ["? approve Bash", "1 Yes", "pgdn more"] {
         assert!(view.screen().contains(shown), "{}", view.screen());
@@ -209,14 +234,16 @@ fn a_dialog_that_does_not_fit_opens_at_its_question() {
 
 #[test]
 fn a_long_remark_is_shown_whole_in_a_small_window() {
-    let mut view = View::new(40, 14);
-    view.0.say("word ".repeat(40) + "end");
+    let row = serde_json::from_value(jobs().swap_remove(0)).unwrap();
+    let done = Box::new(Done { row, remark: "word ".repeat(40) + "end" });
+    let to = RequestKind::Plain { notice: String::new() };
+    let view = View::new(40, 14).tell(ViewEvent::Response { to, result: Ok(done) });
     assert!(view.screen().ends_with("end"), "{}", view.screen());
 }
 
 #[test]
 fn a_reply_that_was_sent_is_the_first_to_be_recalled() {
-    let view = View::new(110, 32).tell(Message::Prompts(vec!["older".into()]));
+    let view = View::new(110, 32).tell(ViewEvent::Prompts(vec!["older".into()]));
     assert!(view.press("down space o k enter ctrl+p").screen().contains("› ok"));
 }
 
@@ -251,6 +278,26 @@ fn ages_stay_in_one_column_with_any_text_at_any_width() {
 fn a_view_of_resting_jobs_does_not_redraw_until_an_age_changes() {
     let view = View::empty(110, 32);
     assert_eq!(view.0.deadline(), None);
-    let view = view.tell(Message::Changed(serde_json::from_value(jobs().swap_remove(1)).unwrap()));
-    assert_eq!(view.0.deadline(), Some(view.0.now.steady + Duration::from_secs(3600)));
+    let mut app = view.0;
+    let now = now();
+    app.update(ViewEvent::Changed(serde_json::from_value(jobs().swap_remove(1)).unwrap()), now);
+    app.prepare_frame();
+    assert_eq!(app.deadline(), Some(now.steady + Duration::from_secs(3600)));
+}
+
+#[test]
+fn a_key_that_the_text_box_would_take_is_not_hinted() {
+    let config = Box::new(Config::parse("[keys]\noptions = 'o'").unwrap());
+    let view = View::empty(110, 32).tell(ViewEvent::Settings { config, default_agent: None });
+    assert!(view.screen().contains("o options"));
+    assert!(!view.press("a").screen().contains("o options"));
+}
+
+#[test]
+fn only_what_a_job_can_do_is_offered() {
+    let offers = |view: &View, binding| view.0.actions().offered_bindings().contains(&binding);
+    let in_dialog = View::new(110, 32);
+    assert!(offers(&in_dialog, KeyAction::Interrupt) && !offers(&in_dialog, KeyAction::Dismiss));
+    let asking = in_dialog.press("down");
+    assert!(!offers(&asking, KeyAction::Interrupt) && offers(&asking, KeyAction::Dismiss));
 }

@@ -7,26 +7,35 @@ use crate::job::RowState;
 use crate::terminal::Profile;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Theme {
-    pub light: bool,
-    /// Whether the background is known, so that a shade of it can mark the selection.
-    pub shaded: bool,
-    pub no_colour: bool,
+pub(super) struct Theme {
+    light: bool,
+    /// Only then can a shade of the background mark the selection.
+    is_background_known: bool,
+    no_colour: bool,
 }
 
-pub const DIM: Style = Style::new().dim();
-pub const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dim();
+pub(super) const BOLD: Style = Style::new().bold();
 
 impl Theme {
-    pub fn new(profile: &Profile, no_colour: bool) -> Self {
-        Self { light: profile.is_light(), shaded: profile.background().is_some(), no_colour }
+    pub(super) fn new(profile: &Profile, no_colour: bool) -> Self {
+        Self {
+            light: profile.is_light(),
+            is_background_known: profile.background().is_some(),
+            no_colour,
+        }
     }
 
-    pub fn accent(self) -> Style {
+    /// Whether the user has asked for no colour, with `NO_COLOR`.
+    pub(super) fn no_colour(self) -> bool {
+        self.no_colour
+    }
+
+    pub(super) fn accent(self) -> Style {
         Style::new().fg(if self.light { Color::Blue } else { Color::Cyan })
     }
 
-    pub fn state(self, state: RowState) -> Style {
+    pub(super) fn state(self, state: RowState) -> Style {
         match state {
             // The palette's yellow is lost on white.
             RowState::NeedsInput => {
@@ -41,10 +50,11 @@ impl Theme {
         }
     }
 
-    pub fn selection(self) -> Style {
-        match self.shaded {
-            true => Style::new().bg(Color::Indexed(if self.light { 254 } else { 236 })),
-            false => Style::new(),
+    pub(super) fn selection(self) -> Style {
+        if self.is_background_known {
+            Style::new().bg(Color::Indexed(if self.light { 254 } else { 236 }))
+        } else {
+            Style::new()
         }
     }
 }

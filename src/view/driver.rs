@@ -1,0 +1,375 @@
+//! Runs the view: feeds it events, carries out its effects, and puts its frames on the terminal.
+
+use std::io::{self, BufWriter, Stdout};
+
+use color_eyre::eyre::{Result, bail};
+use ratatui::backend::CrosstermBackend;
+use ratatui::layout::Rect;
+use ratatui::{Terminal, TerminalOptions, Viewport};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::AbortHandle;
+
+use super::app::{App, Startup};
+use super::background::{Background, Lane, response};
+use super::event::{RequestKind, ViewEffect, ViewEvent};
+use super::notify;
+use super::theme::Theme;
+use crate::client::Done;
+use crate::client::attach::{AttachOutcome, Attachment};
+use crate::client::console::{self, Console, ConsoleEvent};
+use crate::client::dispatch::{Caller, default_agent};
+use crate::config::{self, Paths, Settings};
+use crate::job::{JobId, Row, Size};
+use crate::lifecycle::{JobAction, Now};
+use crate::protocol::failure;
+use crate::terminal::{CURSOR, Modes, PASTE};
+use crate::{agents, sys, worktree};
+
+/// How many events one frame may take in, so that a burst of them starves no key.
+const BATCH: usize = 8;
+
+/// The terminal as ratatui draws on it, which remembers the last frame.
+struct Canvas {
+    size: Size,
+    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+}
+
+impl Canvas {
+    fn new(size: Size) -> io::Result<Self> {
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout()));
+        let viewport = Viewport::Fixed(Rect::new(0, 0, size.cols, size.rows));
+        Ok(Self { size, terminal: Terminal::with_options(backend, TerminalOptions { viewport })? })
+    }
+}
+
+/// The task that sends the view a job's screen.
+struct ScreenWatch {
+    job: JobId,
+    /// A watch ends with its host, so a new host needs a new watch.
+    host_pid: Option<u32>,
+    task: AbortHandle,
+}
+
+/// Shows the view until the user quits.
+pub(crate) fn run(paths: Paths) -> Result<()> {
+    if sys::Tty::current().is_none() {
+        bail!("the view needs a terminal; `roost list` prints the jobs");
+    }
+    let (sender, mut events) = unbounded_channel();
+    let mut background = Background::start(&paths, Caller::current(), sender);
+    let result = sys::block_on(async {
+        let mut console = Console::open(&paths, "the view")?;
+        let result =
+            Driver::new(&paths, &mut background, &console)?.run(&mut console, &mut events).await;
+        console.await_profile().await;
+        result
+    })?;
+    sys::stop_catching_signals();
+    background.finish();
+    // A reply that was refused just as the view closed must not vanish with it.
+    while let Ok(event) = events.try_recv() {
+        if let ViewEvent::Response { to, result: Err(why) } = event
+            && let RequestKind::Dispatch { text } | RequestKind::Reply { text, .. } = to
+        {
+            bail!("not sent: {why}: {text}");
+        }
+    }
+    result
+}
+
+struct Driver<'a> {
+    paths: &'a Paths,
+    background: &'a mut Background,
+    app: App,
+    settings: Settings,
+    /// `None` when the terminal does not show what was last drawn.
+    canvas: Option<Canvas>,
+    watch: Option<ScreenWatch>,
+    /// The count in the window's title.
+    title_count: Option<usize>,
+}
+
+impl<'a> Driver<'a> {
+    fn new(paths: &'a Paths, background: &'a mut Background, console: &Console) -> Result<Self> {
+        let cwd = std::env::current_dir().unwrap_or_else(|_| ".".into());
+        let variable = |name| background.caller().env.get(name).filter(|value| !value.is_empty());
+        let startup = Startup {
+            project: worktree::project_of(&cwd).into(),
+            cwd,
+            home: std::env::home_dir(),
+            shell: variable("SHELL").map_or("/bin/sh", String::as_str).into(),
+            list_settings: sys::read_json(&paths.view()).unwrap_or_default(),
+            theme: Theme::new(&console.profile, variable("NO_COLOR").is_some()),
+            size: console::size(),
+        };
+        let mut driver = Self {
+            paths,
+            background,
+            app: App::new(startup, Now::get()),
+            settings: Settings::load(&paths.config),
+            canvas: None,
+            watch: None,
+            title_count: None,
+        };
+        driver.apply_settings();
+        Ok(driver)
+    }
+
+    fn update(&mut self, event: ViewEvent) {
+        // The full list follows a new connection, and a watch ended with the old one.
+        if matches!(event, ViewEvent::Listed) {
+            self.stop_watching();
+        }
+        self.app.update(event, Now::get());
+    }
+
+    fn apply_settings(&mut self) {
+        let config = self.settings.config.clone();
+        let default_agent = default_agent(&config, &self.background.caller().env);
+        self.update(ViewEvent::Settings { config: Box::new(config), default_agent });
+        if let Some(why) = self.settings.problem.clone() {
+            self.update(ViewEvent::Error(why));
+        }
+    }
+
+    fn on_console(&mut self, event: ConsoleEvent) {
+        // An agent that was installed since the view opened is found too.
+        let missing = !self.app.has_agent() && self.settings.problem.is_none();
+        let edited = self.settings.refresh(&self.paths.config);
+        if edited || missing {
+            self.apply_settings();
+        }
+        self.update(ViewEvent::Console(event));
+        // A key clears the footer, so an error in the edited settings must be shown again.
+        if edited {
+            self.apply_settings();
+        }
+    }
+
+    async fn run(
+        &mut self,
+        console: &mut Console,
+        events: &mut UnboundedReceiver<ViewEvent>,
+    ) -> Result<()> {
+        self.draw(console)?;
+        console.ask_profile();
+        loop {
+            tokio::select! {
+                biased;
+                event = console.next() => self.on_console(event),
+                Some(event) = events.recv() => {
+                    let more = std::iter::from_fn(|| events.try_recv().ok()).take(BATCH);
+                    for event in [event].into_iter().chain(more) {
+                        self.update(event);
+                    }
+                }
+                () = sys::sleep_until(self.app.deadline()) => self.update(ViewEvent::Tick),
+            }
+            // Keys that came together share a frame, unless one of them leads somewhere else.
+            while !self.app.has_effects()
+                && let Some(event) = console.take_pending()
+            {
+                self.on_console(event);
+            }
+            self.app.prepare_frame();
+            while let Some(effect) = self.app.next_effect() {
+                match effect {
+                    ViewEffect::Quit => return Ok(()),
+                    ViewEffect::Attach(row, action) => {
+                        self.attach(console, events, &row, action).await
+                    }
+                    ViewEffect::RunEditor(text) => self.run_editor(console, &text).await,
+                    effect => console.write(&self.carry_out(effect)),
+                }
+            }
+            self.draw(console)?;
+        }
+    }
+
+    fn modes(&self) -> Modes {
+        const FOCUS: u16 = 1004;
+        const CLICKS: [u16; 2] = [1000, 1006];
+        let mut modes = Modes::default();
+        // The last two let Shift+Enter be told from Enter.
+        modes.alternate = true;
+        modes.kitty().push(1);
+        modes.other_keys = 1;
+        modes.set(CURSOR, false);
+        modes.set(PASTE, true);
+        modes.set(FOCUS, true);
+        for mode in CLICKS {
+            modes.set(mode, self.app.config().mouse);
+        }
+        modes
+    }
+
+    /// The bytes that update the window's title, if it is out of date.
+    fn title(&mut self) -> String {
+        let count = self.app.jobs_needing_input();
+        if self.title_count.replace(count) == Some(count) {
+            String::new()
+        } else {
+            notify::title(count)
+        }
+    }
+
+    fn draw(&mut self, console: &mut Console) -> Result<()> {
+        self.app.prepare_frame();
+        let mut before = console.switch(self.modes()) + &self.title();
+        let size = self.app.size();
+        let canvas = match self.canvas.take().filter(|canvas| canvas.size == size) {
+            Some(canvas) => canvas,
+            None => {
+                before.push_str("\x1b[m\x1b[2J");
+                Canvas::new(size)?
+            }
+        };
+        let terminal = &mut self.canvas.insert(canvas).terminal;
+        // A terminal that has gone shows as a hangup when it is next read.
+        let _ = io::Write::write_all(terminal.backend_mut(), before.as_bytes());
+        let _ = terminal.draw(|frame| self.app.draw(frame.buffer_mut()));
+        self.watch_previewed_job();
+        Ok(())
+    }
+
+    fn watch_previewed_job(&mut self) {
+        let Some(row) = self.app.previewed_job().cloned() else { return self.stop_watching() };
+        if self
+            .watch
+            .as_ref()
+            .is_some_and(|watch| watch.job == row.id && watch.host_pid == row.host_pid)
+        {
+            return;
+        }
+        self.stop_watching();
+        let task = self.background.preview(row.id);
+        self.watch = Some(ScreenWatch { job: row.id, host_pid: row.host_pid, task });
+    }
+
+    fn stop_watching(&mut self) {
+        if let Some(watch) = self.watch.take() {
+            watch.task.abort();
+        }
+    }
+
+    /// Starts an effect that does not take over the terminal, and returns any bytes to write to it.
+    fn carry_out(&mut self, effect: ViewEffect) -> String {
+        let config = self.app.config().clone();
+        let caller = self.background.caller().clone();
+        let created = |row| Done { row, remark: String::new() };
+        match effect {
+            ViewEffect::Notify { title, text } => {
+                return notify::notification(config.notify, &caller.env, &title, &text);
+            }
+            ViewEffect::Act { job, action, kind } => {
+                self.background.in_order(Lane::Job(job), move |client| {
+                    response(kind, client.act(&job.to_string(), action))
+                })
+            }
+            ViewEffect::Dispatch { plan, text } => {
+                let needs_worktree = plan.worktree.unwrap_or(config.worktree);
+                let lane =
+                    if needs_worktree { Lane::Worktree(plan.cwd.clone()) } else { Lane::Dispatch };
+                self.background.in_order(lane, move |client| {
+                    let row = client.dispatch(*plan, &config, &caller);
+                    response(RequestKind::Dispatch { text }, row.map(created))
+                });
+            }
+            ViewEffect::Follow(chat) => self.background.in_order(Lane::Dispatch, move |client| {
+                response(RequestKind::Follow, client.follow(&chat, &config, &caller).map(created))
+            }),
+            ViewEffect::ListChats => self.background.spawn(move |client| {
+                let chats = client.unfollowed_chats(&config, &caller);
+                chats.map_or_else(|error| ViewEvent::Error(failure(error)), ViewEvent::Chats)
+            }),
+            ViewEffect::LoadDetail(job) => self.background.load_detail(job),
+            ViewEffect::LoadDiff(job) => self.background.load_diff(job),
+            ViewEffect::Search(query) => self.background.search(query),
+            ViewEffect::ListDirectories { typed, relative_to } => {
+                self.background.list_directories(typed, relative_to)
+            }
+            ViewEffect::CheckDirectory(dir) => self.background.spawn(move |_| {
+                agents::check_directory(&dir).map_or_else(ViewEvent::Error, |()| ViewEvent::Tick)
+            }),
+            ViewEffect::SaveListSettings(settings) => {
+                // The view works as well without them, so a failure is not worth an error.
+                let _ = sys::write_json(&self.paths.view(), &settings);
+            }
+            ViewEffect::Reconnect => self.background.reconnect(),
+            ViewEffect::Quit | ViewEffect::Attach(..) | ViewEffect::RunEditor(_) => {}
+        }
+        String::new()
+    }
+
+    /// Gives the terminal to a job. The list stays current meanwhile, and notifies of the others.
+    async fn attach(
+        &mut self,
+        console: &mut Console,
+        events: &mut UnboundedReceiver<ViewEvent>,
+        row: &Row,
+        action: JobAction,
+    ) {
+        self.stop_watching();
+        let (notice, notices) = unbounded_channel();
+        let paths = self.paths;
+        let detach = self.app.config().keys.key(config::KeyAction::Detach);
+        let mut attachment =
+            std::pin::pin!(Attachment { console, paths, row, detach, action, notices }.run());
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                outcome = &mut attachment => break outcome,
+                Some(event) = events.recv() => self.update_while_attached(event, &notice),
+            }
+        };
+        self.canvas = None;
+        self.title_count = None;
+        self.update(ViewEvent::Console(ConsoleEvent::Resized(console::size())));
+        match outcome {
+            Ok(AttachOutcome::Hangup) => self.update(ViewEvent::Console(ConsoleEvent::Hangup)),
+            Ok(AttachOutcome::Detached | AttachOutcome::WorkerEnded) => {}
+            Err(error) => self.update(ViewEvent::Error(failure(error))),
+        }
+    }
+
+    fn update_while_attached(&mut self, event: ViewEvent, notice: &UnboundedSender<String>) {
+        self.update(event);
+        self.app.prepare_frame();
+        let mut bytes = String::new();
+        while let Some(effect) = self.app.next_effect() {
+            bytes += &self.carry_out(effect);
+        }
+        bytes += &self.title();
+        if !bytes.is_empty() {
+            let _ = notice.send(bytes);
+        }
+    }
+
+    async fn run_editor(&mut self, console: &mut Console, text: &str) {
+        let env = &self.background.caller().env;
+        let editor =
+            ["VISUAL", "EDITOR"].iter().find_map(|name| env.get(*name).filter(|e| !e.is_empty()));
+        let editor = editor.map_or("vi", String::as_str).to_owned();
+        let file = self.paths.state.join(format!("prompt-{}.md", std::process::id()));
+        let mut command = tokio::process::Command::new("/bin/sh");
+        command.args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&file);
+        let edited = async {
+            sys::replace_file(&file, text.as_bytes())?;
+            let status = console.run(&mut command).await?;
+            if status.success() {
+                std::fs::read_to_string(&file)
+            } else {
+                Err(io::Error::other(status.to_string()))
+            }
+        };
+        self.update(match edited.await {
+            Ok(text) => ViewEvent::Edited(text.trim_start_matches('\u{feff}').trim_end().into()),
+            Err(error) => {
+                ViewEvent::Error(format!("`{editor}` failed ({error}); the text is as it was"))
+            }
+        });
+        let _ = std::fs::remove_file(file);
+        self.canvas = None;
+        self.update(ViewEvent::Console(ConsoleEvent::Resized(console::size())));
+    }
+}

@@ -1,0 +1,170 @@
+//! What goes into the view's state, and what comes out of it for the driver to do.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::job_list::ListSettings;
+use super::peek::Diff;
+use super::preview::JobScreen;
+use crate::agents::chats::Listed;
+use crate::client::Done;
+use crate::client::console::ConsoleEvent;
+use crate::client::dispatch::Plan;
+use crate::config::Config;
+use crate::job::{Event, JobId, Row};
+use crate::lifecycle::JobAction;
+use crate::protocol::client::{Detail, Hit};
+
+/// The state of the view's subscription to the supervisor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ConnectionState {
+    Connecting,
+    Connected,
+    Reconnecting,
+    /// The supervisor was stopped on purpose, or cannot start. The next key starts it.
+    Stopped,
+}
+
+/// Something that has happened, from the terminal, the supervisor or a background task.
+pub(super) enum ViewEvent {
+    Console(ConsoleEvent),
+    Connection(ConnectionState),
+    /// One batch of the full list, which is sent after each connection.
+    Rows(Vec<Row>),
+    /// The full list has arrived.
+    Listed,
+    Changed(Arc<Row>),
+    Removed(JobId),
+    /// An entry in a job's log. It is `watched` if someone is attached to the job.
+    JobEvent {
+        event: Arc<Event>,
+        watched: bool,
+    },
+    Response {
+        to: RequestKind,
+        result: Result<Box<Done>, String>,
+    },
+    /// The answer to [`ViewEffect::LoadDetail`], or `None` if that failed.
+    Detail(Option<Box<Detail>>),
+    Hits {
+        query: String,
+        hits: Result<Vec<Hit>, String>,
+    },
+    Screen(JobScreen),
+    Diff(JobId, Diff),
+    /// Earlier prompts from the store, newest first.
+    Prompts(Vec<String>),
+    Directories(Vec<String>),
+    Chats(Vec<Listed>),
+    /// The text as the user's own editor left it.
+    Edited(String),
+    Settings {
+        config: Box<Config>,
+        default_agent: Option<String>,
+    },
+    Error(String),
+    /// Only time has passed.
+    Tick,
+}
+
+/// What a request was, which decides what is done with its response.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum RequestKind {
+    /// The text goes back in the task box if the request fails.
+    Dispatch { text: String },
+    /// The text goes back in the job's draft if the request fails.
+    Reply { job: JobId, text: String },
+    /// The new row is selected, as after a dispatch.
+    Follow,
+    /// The text goes in the job's draft if the request succeeds.
+    Withdraw { job: JobId, text: String },
+    /// Any other that the user asked for. The notice is shown before the supervisor's remark.
+    Plain { notice: String },
+    /// One that the view made by itself. Even its failure is not shown.
+    Silent,
+}
+
+/// I/O that the driver does for the view.
+#[derive(Debug)]
+pub(super) enum ViewEffect {
+    Act {
+        job: JobId,
+        action: JobAction,
+        kind: RequestKind,
+    },
+    /// Starts a job. The text is what was typed for it.
+    Dispatch {
+        plan: Box<Plan>,
+        text: String,
+    },
+    /// Gives the terminal to a job, after the action that opens it.
+    Attach(Arc<Row>, JobAction),
+    LoadDetail(JobId),
+    LoadDiff(JobId),
+    Search(String),
+    /// Lists the directories that a half-typed path could become.
+    ListDirectories {
+        typed: String,
+        relative_to: PathBuf,
+    },
+    CheckDirectory(PathBuf),
+    ListChats,
+    Follow(Listed),
+    /// Opens the text in the user's own editor.
+    RunEditor(String),
+    Notify {
+        title: String,
+        text: String,
+    },
+    SaveListSettings(ListSettings),
+    Reconnect,
+    Quit,
+}
+
+impl ViewEffect {
+    /// Acts on a job, and then shows the supervisor's remark.
+    pub(super) fn act(job: JobId, action: JobAction) -> Self {
+        Self::act_with_notice(job, action, "")
+    }
+
+    /// Acts on a job, and then shows the notice and the supervisor's remark.
+    pub(super) fn act_with_notice(
+        job: JobId,
+        action: JobAction,
+        notice: impl Into<String>,
+    ) -> Self {
+        Self::Act { job, action, kind: RequestKind::Plain { notice: notice.into() } }
+    }
+
+    /// Acts on a job, and shows nothing whatever comes of it.
+    pub(super) fn act_silently(job: JobId, action: JobAction) -> Self {
+        Self::Act { job, action, kind: RequestKind::Silent }
+    }
+}
+
+/// Keeps one request of a kind running at a time. Those that are wanted meanwhile become one.
+#[derive(Default)]
+pub(super) struct LatestRequest {
+    is_running: bool,
+    is_wanted: bool,
+}
+
+impl LatestRequest {
+    pub(super) fn set_wanted(&mut self, is_wanted: bool) {
+        self.is_wanted = is_wanted;
+    }
+
+    /// Says whether to send the request now, and if so counts it as running.
+    pub(super) fn try_start(&mut self) -> bool {
+        if self.is_running || !self.is_wanted {
+            return false;
+        }
+        self.is_running = true;
+        self.is_wanted = false;
+        true
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.is_running = false;
+    }
+}

@@ -1,0 +1,189 @@
+//! How one job is shown: as a line of the list, and as the title of the pane.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::draw::{DrawContext, SEPARATOR};
+use super::theme::{BOLD, DIM, Theme};
+use crate::config::tilde;
+use crate::job::{Ability, Row, RowState, text};
+
+/// How long each frame of the spinner is shown.
+pub(super) const SPINNER_STEP: Duration = Duration::from_millis(125);
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+
+const MAX_NAME: usize = 24;
+const MAX_DIRECTORY: usize = 12;
+const AGE: usize = 4;
+
+/// The pointer, the icon, the unread mark, the age and the gaps between.
+const FIXED: usize = 4 + 3 + AGE + 1;
+
+/// A row's text gives up no more room than leaves it this much.
+const MIN_TEXT: usize = 22;
+
+/// A branch is left out where less of its name than this would show.
+const MIN_BRANCH: usize = 8;
+
+/// Where a job's work belongs: for a worktree, in its repository.
+pub(super) fn project_dir(row: &Row) -> &Path {
+    row.worktree.as_ref().map_or(&row.cwd, |worktree| &worktree.repository)
+}
+
+/// Whether replies are typed straight into a program that keeps no conversation: a command, or a
+/// custom agent that cannot be resumed. No [`Ability`] covers both.
+pub(super) fn is_plain_terminal(row: &Row) -> bool {
+    !row.resumable
+}
+
+fn directory_name(row: &Row) -> String {
+    text::line(&project_dir(row).file_name().unwrap_or_default().to_string_lossy())
+}
+
+fn icon(row: &Row, now: Timestamp) -> &'static str {
+    let step = now.as_millisecond().unsigned_abs() / SPINNER_STEP.as_millis() as u64;
+    if row.state == RowState::Working { SPINNER[step as usize % SPINNER.len()] } else { row.icon() }
+}
+
+/// How long it is until the row's age reads differently.
+pub(super) fn time_to_next_age(row: &Row, now: Timestamp) -> Duration {
+    const SECOND: u128 = 1000;
+    const LARGER_UNITS: [u128; 3] = [86_400 * SECOND, 3600 * SECOND, 60 * SECOND];
+    let age = now.duration_since(row.changed_at).unsigned_abs().as_millis();
+    let unit = LARGER_UNITS.into_iter().find(|unit| age >= *unit).unwrap_or(SECOND);
+    Duration::from_millis((unit - age % unit) as u64)
+}
+
+/// The widths that the rows on the screen share.
+#[derive(Clone, Copy)]
+pub(super) struct Columns {
+    name: usize,
+    text: usize,
+    /// Zero where the directory is not shown.
+    directory: usize,
+}
+
+impl Columns {
+    pub(super) fn fit(rows: &[&Row], width: usize, wants_directory: bool) -> Self {
+        let longest_name = rows.iter().map(|row| row.name.width()).max().unwrap_or(0);
+        let name = longest_name.min(MAX_NAME).min(width / 3);
+        let rest = width.saturating_sub(FIXED + name);
+        let directories = rows.iter().map(|row| directory_name(row).width().min(MAX_DIRECTORY) + 1);
+        let needed = directories.max().unwrap_or(0);
+        let directory = if wants_directory && rest >= MIN_TEXT + needed { needed } else { 0 };
+        Self { name, text: rest - directory, directory }
+    }
+}
+
+/// A job's line in the list.
+pub(super) struct JobLine<'a> {
+    pub(super) row: &'a Row,
+    /// The text that a search matched, which is shown in place of the row's own.
+    pub(super) excerpt: Option<&'a str>,
+    /// Whether the user has begun a reply to it that is not on show.
+    pub(super) has_draft: bool,
+}
+
+impl JobLine<'_> {
+    pub(super) fn to_line(&self, columns: Columns, context: &DrawContext<'_>) -> Line<'static> {
+        let row = self.row;
+        let theme = context.theme;
+        let said = self.text();
+        let notes = self.notes(columns.text, said.width(), theme);
+        let text_style = if matches!(row.state, RowState::NeedsInput | RowState::Failed) {
+            theme.state(row.state)
+        } else if row.unread || row.state == RowState::Working {
+            Style::new()
+        } else {
+            DIM
+        };
+        let mut line = Line::from(vec![
+            Span::styled(format!(" {} ", icon(row, context.now)), theme.state(row.state)),
+            Span::styled(
+                text::pad(&row.name, columns.name),
+                if row.unread { BOLD } else { Style::new() },
+            ),
+            Span::styled(if row.unread { " • " } else { "   " }, theme.accent()),
+            Span::styled(text::pad(&said, columns.text - notes.width()), text_style),
+        ]);
+        line.extend(notes);
+        let directory = text::pad(&format!(" {}", directory_name(row)), columns.directory);
+        let age = text::age(row.changed_at, context.now);
+        line.push_span(Span::styled(format!("{directory}{age:>AGE$}"), DIM));
+        line
+    }
+
+    fn text(&self) -> String {
+        let row = self.row;
+        // Every reaped row has the same icon, so its text must say what its colour does.
+        let is_reaped = row.can(Ability::Wake);
+        let prefix = match row.state {
+            RowState::Failed if is_reaped => "failed · ",
+            RowState::NeedsInput if is_reaped && !row.text().contains(['?', '？']) => "? ",
+            _ => "",
+        };
+        [prefix, self.excerpt.unwrap_or(row.text())].concat()
+    }
+
+    /// What ends the text column: notes in brackets, the branch, and the size of its changes.
+    fn notes(&self, column_width: usize, text_width: usize, theme: Theme) -> Line<'static> {
+        let row = self.row;
+        let notes = [
+            row.outbox_note(),
+            self.has_draft.then(|| "draft".into()),
+            row.followed.then(|| "followed".into()),
+        ];
+        let mut line: Line = notes
+            .into_iter()
+            .flatten()
+            .map(|note| Span::styled(format!(" [{note}]"), theme.accent()))
+            .collect();
+        if let Some(tree) = &row.worktree {
+            let counts = Line::from(vec![
+                Span::styled(format!(" +{}", tree.added), theme.state(RowState::Done)),
+                Span::styled(format!(" -{}", tree.removed), theme.state(RowState::Failed)),
+            ]);
+            let room = column_width
+                .saturating_sub(line.width() + counts.width() + text_width.min(MIN_TEXT) + 1);
+            if room >= MIN_BRANCH {
+                line.push_span(Span::styled(format!(" {}", text::fit(&tree.branch, room)), DIM));
+            }
+            line.extend(counts);
+        }
+        if line.width() + 4 > column_width { Line::default() } else { line }
+    }
+}
+
+/// The first line of the pane: the job's name, and as many facts about it as fit.
+pub(super) fn title(row: &Row, context: &DrawContext<'_>, width: usize) -> Line<'static> {
+    let tokens = match row.tokens {
+        0 => None,
+        tokens @ ..10_000 => Some(format!("{tokens} tokens")),
+        tokens => Some(format!("{}k tokens", tokens / 1000)),
+    };
+    let branch = row.worktree.as_ref().map(|tree| tree.branch.clone());
+    let facts = [
+        Some(row.agent.clone()),
+        Some(tilde(project_dir(row), context.home)),
+        branch,
+        row.model.clone(),
+        tokens,
+    ];
+    let mut line = Line::from(vec![
+        Span::styled(format!("{} ", icon(row, context.now)), context.theme.state(row.state)),
+        Span::styled(text::fit(&row.name, width.saturating_sub(2)), BOLD),
+    ]);
+    for fact in facts.into_iter().flatten() {
+        let fact = Span::styled(format!("{SEPARATOR}{}", text::line(&fact)), DIM);
+        if line.width() + fact.width() <= width {
+            line.push_span(fact);
+        }
+    }
+    line
+}

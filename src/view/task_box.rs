@@ -1,0 +1,144 @@
+//! The box under the list, whose text becomes a new job.
+
+use std::path::{Path, PathBuf};
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::draw::DrawContext;
+use super::event::ViewEffect;
+use super::history::History;
+use super::text_box::{TextBox, slash_command};
+use crate::client::dispatch::{Plan, Task, no_agent};
+use crate::config::{Config, tilde};
+use crate::job::{check_text, text};
+
+/// How the next job will be started.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct NextJob {
+    /// `None` while no agent is installed.
+    pub(super) agent: Option<String>,
+    pub(super) model: Option<String>,
+    pub(super) cwd: PathBuf,
+    pub(super) worktree: bool,
+}
+
+impl NextJob {
+    /// Such as "claude (opus) in a worktree of ~/src/shop".
+    pub(super) fn describe(&self, home: Option<&Path>) -> String {
+        let agent = self.agent.as_deref().unwrap_or("no agent");
+        let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+        let within = if self.worktree { "in a worktree of" } else { "in" };
+        text::line(&format!("{agent}{model} {within} {}", tilde(&self.cwd, home)))
+    }
+}
+
+pub(super) struct TaskBox {
+    text_box: TextBox,
+    next_job: NextJob,
+    /// Runs a line that starts with `!`.
+    shell: String,
+}
+
+impl TaskBox {
+    pub(super) fn new(cwd: PathBuf, shell: String) -> Self {
+        Self {
+            text_box: TextBox::default(),
+            next_job: NextJob { cwd, ..NextJob::default() },
+            shell,
+        }
+    }
+
+    pub(super) fn text_box(&self) -> &TextBox {
+        &self.text_box
+    }
+
+    pub(super) fn text_box_mut(&mut self) -> &mut TextBox {
+        &mut self.text_box
+    }
+
+    pub(super) fn next_job(&self) -> &NextJob {
+        &self.next_job
+    }
+
+    pub(super) fn set_next_job(&mut self, next_job: NextJob) {
+        self.next_job = next_job;
+    }
+
+    /// Takes only the settings that have changed, so that the user's other choices stay.
+    pub(super) fn on_settings(
+        &mut self,
+        old: &Config,
+        new: &Config,
+        default_agent: Option<String>,
+    ) {
+        if self.next_job.agent.is_none() || new.default_agent != old.default_agent {
+            self.next_job.agent = default_agent;
+        }
+        if new.worktree != old.worktree {
+            self.next_job.worktree = new.worktree;
+        }
+    }
+
+    /// What [`Self::dispatch`] would do, for a hint.
+    pub(super) fn dispatch_label(&self) -> String {
+        let typed = self.text_box.shown();
+        if typed.starts_with('!') {
+            "run it in your shell".into()
+        } else if let Some(word) = slash_command(&typed) {
+            format!("start with the agent's own {word}")
+        } else {
+            "start".into()
+        }
+    }
+
+    /// Moves the text to the history and returns the effect that starts its job. If the text
+    /// cannot start one, it stays and the error says why.
+    pub(super) fn dispatch(
+        &mut self,
+        config: &Config,
+        history: &mut History,
+    ) -> Result<ViewEffect, String> {
+        let text = self.text_box.text();
+        let plan = Box::new(self.plan(&text, config)?);
+        history.add(self.text_box.take());
+        Ok(ViewEffect::Dispatch { plan, text })
+    }
+
+    fn plan(&self, typed: &str, config: &Config) -> Result<Plan, String> {
+        check_text(typed)?;
+        let NextJob { agent, model, cwd, worktree } = self.next_job.clone();
+        let plan_of = |task| Plan {
+            task,
+            prompt: None,
+            raw: slash_command(typed).is_some(),
+            name: None,
+            cwd: Some(cwd),
+            // Unlike a choice in the form, the setting allows a directory that is not a repository.
+            worktree: (worktree != config.worktree).then_some(worktree),
+            keep: None,
+        };
+        match typed.strip_prefix('!').map(str::trim) {
+            Some("") => Err("type a command after the !".into()),
+            Some(line) => {
+                let task = Task::Command(vec![self.shell.clone(), "-c".into(), line.into()]);
+                Ok(Plan { name: Some(text::name_of_command(line)), ..plan_of(task) })
+            }
+            None if agent.is_none() => Err(format!("{} · ! runs a command now", no_agent())),
+            None => {
+                let task = Task::Agent { agent, model, flags: Vec::new(), resume: None };
+                Ok(Plan { prompt: Some(typed.into()), ..plan_of(task) })
+            }
+        }
+    }
+
+    pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
+        self.text_box.draw_with_mark(
+            "❯",
+            "Describe a task, or ! for a command",
+            context,
+            area,
+            buffer,
+        );
+    }
+}
