@@ -125,10 +125,12 @@ fn stop(paths: &Paths, keep_workers: bool) -> Result<()> {
     if let Some(survivor) = leftovers::end_hosts(&hosts).first() {
         bail!("process {} of a job cannot be ended", survivor.pid);
     }
-    remark(match (was_running || !hosts.is_empty(), keep_workers) {
-        (false, _) => "the supervisor is not running",
-        (true, true) => "stopped · the workers go on",
-        (true, false) => "stopped",
-    });
+    if !was_running && hosts.is_empty() {
+        remark("the supervisor is not running");
+    } else if keep_workers {
+        remark("stopped · the workers go on");
+    } else {
+        remark("stopped");
+    }
     Ok(())
 }

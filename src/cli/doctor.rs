@@ -45,7 +45,8 @@ fn describe_agent(config: &Config, name: &str) -> String {
 }
 
 pub(super) fn run(context: &mut CliContext) -> Result<ExitCode> {
-    let (paths, loaded) = (context.client.paths.clone(), context.config());
+    let paths = context.client.paths.clone();
+    let loaded = context.config();
     let reached = SupervisorStatus::get(context);
     let supervisor =
         reached.as_ref().map_or_else(|error| format!("{error:#}"), SupervisorStatus::line);

@@ -61,7 +61,9 @@ impl EventsArgs {
             else {
                 return Err(unexpected());
             };
-            page.iter().try_for_each(|event| self.print(event, context))?;
+            for event in &page {
+                self.print(event, context)?;
+            }
             if page.len() < EVENT_PAGE {
                 return Ok(());
             }

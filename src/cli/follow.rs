@@ -23,7 +23,8 @@ pub(super) struct FollowArgs {
 
 impl FollowArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<ExitCode> {
-        let (config, caller) = (context.config()?, Caller::current());
+        let config = context.config()?;
+        let caller = Caller::current();
         let chats: Vec<Listed> = if self.all {
             context.client.unfollowed_chats(&config, &caller)?
         } else {

@@ -87,7 +87,8 @@ fn table(found: &[ListedJob], context: &mut CliContext) -> Result<()> {
     let cells = found.iter().map(|ListedJob { row, excerpt }| {
         let marks =
             [(row.pinned, "pinned"), (row.archived, "archived"), (row.followed, "followed")];
-        let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());
+        let marks =
+            marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| mark.to_owned());
         let notes: String =
             marks.chain(row.outbox_note()).map(|note| format!("[{note}] ")).collect();
         let branch =

@@ -1,4 +1,8 @@
 //! The command line. Results go to stdout and remarks to stderr.
+//!
+//! To add a command: write a file with its `…Args` struct and a `run` method, add a variant with
+//! an example to `CliCommand`, and call it from `CliCommand::run`. Then run the tests with
+//! `UPDATE_DOCS=1`, which rewrites the manual page.
 
 mod answer;
 mod attach;

@@ -48,7 +48,8 @@ pub(super) fn log_to(log: PathBuf) {
 pub(super) fn run_if_asked() -> Option<Result<ExitCode>> {
     let mut args = std::env::args_os().skip(1);
     let role = args.next().filter(|role| role == HOST || role == SUPERVISOR)?;
-    let (state, config) = (PathBuf::from(args.next()?), args.next().unwrap_or_default());
+    let state = PathBuf::from(args.next()?);
+    let config = args.next().unwrap_or_default();
     sys::become_service();
     let result = Paths::at(config.into(), &state).and_then(|paths| {
         log_to(paths.log());

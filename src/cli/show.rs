@@ -35,7 +35,8 @@ fn describe(
 ) -> std::io::Result<()> {
     let age = text::age(row.changed_at, Timestamp::now());
     let marks = [(row.reaped, ", reaped"), (row.pinned, ", pinned"), (row.archived, ", archived")];
-    let marks: String = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1).collect();
+    let marks: String =
+        marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| mark).collect();
     let worktree = row.worktree.as_ref().map(|tree| {
         format!("{} from {:.10}, +{} -{}", tree.branch, tree.base, tree.added, tree.removed)
     });
@@ -69,8 +70,12 @@ fn describe(
     }
     if let Some(dialog) = &row.dialog {
         writeln!(out, "\nDialog")?;
-        dialog.body.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
-        (1..).zip(&dialog.options).try_for_each(|(n, option)| writeln!(out, "  {n}. {option}"))?;
+        for line in &dialog.body {
+            writeln!(out, "  {line}")?;
+        }
+        for (number, option) in (1..).zip(&dialog.options) {
+            writeln!(out, "  {number}. {option}")?;
+        }
     }
     if !replies.is_empty() {
         writeln!(out, "\nReplies")?;

@@ -49,13 +49,14 @@ impl WorktreesArgs {
             remark("there is no worktree; `roost run --worktree` gives a job one");
         }
         let widths = all.iter().map(|tree| unicode_width::UnicodeWidthStr::width(&*tree.name));
-        let (width, home) = (widths.max().unwrap_or(0), std::env::home_dir());
+        let width = widths.max().unwrap_or(0);
+        let home = std::env::home_dir();
         for tree in all {
             let owner = tree.job.map_or("no job".into(), |job| job.to_string());
             let note =
                 tree.note.map(|note| format!("  ({})", text::line(&note))).unwrap_or_default();
-            let (name, path) =
-                (text::pad(&text::line(&tree.name), width), tilde(&tree.path, home.as_deref()));
+            let name = text::pad(&text::line(&tree.name), width);
+            let path = tilde(&tree.path, home.as_deref());
             writeln!(context.out, "{name}  {owner:<8}  {path}{note}")?;
         }
         Ok(())
@@ -100,7 +101,8 @@ fn remove_job(id: JobId, discard: bool, client: &mut Client) -> Result<()> {
 impl RmArgs {
     /// Nothing is done unless every argument names a job or a worktree.
     pub(super) fn run(self, context: &mut CliContext) -> Result<ExitCode> {
-        let (client, discard) = (&mut context.client, self.discard);
+        let client = &mut context.client;
+        let discard = self.discard;
         let mut targets: Vec<_> =
             self.jobs.iter().map(|wanted| target(wanted, client)).collect::<Result<_>>()?;
         targets.sort();

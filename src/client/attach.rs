@@ -93,7 +93,8 @@ impl Attachment<'_> {
                 woken = &mut waking, if failure.is_none() => match woken {
                     Ok(None) => return Ok(AttachOutcome::WorkerEnded),
                     Ok(Some(wire)) => {
-                        return Ok(self.hand_over(wire, &mut typed).await?.unwrap_or(AttachOutcome::WorkerEnded));
+                        let outcome = self.hand_over(wire, &mut typed).await?;
+                        return Ok(outcome.unwrap_or(AttachOutcome::WorkerEnded));
                     }
                     Err(error) => {
                         bar = format!("✗ {error:#} · press a key");
@@ -101,18 +102,17 @@ impl Attachment<'_> {
                         self.show_snapshot(&bar);
                     }
                 },
-                event = self.console.next() => match (event, failure.take()) {
-                    (ConsoleEvent::Key(_), Some(error)) => return Err(error),
-                    (event, kept) => {
-                        failure = kept;
-                        if matches!(event, ConsoleEvent::Resized(_)) {
-                            self.show_snapshot(&bar);
-                        }
-                        if let Some(outcome) = self.type_ahead(event, &mut typed) {
-                            return Ok(outcome);
-                        }
+                event = self.console.next() => {
+                    if matches!(event, ConsoleEvent::Key(_)) && let Some(error) = failure.take() {
+                        return Err(error);
                     }
-                },
+                    if matches!(event, ConsoleEvent::Resized(_)) {
+                        self.show_snapshot(&bar);
+                    }
+                    if let Some(outcome) = self.type_ahead(event, &mut typed) {
+                        return Ok(outcome);
+                    }
+                }
                 Some(notice) = self.notices.recv() => self.console.write(&notice),
             }
         }
@@ -144,7 +144,8 @@ impl Attachment<'_> {
         modes.set(CURSOR, false);
         modes.set(PASTE, true);
         let size = console::size();
-        let (cols, rows) = (usize::from(size.cols), usize::from(size.rows));
+        let cols = usize::from(size.cols);
+        let rows = usize::from(size.rows);
         let screen =
             std::fs::read_to_string(self.paths.job(self.row.id).screen()).unwrap_or_default();
         let lines: Vec<_> = screen.lines().collect();
@@ -170,7 +171,8 @@ impl Attachment<'_> {
                 return Ok(Some(outcome));
             }
         }
-        let (before, profile) = (self.console.modes().clone(), self.console.profile.clone());
+        let before = self.console.modes().clone();
+        let profile = self.console.profile.clone();
         let mut prologue = String::from("\x1b[?2026h");
         before.change(&Modes::default(), &mut prologue);
         let handover = Handover {
@@ -188,7 +190,8 @@ impl Attachment<'_> {
         }
         let mut give_up = None;
         let mut taken = false;
-        let (tty, folder) = (self.console.tty.clone(), self.paths.job(self.row.id));
+        let tty = self.console.tty.clone();
+        let folder = self.paths.job(self.row.id);
         let mut freezes = std::pin::pin!(host_freezes(&tty, &folder));
         let outcome = loop {
             tokio::select! {
@@ -237,7 +240,8 @@ impl Attachment<'_> {
     /// Lets the supervisor see this shell, whose SSH agent the job may need. It must not be
     /// started for that: the user may have stopped it.
     fn report_attach(&self) {
-        let (paths, id) = (self.paths.clone(), self.row.id.to_string());
+        let paths = self.paths.clone();
+        let id = self.row.id.to_string();
         if std::env::var_os("SSH_AUTH_SOCK").is_some() && Lock::holder(&paths.lock()).is_some() {
             spawn_blocking(move || Client::new(paths).act(&id, JobAction::Seen).ok());
         }
@@ -246,7 +250,8 @@ impl Attachment<'_> {
 
 /// Has the job started, and waits for its first picture. `None` if it has already run to its end.
 async fn wake(paths: Paths, row: Row, action: JobAction) -> Result<Option<Wire>> {
-    let (folder, id) = (paths.job(row.id), row.id.to_string());
+    let folder = paths.job(row.id);
+    let id = row.id.to_string();
     let mut client = Client::new(paths);
     let asked = spawn_blocking(move || client.act(&id, action).map(|_| client));
     let mut client = asked.await??;

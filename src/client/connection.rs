@@ -49,7 +49,8 @@ impl Connection {
         }
     }
 
-    /// Waits for as long as the supervisor shows that it is alive. It fails as [`Self::greeting`] does.
+    /// Waits for as long as the supervisor shows that it is alive. It fails as
+    /// [`Self::greeting`] does.
     pub(crate) fn receive<T: DeserializeOwned>(
         &mut self,
         deadline: Option<Instant>,

@@ -24,7 +24,7 @@ const POP_TITLE: &str = "\x1b[23;2t";
 
 /// Something that happened at the user's terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ConsoleEvent {
+pub(crate) enum ConsoleEvent {
     Key(Key),
     /// Cut one byte past the limit for a text, so that a longer one can be refused.
     Paste(String),
@@ -73,7 +73,8 @@ pub(crate) fn learn_terminal(paths: &Paths) {
         return;
     }
     let read = |answer: &[u8]| {
-        let (mut probe, mut profile) = (Probe::default(), None);
+        let mut probe = Probe::default();
+        let mut profile = None;
         Decoder::default().feed(answer, |_, raw| profile = probe.take(raw).or(profile.take()));
         profile
     };
@@ -100,7 +101,8 @@ impl Console {
             format!("cannot open {}; after `su`, run roost in tmux or `script`", tty.name.display())
         };
         tty.open().wrap_err_with(unusable)?;
-        let (resizes, endings) = (signal(SignalKind::window_change())?, endings()?);
+        let resizes = signal(SignalKind::window_change())?;
+        let endings = endings()?;
         let console = Self {
             tty,
             paths: paths.clone(),

@@ -53,7 +53,8 @@ impl Caller {
 }
 
 pub(crate) fn no_agent() -> String {
-    let (names, package) = (agents::names_in_words(), agents::ADAPTERS[0].about().package);
+    let names = agents::names_in_words();
+    let package = agents::ADAPTERS[0].about().package;
     format!("no agent is installed; get {names} (`npm install -g {package}`)")
 }
 
@@ -125,7 +126,9 @@ fn agent_job(
                 "roost chooses the conversation, so `{flag}` cannot be passed; see `roost run --resume`"
             );
         }
-        let (argv, cwd, env) = (job.spec.argv.clone(), job.spec.cwd.clone(), job.env.clone());
+        let argv = job.spec.argv.clone();
+        let cwd = job.spec.cwd.clone();
+        let env = job.env.clone();
         job.spec.data_dir = Some(adapter.data_dir(&agents::Command { argv, cwd, env }));
     }
     Ok(job)

@@ -68,7 +68,8 @@ pub(super) fn start(program: &Path, paths: &Paths, env: &Env) -> bool {
             .is_ok_and(|output| output.status.success())
     };
     let Service { label, plist } = service(program, paths, env);
-    let (domain, file) = (format!("gui/{}", sys::uid()), paths.state.join("supervisor.plist"));
+    let domain = format!("gui/{}", sys::uid());
+    let file = paths.state.join("supervisor.plist");
     let kickstart = || call(&["kickstart", &format!("{domain}/{label}")]);
     kickstart() || {
         let is_written = sys::replace_file(&file, plist.as_bytes()).is_ok();

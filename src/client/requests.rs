@@ -142,7 +142,8 @@ impl Client {
     }
 
     fn rows(&mut self, request: &Request) -> Result<Vec<Row>> {
-        let (mut rows, mut response) = (Vec::new(), self.request(request)?);
+        let mut rows = Vec::new();
+        let mut response = self.request(request)?;
         loop {
             match response {
                 Response::Rows(batch) => rows.extend(batch),
@@ -175,7 +176,12 @@ impl Client {
         let mut row = rows.pop().ok_or(ClientError::Removed(id))?;
         let deadline = Instant::now() + EXIT_PATIENCE;
         let host = row.host_pid;
-        while host.is_some() && row.host_pid == host || !row.settled && row.host_pid.is_none() {
+        // The row is out of date while it names the same host, or while a restart is pending.
+        let is_stale = |row: &Row| match row.host_pid {
+            Some(pid) => host == Some(pid),
+            None => !row.settled,
+        };
+        while is_stale(&row) {
             match self.next(Some(deadline)) {
                 Ok(Response::Changed(changed)) => row = Row::clone(&changed),
                 Ok(Response::Event { .. }) => {}

@@ -12,7 +12,8 @@ pub(crate) struct WatchedScreen {
     pub(crate) is_live: bool,
 }
 
-/// Sends a job's screen to `show`, and each change to it, until its worker ends. It starts no supervisor.
+/// Sends a job's screen to `show`, and each change to it, until its worker ends. It starts no
+/// supervisor.
 pub(crate) async fn watch_screen(
     paths: &Paths,
     job: JobId,

@@ -32,7 +32,8 @@ pub(crate) struct Greeted {
 
 /// Waits for a condition that nothing announces, and says whether it came in time.
 pub(crate) fn holds_within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
-    let (deadline, mut delay) = (Instant::now() + limit, Duration::from_micros(500));
+    let deadline = Instant::now() + limit;
+    let mut delay = Duration::from_micros(500);
     while !holds() {
         if Instant::now() > deadline {
             return false;
@@ -77,7 +78,8 @@ pub(crate) fn reach(paths: &Paths, deadline: Option<Instant>) -> Result<Option<G
 
 /// Starts a supervisor, and fails with whatever it prints if it cannot run.
 pub(super) fn start(paths: &Paths) -> Result<()> {
-    let (program, mut env) = (sys::installed_program(&paths.state)?, current_env());
+    let program = sys::installed_program(&paths.state)?;
+    let mut env = current_env();
     if launchd::start(&program, paths, &env)
         && holds_within(LAUNCHD_PATIENCE, || Wire::dial(&paths.socket()).is_ok())
     {

@@ -1,4 +1,4 @@
-//! The view's slow work. Each piece runs off its thread, and comes back as an event.
+//! The view's slow work. Each piece runs on another thread, and comes back as an event.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -22,7 +22,7 @@ use crate::protocol::failure;
 use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
 
-/// How long a supervisor that has just gone is given to be gone.
+/// How long a supervisor that has closed the connection gets to exit, before the view reconnects.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 
 /// More of a diff than anyone pages through. `roost diff` has the rest.
@@ -31,7 +31,8 @@ const DIFF_LINES: usize = 20_000;
 /// More matches than fit on a screen, and few enough to quote at every key.
 const EXCERPTS: usize = 200;
 
-/// Requests in one lane take effect in the order in which the user made them, and wait for no other.
+/// Requests in one lane take effect in the order in which the user made them. They never wait for
+/// another lane.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Lane {
     Job(JobId),

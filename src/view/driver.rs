@@ -165,7 +165,8 @@ impl<'a> Driver<'a> {
                 }
                 () = sys::sleep_until(self.app.deadline()) => self.update(ViewEvent::Tick),
             }
-            // Keys that came together share a frame, unless one of them leads somewhere else.
+            // Keys that came together share a frame, until one has an effect. That may attach
+            // to a job, and then the keys after it are for the job.
             while !self.app.has_effects()
                 && let Some(event) = console.take_pending()
             {
@@ -190,8 +191,8 @@ impl<'a> Driver<'a> {
         const FOCUS: u16 = 1004;
         const CLICKS: [u16; 2] = [1000, 1006];
         let mut modes = Modes::default();
-        // The last two let Shift+Enter be told from Enter.
         modes.alternate = true;
+        // Either of these two makes the terminal send Shift+Enter differently from Enter.
         modes.kitty().push(1);
         modes.other_keys = 1;
         modes.set(CURSOR, false);

@@ -87,7 +87,7 @@ pub(super) enum Clicked {
 }
 
 #[derive(Default)]
-pub struct JobList {
+pub(super) struct JobList {
     settings: ListSettings,
     /// The checkout that the view was started in.
     project: PathBuf,
@@ -350,8 +350,8 @@ impl JobList {
         self.fold(self.cursor, fold)
     }
 
-    /// Folds or unfolds the group of the item at an index, and selects it. A search shows every hit,
-    /// so nothing changes during one.
+    /// Folds or unfolds the group of the item at an index, and selects it. A search shows every
+    /// hit, so nothing changes during one.
     fn fold(&mut self, index: usize, fold: bool) -> ViewEffect {
         let header =
             self.items.iter().take(index + 1).rfind(|item| matches!(item, Item::Header { .. }));

@@ -47,10 +47,9 @@ fn jobs() -> Vec<Value> {
     let dialog = json!({"id": "d", "kind": "permission", "question": "approve Bash: psql -f 007.sql",
         "body": ["Do you want to proceed?"], "options": ["Yes", "Yes, always", "No"]});
     let tree = json!({"path": "/w", "repository": "/home/me/src/shop", "branch": "roost/flaky-1f2e", "base": "b", "added": 12, "removed": 3});
-    let (reaped, api) = (
-        json!({"reaped": true, "host_pid": null, "can": ["wake", "reply", "stop", "mark_done"]}),
-        "/home/me/src/api",
-    );
+    let reaped =
+        json!({"reaped": true, "host_pid": null, "can": ["wake", "reply", "stop", "mark_done"]});
+    let api = "/home/me/src/api";
     vec![
         fields(
             1,
@@ -146,7 +145,9 @@ impl View {
 
     /// Opens the peek, and gives it the detail that the supervisor would.
     fn peek(self, index: usize) -> Self {
-        let (view, mut detail, at) = (self.press("space"), jobs().swap_remove(index), now().wall);
+        let view = self.press("space");
+        let mut detail = jobs().swap_remove(index);
+        let at = now().wall;
         let event = |kind| json!({"seq": 1, "at": at, "job": JobId(1), "name": "", "kind": kind, "text": ""});
         let answer = "The session store is the slow part, and there are two ways to cache it.\n\nRedis or in-process?";
         let said = |role, text| json!({"role": role, "text": text});
