@@ -5,9 +5,9 @@
 
 pub mod cli;
 
-pub mod view;
+mod view;
 
-pub mod client;
+mod client;
 
 pub mod supervisor;
 

@@ -6,22 +6,22 @@ use clap::Args;
 use color_eyre::eyre::Result;
 use jiff::Timestamp;
 
-use super::{Context, Job};
+use super::{CliContext, JobArg};
 use crate::client::unexpected;
 use crate::job::text;
 use crate::protocol::client::{Detail, Request, Response};
 
 #[derive(Args)]
-pub struct Show {
+pub(super) struct ShowArgs {
     #[command(flatten)]
-    job: Job,
+    job: JobArg,
     /// Print one object
     #[arg(long)]
     json: bool,
 }
 
-impl Show {
-    pub(super) fn run(self, context: &mut Context) -> Result<()> {
+impl ShowArgs {
+    pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let Response::Detail(detail) = context.client.request(&Request::Show(self.job.job))? else {
             return Err(unexpected());
         };
@@ -35,7 +35,8 @@ fn describe(
 ) -> std::io::Result<()> {
     let age = text::age(row.changed_at, Timestamp::now());
     let marks = [(row.reaped, ", reaped"), (row.pinned, ", pinned"), (row.archived, ", archived")];
-    let marks: String = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1).collect();
+    let marks: String =
+        marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| mark).collect();
     let worktree = row.worktree.as_ref().map(|tree| {
         format!("{} from {:.10}, +{} -{}", tree.branch, tree.base, tree.added, tree.removed)
     });
@@ -63,12 +64,18 @@ fn describe(
         ("waiting for", row.waiting_for.clone()),
     ];
     for (label, value) in fields {
-        value.map_or(Ok(()), |value| writeln!(out, "{label:<12}{}", text::line(&value)))?;
+        if let Some(value) = value {
+            writeln!(out, "{label:<12}{}", text::line(&value))?;
+        }
     }
     if let Some(dialog) = &row.dialog {
         writeln!(out, "\nDialog")?;
-        dialog.body.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
-        (1..).zip(&dialog.options).try_for_each(|(n, option)| writeln!(out, "  {n}. {option}"))?;
+        for line in &dialog.body {
+            writeln!(out, "  {line}")?;
+        }
+        for (number, option) in (1..).zip(&dialog.options) {
+            writeln!(out, "  {number}. {option}")?;
+        }
     }
     if !replies.is_empty() {
         writeln!(out, "\nReplies")?;
@@ -85,7 +92,8 @@ fn describe(
             text.replace('\n', &format!("\n{:17}", ""))
         )?;
     }
-    answer
-        .iter()
-        .try_for_each(|answer| writeln!(out, "\nLast answer\n{}", text::plain(answer).trim_end()))
+    if let Some(answer) = answer {
+        writeln!(out, "\nLast answer\n{}", text::plain(answer).trim_end())?;
+    }
+    Ok(())
 }
