@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 
 pub use backup::{back_up, needs_backup};
 pub use editor::{Editor, InputBox, clean, yes_option};
-pub use harmless::HARMLESS_FLAGS;
+pub(crate) use harmless::is_harmless_flag;
 pub use launch::{Command, command, open_elsewhere};
 pub use program::{check_directory, find_program};
 pub use transcript::{Chat, Entry, Identity, Origin, Reading, read};

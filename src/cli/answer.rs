@@ -4,7 +4,7 @@ use clap::Args;
 use color_eyre::eyre::{Result, bail};
 
 use super::{CliContext, JobArg, remark};
-use crate::job::Choice;
+use crate::job::{Ability, Choice, WorkerPresence};
 use crate::lifecycle::JobAction;
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ fn choice(word: &str) -> Result<Choice, &'static str> {
 impl AnswerArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let mut row = super::manage::find_strictly(&self.job.job, &mut context.client)?;
-        if row.followed && row.dialog.is_some() && row.host_pid.is_none() {
+        if row.can(Ability::Answer) && row.worker == WorkerPresence::None {
             // A followed chat's options can be read only once roost is attached to the chat.
             row = context.client.act(&row.id.to_string(), JobAction::Respawn)?.row;
         }

@@ -8,7 +8,7 @@ use super::{CliContext, remark};
 use crate::client::attach::{AttachOutcome, Attachment};
 use crate::client::console::Console;
 use crate::config::{self, Settings};
-use crate::job::{Ability, Row};
+use crate::job::{Ability, Row, WorkerPresence};
 use crate::lifecycle::JobAction;
 use crate::sys;
 
@@ -24,7 +24,7 @@ pub(super) fn run(job: &str, context: &mut CliContext) -> Result<()> {
     let detach = Settings::load(&paths.config).config.keys.key(config::KeyAction::Detach);
     let outcome = sys::block_on(async {
         let console = &mut Console::open(&paths, "attach")?;
-        if row.host_pid.is_none() {
+        if row.worker != WorkerPresence::Live {
             console.ask_profile();
         }
         let notices = tokio::sync::mpsc::unbounded_channel().1;

@@ -16,7 +16,7 @@ use crate::job::text;
 use crate::protocol::client::{Request, Response};
 use crate::supervisor::STOP_PATIENCE;
 use crate::sys::Lock;
-use crate::sys::process::{Process, Signal};
+use crate::sys::process::{HOST, Process, Signal};
 
 /// How long a supervisor gets to greet, and to leave once it has nothing left to wait for.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -121,7 +121,17 @@ fn stop(paths: &Paths, keep_workers: bool) -> Result<()> {
         }
         remark("the supervisor did not respond, and was killed");
     }
-    let hosts = if keep_workers { Vec::new() } else { leftovers::live_hosts(paths) };
+    let hosts = if keep_workers {
+        Vec::new()
+    } else if paths.database().exists() {
+        leftovers::live_hosts(paths)
+    } else {
+        leftovers::hosts_of_deleted_database(paths)
+    };
+    // The process that hosts are forked from leaves by itself, unless it has been suspended.
+    for service in leftovers::services(&paths.state, HOST) {
+        service.signal(Signal::CONT);
+    }
     if let Some(survivor) = leftovers::end_hosts(&hosts).first() {
         bail!("process {} of a job cannot be ended", survivor.pid);
     }

@@ -7,7 +7,7 @@ use color_eyre::eyre::Result;
 
 use super::{CliContext, JobArg, remark};
 use crate::client::{Client, unexpected};
-use crate::job::JobId;
+use crate::job::{JobId, WorkerPresence};
 use crate::protocol::client::{Request, Response};
 use crate::protocol::host::Position;
 use crate::terminal::plain;
@@ -45,10 +45,10 @@ impl LogsArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let CliContext { client, out } = context;
         let mut row = client.find(&self.job.job)?;
-        if self.follow && row.host_pid.is_none() && !row.settled {
+        if self.follow && row.worker == WorkerPresence::Pending {
             let mut changes = Client::new(client.paths.clone());
             row = changes.subscribe(Some(&[row.id]))?.pop().unwrap_or(row);
-            while row.host_pid.is_none() && !row.settled {
+            while row.worker == WorkerPresence::Pending {
                 let Response::Changed(changed) = changes.next(None)? else { continue };
                 row = crate::job::Row::clone(&changed);
             }

@@ -9,7 +9,7 @@ use color_eyre::eyre::{Result, bail};
 
 use super::{CliContext, JobArg, completions, remark};
 use crate::client::{Client, Done};
-use crate::job::{Ability, Row, RowState};
+use crate::job::{Ability, Row, RowState, WorkerPresence};
 use crate::lifecycle::JobAction;
 
 #[derive(Args)]
@@ -87,7 +87,7 @@ impl RespawnArgs {
         };
         Ok(super::try_each(jobs, |job| {
             let row = context.client.act(&job, JobAction::Respawn)?.row;
-            if row.state == RowState::Failed && row.host_pid.is_none() {
+            if row.state == RowState::Failed && row.worker != WorkerPresence::Live {
                 bail!("{} did not start: {}", row.name, row.summary);
             }
             remark(&format!("{} is started again", row.name));

@@ -13,7 +13,7 @@ use super::Client;
 use super::console::{self, Console, ConsoleEvent};
 use crate::config::{JobPaths, Key, Paths};
 use crate::host::{JOB_VARIABLE, NOT_RESPONDING, connect};
-use crate::job::{Row, RowState, text};
+use crate::job::{Ability, Row, RowState, WorkerPresence, text};
 use crate::lifecycle::JobAction;
 use crate::protocol::Wire;
 use crate::protocol::host::{FromHost, Handover, Parting, ToHost};
@@ -73,14 +73,14 @@ impl Attachment<'_> {
         if std::env::var(JOB_VARIABLE).is_ok_and(|job| job == self.row.id.to_string()) {
             bail!("a job cannot be attached from inside itself");
         }
-        if self.row.host_pid.is_some()
+        if self.row.worker == WorkerPresence::Live
             && self.action == JobAction::Open
             && let Some(wire) = connect(&folder).await
             && let Some(outcome) = self.hand_over(wire, &mut typed).await?
         {
             return Ok(outcome);
         }
-        if !self.row.resumable && self.action == JobAction::Open && self.row.settled {
+        if self.action == JobAction::Open && !self.row.can(Ability::Reply) {
             return Ok(AttachOutcome::WorkerEnded);
         }
         let mut bar = format!("Session is starting… · esc or {} leaves", self.detach);

@@ -11,7 +11,7 @@ use super::connection::Connection;
 use super::error::{ClientError, unexpected};
 use super::supervisor::{self, START_PATIENCE};
 use crate::config::Paths;
-use crate::job::{Env, JobId, Row, current_env};
+use crate::job::{Env, JobId, Row, WorkerPresence, current_env};
 use crate::lifecycle::JobAction;
 use crate::protocol::client::{Hello, PROTOCOL, Request, RequestKey, Response, VERSION};
 
@@ -179,7 +179,7 @@ impl Client {
         // The row is out of date while it names the same host, or while a restart is pending.
         let is_stale = |row: &Row| match row.host_pid {
             Some(pid) => host == Some(pid),
-            None => !row.settled,
+            None => row.worker == WorkerPresence::Pending,
         };
         while is_stale(&row) {
             match self.next(Some(deadline)) {

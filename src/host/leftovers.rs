@@ -21,6 +21,18 @@ pub fn services(state: &Path, role: &str) -> Vec<Process> {
     others.filter(|found| serves(found.pid)).collect()
 }
 
+/// The hosts of a state directory whose database is gone. Their supervisor is killed, or it would
+/// start them again.
+pub fn hosts_of_deleted_database(paths: &Paths) -> Vec<Process> {
+    let hosts = services(&paths.state, process::HOST);
+    if !hosts.is_empty() {
+        for supervisor in services(&paths.state, process::SUPERVISOR) {
+            supervisor.signal(process::Signal::KILL);
+        }
+    }
+    hosts
+}
+
 /// Ends these hosts and their workers, by force where they are frozen. Returns the survivors.
 pub fn end_hosts(hosts: &[Process]) -> Vec<Process> {
     let below = hosts.iter().flat_map(|host| process::descendants(host.pid));

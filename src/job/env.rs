@@ -1,4 +1,4 @@
-//! A job's environment and arguments, split into what may be stored and what stays in memory.
+//! A job's environment, split into what may be stored and what stays in memory.
 //!
 //! Of a secret, only its name and a salted hash are stored. Once the memory is gone, as after a
 //! reboot, a value from elsewhere stands in for it only if the hash shows it to be the same, or the
@@ -10,8 +10,8 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Spec;
-use super::harmless::{is_harmless_value, is_harmless_variable, is_short_word};
+use super::harmless::is_harmless_variable;
+use super::login::belongs_to_login;
 
 pub type Env = BTreeMap<String, String>;
 
@@ -32,24 +32,6 @@ const ENCLOSING: &[&str] = &[
     "ROOST_JOB", "ROOST_WORKER", "DIRENV_DIFF", "DIRENV_DIR", "DIRENV_FILE", "DIRENV_WATCHES",
 ];
 
-/// These belong to one login, and differ at the next. They are not stored either, and the latest
-/// login's stand in for them with no question.
-#[rustfmt::skip]
-const OF_THE_LOGIN: &[&str] = &[
-    "DISPLAY", "*_DISPLAY", "XAUTHORITY", "ICEAUTHORITY", "XMODIFIERS", "XCURSOR_*", "XDG_*",
-    "DBUS_*", "DESKTOP_*", "SESSION_MANAGER", "GDMSESSION", "GDM_*", "GDK_*", "GIO_*", "GJS_*",
-    "GNOME_*", "GTK*", "KDE_*", "QT_*", "PAM_KWALLET*", "IM_CONFIG_*", "*_IM_MODULE", "MOZ_*",
-    "HYPRLAND_*", "WINDOWPATH", "INVOCATION_ID", "JOURNAL_STREAM", "MEMORY_PRESSURE_*", "*PID",
-    "*PIDFDID", "*SOCK", "*_SOCKET", "*_SESSION_ID", "*_WINDOW_ID", "GPG_AGENT_INFO", "DEBUGINFOD_URLS",
-    "SSH_CLIENT", "SSH_CONNECTION", "SSH_AGENT_LAUNCHER", "MOTD_SHOWN", "MOSH_*", "SUDO_*",
-    "KRB5CCNAME", "VTE_VERSION", "KONSOLE_*", "KITTY_*", "ALACRITTY_*", "WEZTERM_*", "GHOSTTY_*",
-    "ITERM_*", "TERMINATOR_*", "TILIX_ID", "WARP_*", "TERM_FEATURES", "TERMINAL_EMULATOR", "VSCODE_*",
-    "CURSOR_TRACE_ID", "ZED_*", "CHROME_DESKTOP", "ORIGINAL_XDG_*", "WSL*", "WT_PROFILE_ID",
-    "SECURITYSESSIONID", "LaunchInstanceID", "XPC_*", "__CF*", "COMMAND_MODE", "OSLogRateLimit",
-    "STARSHIP_*", "ATUIN_*", "POSH_*", "P9K_*", "_P9K_*", "MCFLY_*", "FNM_MULTISHELL_PATH",
-    "__MISE_*", "DIRENV_*", "PS1", "PROMPT_COMMAND", "BASH_FUNC_*",
-];
-
 /// Variables that only work together, and so are kept, or replaced, all at once.
 const SETS: &[&[&str]] = &[
     &["GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_*", "GIT_CONFIG_VALUE_*"],
@@ -57,7 +39,7 @@ const SETS: &[&[&str]] = &[
 ];
 
 /// Starts the name of a secret that is an argument. No variable's name, and no argument, can hold it.
-const ARGUMENT: char = '\0';
+pub(super) const ARGUMENT: char = '\0';
 
 /// Whether a variable's name matches an entry, in which a `*` stands for any text.
 pub fn is_listed(list: &[&str], name: &str) -> bool {
@@ -124,38 +106,15 @@ impl SealedEnv {
         secrets
     }
 
-    /// Replaces each of an agent's arguments that is not known to be harmless by the name of a
-    /// secret, and returns those. `harmless_flags` take values that are.
-    pub fn withhold_arguments(&mut self, spec: &mut Spec, harmless_flags: &[&str]) -> Env {
-        let mut secrets = Env::new();
-        let cwd = spec.cwd.clone();
-        for argv in [Some(&mut spec.argv), spec.resume.as_mut()].into_iter().flatten() {
-            let mut flag = String::new();
-            for word in argv.iter_mut().skip(1) {
-                let start = match word.split_once('=') {
-                    _ if !word.starts_with('-') => 0,
-                    Some((name, _)) => name.len() + 1,
-                    None => word.len(),
-                };
-                if start > 0 {
-                    flag = word[..start].trim_end_matches('=').into();
-                }
-                let value = &word[start..];
-                if !is_harmless_argument(&flag, value, harmless_flags)
-                    && !is_harmless_value(value, &cwd)
-                {
-                    let name = format!("{ARGUMENT}{}:{flag}", secrets.len() + self.secrets.len());
-                    secrets.insert(name.clone(), value.into());
-                    word.replace_range(start.., &name);
-                }
-            }
-        }
-        self.remember(&secrets, spec.seed);
-        secrets
+    /// Makes a name for a new secret that is the value of that flag.
+    pub(super) fn add_argument(&mut self, flag: &str, value: &str, salt: u64) -> String {
+        let name = format!("{ARGUMENT}{}:{flag}", self.secrets.len());
+        self.secrets.insert(name.clone(), Some(fingerprint(salt, value)));
+        name
     }
 
     /// Takes these as the job's secrets from now on.
-    pub fn remember(&mut self, secrets: &Env, salt: u64) {
+    fn remember(&mut self, secrets: &Env, salt: u64) {
         let hashed =
             secrets.iter().map(|(name, value)| (name.clone(), Some(fingerprint(salt, value))));
         self.secrets.extend(hashed);
@@ -163,7 +122,9 @@ impl SealedEnv {
 
     /// The same, and notes that the job now does without the others.
     pub fn accept(&mut self, secrets: &Env, salt: u64) {
-        self.secrets.values_mut().for_each(|hash| *hash = Some(ABSENT.into()));
+        for hash in self.secrets.values_mut() {
+            *hash = Some(ABSENT.into());
+        }
         self.remember(secrets, salt);
     }
 
@@ -187,6 +148,8 @@ impl SealedEnv {
                 unsealed.secrets.extend(others.map(|(name, value)| (name.clone(), value.clone())));
             }
         }
+        // Another value can do more harm than none, so those are named first.
+        unsealed.doubts.sort_by_key(|doubt| doubt.offered.is_none());
         unsealed
     }
 
@@ -205,12 +168,12 @@ impl SealedEnv {
 const ABSENT: &str = "absent";
 
 /// What can stand in for a secret, and what is wrong with that.
-type Found<'a> = (Option<&'a str>, Option<String>);
+type StandIn<'a> = (Option<&'a str>, Option<String>);
 
-fn find_variable<'a>(name: &str, hash: Option<&str>, shell: &'a Env, salt: u64) -> Found<'a> {
+fn find_variable<'a>(name: &str, hash: Option<&str>, shell: &'a Env, salt: u64) -> StandIn<'a> {
     let value = shell.get(name).map(String::as_str);
     let problem = match (value, hash) {
-        _ if is_listed(OF_THE_LOGIN, name) || is_listed(ENCLOSING, name) => None,
+        _ if belongs_to_login(name) || is_listed(ENCLOSING, name) => None,
         (Some(value), Some(hash)) if hash == fingerprint(salt, value) => None,
         (None, Some(ABSENT)) => None,
         (None, _) => Some("is not set"),
@@ -226,9 +189,9 @@ fn find_argument<'a>(
     hash: Option<&str>,
     sources: &Sources<'a>,
     salt: u64,
-) -> Found<'a> {
+) -> StandIn<'a> {
     let words = sources.shell.values().chain(sources.configured).map(String::as_str);
-    let mut values = words.flat_map(|word| [word, word.split_once('=').map_or("", |pair| pair.1)]);
+    let mut values = words.flat_map(|word| [word, &word[super::arguments::value_start(word)..]]);
     let value = values.find(|value| hash == Some(&fingerprint(salt, value)));
     let problem = match label.split_once(':') {
         _ if value.is_some() || hash == Some(ABSENT) => None,
@@ -238,48 +201,6 @@ fn find_argument<'a>(
     (value, problem)
 }
 
-fn is_harmless_argument(flag: &str, value: &str, harmless_flags: &[&str]) -> bool {
-    let is_template = |mark| value.contains(mark) && is_short_word(&value.replace(mark, ""));
-    let is_placeholder =
-        is_template("{id}") || is_template("{model}") || value.starts_with(ARGUMENT);
-    let is_subcommand =
-        flag.is_empty() && value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase());
-    // A prompt is stored in any case.
-    let is_prompt = flag == "--" || flag.is_empty() && value.contains(' ') && !value.contains('=');
-    let is_setting = |entry: &&str| {
-        let key = entry.strip_prefix(flag).and_then(|key| key.strip_prefix(' '));
-        *entry == flag || key.is_some_and(|key| value.starts_with(key))
-    };
-    is_placeholder || is_subcommand || is_prompt || harmless_flags.iter().any(is_setting)
-}
-
-/// Puts an agent's secret arguments back. One that is not known is left out, with its flag.
-pub(super) fn restore_arguments(argv: &mut Vec<String>, secrets: &Env) {
-    for word in std::mem::take(argv) {
-        let Some(at) = word.find(ARGUMENT) else {
-            argv.push(word);
-            continue;
-        };
-        match secrets.get(&word[at..]) {
-            Some(value) => argv.push(format!("{}{value}", &word[..at])),
-            None => drop(argv.pop_if(|flag| at == 0 && word.ends_with(&format!(":{flag}")))),
-        }
-    }
-}
-
-/// Takes the job's secret arguments out of a command that its worker has reported.
-pub fn hide_arguments(argv: &mut [String], secrets: &Env) {
-    for (name, value) in secrets.iter().filter(|(name, _)| name.starts_with(ARGUMENT)) {
-        for word in argv.iter_mut().skip(1) {
-            if let Some(before) =
-                word.strip_suffix(value).filter(|b| b.is_empty() || b.ends_with('='))
-            {
-                *word = format!("{before}{name}");
-            }
-        }
-    }
-}
-
 fn fingerprint(salt: u64, value: &str) -> String {
     super::text::hex(&Sha256::new().chain_update(salt.to_be_bytes()).chain_update(value).finalize())
 }
@@ -287,7 +208,6 @@ fn fingerprint(salt: u64, value: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::job::Kind;
 
     fn env(pairs: &[(&str, &str)]) -> Env {
         pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
@@ -323,24 +243,5 @@ mod tests {
         for shell in [one, two, Env::new()] {
             assert_eq!(sealed.with(&after_reboot(&sealed, &shell).secrets), shell);
         }
-    }
-
-    #[test]
-    fn a_secret_argument_is_found_again_by_its_hash_or_left_out_with_its_flag() {
-        let words = "pi --key k-1 --model big --token=k-2 -c model=big -c auth=k-3 --fast";
-        let argv: Vec<_> = words.split(' ').map(String::from).collect();
-        let mut spec = Spec::new(Kind::Custom, "pi", argv.clone(), "/".into());
-        let mut sealed = SealedEnv::default();
-        let secrets = sealed.withhold_arguments(&mut spec, &["--model", "-c model="]);
-        assert!(secrets.len() == 3 && !spec.argv.concat().contains("k-"));
-        let restored = |secrets: &Env| {
-            let mut argv = spec.argv.clone();
-            restore_arguments(&mut argv, secrets);
-            argv.join(" ")
-        };
-        assert_eq!(restored(&secrets), words);
-        let unsealed = after_reboot(&sealed, &env(&[("MY_TOKEN", "k-2")]));
-        assert_eq!(restored(&unsealed.secrets), "pi --model big --token=k-2 -c model=big --fast");
-        assert_eq!(unsealed.doubts[0].description, "the value of --key is no longer known");
     }
 }

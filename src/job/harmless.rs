@@ -19,8 +19,7 @@ const SETTINGS: &[&str] = &[
     "GIT_EDITOR", "GIT_PAGER", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME",
     "GIT_COMMITTER_EMAIL", "XDG_CONFIG_*", "XDG_DATA_*", "XDG_CACHE_HOME", "XDG_STATE_HOME",
     "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "ROOST_HOME", "ROOST_REAP_*", "NO_PROXY", "no_proxy", "CC",
-    "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "RUST_LOG", "RUST_BACKTRACE",
-    "MAKEFLAGS", "GOFLAGS", "GOPATH", "GOBIN", "CLASSPATH", "PYTHONPATH", "NODE_PATH",
+    "CXX", "RUST_LOG", "RUST_BACKTRACE", "GOPATH", "GOBIN", "CLASSPATH", "PYTHONPATH", "NODE_PATH",
     "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "VIRTUAL_ENV_PROMPT", "CONDA_PROMPT_MODIFIER",
     "IN_NIX_SHELL", "FZF_*_OPTS", "FZF_*_COMMAND", "BAT_THEME",
 ];
@@ -44,7 +43,19 @@ const CHOICES: &[&str] = &[
     "*_PORT",
     "*_TIMEOUT",
     "*_TIMEOUT_MS",
+    "*_BACKEND",
+    "*_HINT",
+    "*DRIVER",
+    "*_NAME",
+    "*_MODULE",
+    "*_THREADS",
+    "*_JOBS",
+    "*_DEVICES",
+    "*_SHLVL",
 ];
+
+/// Variables that hold a program's options, and are harmless if each of those is.
+const OPTION_LISTS: &[&str] = &["*FLAGS", "*_OPTS", "*_OPTIONS"];
 
 /// Variables that name a directory, which need not exist yet.
 const PLACES: &[&str] = &["*_DIR", "*_HOME", "*_ROOT", "*_PREFIX", "*_CACHE"];
@@ -68,19 +79,32 @@ pub fn is_harmless_variable(name: &str, value: &str) -> bool {
     is_listed(SETTINGS, name)
         || is_listed(CHOICES, name) && is_short_word(value)
         || is_listed(PLACES, name) && value.starts_with('/') && !value.contains(['=', ':'])
-        || is_harmless_value(value, Path::new("/"))
+        || is_listed(OPTION_LISTS, name) && value.split_whitespace().all(is_plain_option)
+        || is_harmless_value(value, None)
 }
 
-/// Whether a value can hold no secret, whatever it is for. Paths are taken from `cwd`.
-pub fn is_harmless_value(value: &str, cwd: &Path) -> bool {
-    let names_file = |path: &str| !path.is_empty() && cwd.join(path).symlink_metadata().is_ok();
+/// Whether a value can hold no secret, whatever it is for. Only with a `cwd` can it be a relative path.
+pub fn is_harmless_value(value: &str, cwd: Option<&Path>) -> bool {
+    let names_file = |path: &str| {
+        let path = cwd.filter(|_| !path.is_empty()).map_or(path.into(), |cwd| cwd.join(path));
+        path.is_absolute() && path.symlink_metadata().is_ok()
+    };
     COMMON_VALUES.iter().any(|common| value.eq_ignore_ascii_case(common))
         || value.split(':').all(names_file)
         || is_local_url(value)
 }
 
+/// Such as `-O2`, `-I/usr/include`, `--max-old-space-size=8192` or `target-cpu=native`.
+fn is_plain_option(word: &str) -> bool {
+    let (name, value) = word.split_once('=').unwrap_or((word, ""));
+    let is_size = name.starts_with("--") && value.chars().all(|c| c.is_ascii_digit() || c == ',');
+    let names_file = name.get(2..).is_some_and(|path| is_harmless_value(path, None));
+    (is_short_word(name) || names_file)
+        && (is_size || value == "native" || is_harmless_value(value, None))
+}
+
 pub fn is_short_word(value: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/[]".contains(c);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/[],".contains(c);
     value.len() <= MAX_WORD_CHARS && value.chars().all(is_plain)
 }
 
@@ -114,6 +138,9 @@ mod tests {
             ("JDBC", "jdbc://localhost/shop?password=pw"),
             ("BROWSER", "open https://user:pw@example.com"),
             ("DOT_ENV", "TOKEN=abc"),
+            ("MAKEFLAGS", " -- API_TOKEN=abc"),
+            ("CFLAGS", "-O2 -DPIN=4821"),
+            ("PGPASSWORD", "usr"),
         ] {
             assert!(!is_harmless_variable(name, value), "{name}");
         }
@@ -124,6 +151,9 @@ mod tests {
             ("TOOL_HOME", "/not/made/yet"),
             ("SHELLS", "/bin/sh:/usr"),
             ("CI", "true"),
+            ("NODE_OPTIONS", "--max-old-space-size=8192"),
+            ("RUSTFLAGS", "-C target-cpu=native"),
+            ("COMPOSE_PROJECT_NAME", "shop"),
             ("DATABASE_URL", "postgres://localhost:5432/shop_dev"),
         ] {
             assert!(is_harmless_variable(name, value), "{name}");

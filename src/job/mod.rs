@@ -1,8 +1,10 @@
 //! The vocabulary: what a job is, and what is said about one. No I/O.
 
+mod arguments;
 mod env;
 mod event;
 mod harmless;
+mod login;
 mod outbox;
 mod reply;
 mod row;
@@ -21,13 +23,15 @@ use sha2::{Digest, Sha256};
 
 use crate::sys::Limits;
 
-pub use env::{Doubt, Env, SealedEnv, Sources, current_env, hide_arguments, is_listed};
+pub(crate) use arguments::hide_arguments;
+pub use env::{Doubt, Env, SealedEnv, Sources, current_env, is_listed};
 pub use event::{ConversationMessage, Event, EventKind, Role};
+pub(crate) use harmless::is_short_word;
 pub use outbox::Outbox;
 pub use reply::{
     Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyStatus, ReplyView, Ticket, check_text,
 };
-pub use row::{Ability, Row, RowState, WaitReason};
+pub use row::{Ability, Row, RowState, WaitReason, WorkerPresence};
 pub use state::{
     Ending, JobState, Outcome, Progress, Rest, StartError, StartFailure, Turn, Worker,
 };
@@ -347,7 +351,9 @@ impl Job {
         let mut given = spec.argv.split_off(spec.argv.len().saturating_sub(spec.dispatch_flags));
         let reported = self.conversation.resume.as_mut().map(|resume| &mut resume.argv);
         let lists = [Some(&mut spec.argv), Some(&mut given), spec.resume.as_mut(), reported];
-        lists.into_iter().flatten().for_each(|argv| env::restore_arguments(argv, secrets));
+        for argv in lists.into_iter().flatten() {
+            arguments::restore_arguments(argv, secrets);
+        }
         spec.dispatch_flags = given.len();
         spec.argv.extend(given);
         self

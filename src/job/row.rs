@@ -72,6 +72,18 @@ pub enum Ability {
     MarkDone,
 }
 
+/// Whether there is a worker that can be watched or attached to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkerPresence {
+    /// Its host is there now.
+    Live,
+    /// One is on its way, or the last one's end has yet to be judged.
+    Pending,
+    /// There will be none until someone asks.
+    None,
+}
+
 /// What a job's replies wait for, when that takes more than a moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -152,6 +164,8 @@ pub struct Row {
     pub waiting_for: Option<String>,
     /// The same as a value.
     pub wait_reason: Option<WaitReason>,
+    /// Whether it has a worker.
+    pub worker: WorkerPresence,
     /// What can be done with it now.
     pub can: Vec<Ability>,
     /// Whether it is a plain command, which has a screen and no conversation.

@@ -4,7 +4,8 @@ use super::owner::WorkerRules;
 use super::replies;
 use super::session::Session;
 use crate::job::{
-    Ability, Activity, Delivery, Dialog, Draft, Kind, Rest, Row, RowState, WaitReason, text,
+    Ability, Activity, Delivery, Dialog, Draft, Kind, Rest, Row, RowState, WaitReason,
+    WorkerPresence, text,
 };
 
 /// What holds a job up until a person acts.
@@ -108,7 +109,11 @@ impl Summary<'_> {
     fn problem(&self) -> Option<String> {
         let is_unsupported = self.session.host.status().is_some_and(|status| status.unsupported);
         let dialog = self.dialog.filter(|_| is_unsupported);
-        dialog.map(|dialog| dialog.question.clone()).or_else(|| self.undecided_reply())
+        let job = &self.session.job;
+        let failure =
+            job.state.start_failure().filter(|_| !job.state.has_worker() && job.outbox.owes());
+        let cause = dialog.map(|dialog| &dialog.question).or(failure.map(|failure| &failure.cause));
+        cause.cloned().or_else(|| self.undecided_reply())
     }
 
     /// What the owed replies wait for, if it is more than a moment.
@@ -195,11 +200,21 @@ impl Summary<'_> {
         job.shown_state != RowState::Working && !is_changing
     }
 
+    fn worker_presence(&self) -> WorkerPresence {
+        if self.session.host.is_connected() {
+            WorkerPresence::Live
+        } else if self.is_settled() {
+            WorkerPresence::None
+        } else {
+            WorkerPresence::Pending
+        }
+    }
+
     fn abilities(&self) -> Vec<Ability> {
         let (job, outbox) = (&self.session.job, &self.session.job.outbox);
         let is_followed = job.spec.kind == Kind::Followed;
         let (is_live, is_reaped) = (self.session.host.is_connected(), job.state.is_reaped());
-        let has_gone = !is_live && !is_reaped && self.is_settled();
+        let has_gone = self.worker_presence() == WorkerPresence::None && !is_reaped;
         let has_ended = !is_followed && (job.shown_state == RowState::Stopped || has_gone);
         let has_undecided = outbox.find(Delivery::needs_decision).is_some();
         let can_resend = has_undecided || outbox.has(Delivery::Held);
@@ -260,6 +275,7 @@ impl Summary<'_> {
             problem: self.problem(),
             waiting_for: self.wait_reason().map(WaitReason::with_advice),
             wait_reason: self.wait_reason(),
+            worker: self.worker_presence(),
             can: self.abilities(),
             is_command: job.spec.kind == Kind::Command && !job.is_resumable(),
             awake_because: status.and_then(|_| self.rules.awake_because(session)),

@@ -6,7 +6,7 @@ use color_eyre::eyre::{Result, bail};
 use rusqlite::{Connection, params};
 
 use super::record;
-use crate::agents::HARMLESS_FLAGS;
+use crate::agents::is_harmless_flag;
 use crate::job::{Env, JobId, Kind, SealedEnv, hide_arguments};
 
 pub const FORMAT: u32 = 3;
@@ -64,7 +64,7 @@ fn withhold_secrets(db: &Connection) -> Result<Withheld> {
         };
         let mut secrets = sealed.withhold_variables(job.spec.seed);
         if job.spec.kind != Kind::Command {
-            secrets.extend(sealed.withhold_arguments(&mut job.spec, HARMLESS_FLAGS));
+            secrets.extend(sealed.withhold_arguments(&mut job.spec, is_harmless_flag));
         }
         if let Some(resume) = &mut job.conversation.resume {
             hide_arguments(&mut resume.argv, &secrets);

@@ -7,7 +7,6 @@ use color_eyre::eyre::{Result, WrapErr};
 use crate::config::Paths;
 use crate::host::leftovers;
 use crate::store::{DatabaseFile, Withheld};
-use crate::sys::process::{HOST, SUPERVISOR, Signal};
 use crate::sys::{self, Lock};
 
 /// Enough for the database's shared memory and a few commits.
@@ -43,21 +42,30 @@ pub fn open_database(paths: &Paths) -> Result<(DatabaseFile, Withheld)> {
     let opened = DatabaseFile::open(&path).or_else(|error| {
         fs::remove_file(&reserve).map_err(|_| error).and_then(|()| DatabaseFile::open(&path))
     })?;
-    if !reserve.exists() {
-        let _ = sys::replace_file(&reserve, &vec![1; RESERVE_BYTES]);
-    }
+    keep_reserve(paths);
     Ok(opened)
+}
+
+/// Sets the reserve aside, if there is room for it.
+pub fn keep_reserve(paths: &Paths) {
+    if !paths.reserve().exists() {
+        let _ = sys::replace_file(&paths.reserve(), &vec![1; RESERVE_BYTES]);
+    }
+}
+
+/// Makes room on a full disk to store a removal, which then frees more.
+pub fn free_reserve_if_needed(paths: &Paths) {
+    let free = rustix::fs::statvfs(&paths.state).map(|disk| disk.f_bavail * disk.f_frsize);
+    if free.is_ok_and(|free| free < RESERVE_BYTES as u64) {
+        let _ = fs::remove_file(paths.reserve());
+    }
 }
 
 /// Ends what served a database that has been deleted, as no command could ever reach it again.
 fn end_strangers(paths: &Paths) {
-    let hosts = leftovers::services(&paths.state, HOST);
+    let hosts = leftovers::hosts_of_deleted_database(paths);
     if !hosts.is_empty() {
         tracing::warn!("the database is gone, so the processes of its jobs are ended");
-        // Their supervisor goes first, or it would start them again.
-        leftovers::services(&paths.state, SUPERVISOR)
-            .iter()
-            .for_each(|old| old.signal(Signal::KILL));
         std::thread::spawn(move || leftovers::end_hosts(&hosts));
     }
 }

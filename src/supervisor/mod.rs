@@ -33,7 +33,7 @@ use self::home::Home;
 use self::parked::Parked;
 use self::secrets::Secrets;
 use self::subscribers::Subscribers;
-use self::workspaces::{PendingDispatch, Workspaces};
+use self::workspaces::{PendingDispatch, StepResult, Workspaces};
 use crate::agents;
 use crate::config::{self, Paths, Settings};
 use crate::host::nursery::Nursery;
@@ -77,7 +77,7 @@ enum Input {
     NewerHost(JobId),
     WorktreePlanned(Box<Workspace>, Box<PendingDispatch>),
     /// The running step in that repository is over.
-    WorktreeStepEnded(PathBuf, Result<String, String>),
+    WorktreeStepEnded(PathBuf, StepResult),
 }
 
 struct Slot {

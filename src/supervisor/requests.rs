@@ -6,7 +6,7 @@ use super::connection::Peer;
 use super::parked::{Parked, Until};
 use super::step::StepOptions;
 use super::workspaces::PendingDispatch;
-use super::{STOP_PATIENCE, Supervisor, output, ssh};
+use super::{STOP_PATIENCE, Supervisor, home, output, ssh};
 use crate::job::{Conversation, Env, Job, JobId, Kind, Row, SealedEnv, Worktree, text};
 use crate::lifecycle::{JobAction, Lifecycle, Now, check_name};
 use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
@@ -20,7 +20,7 @@ const BATCH: usize = 256;
 /// How many matches of an ambiguous name are listed.
 const MAX_LISTED: usize = 8;
 
-const STOPPING: &str = "the supervisor is stopping; try again in a moment";
+pub(super) const STOPPING: &str = "the supervisor is stopping; try again in a moment";
 
 /// Answers from another thread.
 fn answer_slowly(peer: &Peer, work: impl FnOnce() -> Result<Response, String> + Send + 'static) {
@@ -46,6 +46,14 @@ impl Supervisor {
     fn serve(&mut self, request: Request, peer: &Peer) -> Result<(), String> {
         if !matches!(request, Request::Status | Request::Shutdown { .. }) {
             self.check_home()?;
+        }
+        if matches!(
+            request,
+            Request::Act { action: JobAction::Remove, .. }
+                | Request::Discard(..)
+                | Request::RemoveWorktree { .. }
+        ) {
+            home::free_reserve_if_needed(&self.paths);
         }
         match request {
             Request::Dispatch(..)
@@ -260,7 +268,7 @@ impl Supervisor {
         let (mut sealed, mut secrets) =
             SealedEnv::seal(&agents::without_enclosing_agent(env.clone()), spec.seed);
         if spec.kind != Kind::Command {
-            secrets.extend(sealed.withhold_arguments(&mut spec, agents::HARMLESS_FLAGS));
+            secrets.extend(sealed.withhold_arguments(&mut spec, agents::is_harmless_flag));
         }
         // What the settings add for one agent must not stand in for another job's secrets.
         if let Some(agent) = self.settings.config.agents.get(&spec.agent) {
@@ -353,6 +361,9 @@ impl Supervisor {
         });
         for id in active.map(|job| job.id).collect::<Vec<_>>() {
             self.step(id, |lifecycle, now| drop(lifecycle.ask(JobAction::Shutdown, now)));
+        }
+        if !keep_workers {
+            self.interrupt_creations();
         }
         self.stopping =
             Some(Instant::now() + if keep_workers { Default::default() } else { STOP_PATIENCE });

@@ -28,7 +28,7 @@ fn describe(doubts: &[Doubt]) -> String {
         doubts.iter().take(MAX_NAMED).map(|doubt| doubt.description.as_str()).collect();
     let more = match doubts.len() - named.len() {
         0 => String::new(),
-        count => format!(", and {count} more differ"),
+        count => format!(", and {count} more that `roost daemon logs` lists"),
     };
     format!("{}{more} since it was dispatched; respawn it to go on anyway", named.join(", "))
 }
@@ -60,6 +60,11 @@ impl Supervisor {
         let found = sealed.unseal(&sources, spec.seed);
         if !found.doubts.is_empty() {
             if !consent.accepts_changed_secrets || secrets.named != found.doubts {
+                if found.doubts.len() > MAX_NAMED {
+                    let all: Vec<_> =
+                        found.doubts.iter().map(|doubt| &*doubt.description).collect();
+                    tracing::info!("job {id}: {}", all.join(", "));
+                }
                 secrets.named = found.doubts;
                 return Err(StartError::Other(describe(&secrets.named)));
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::run::RunTask;
-use super::{Input, Supervisor, cannot_store, notify_command};
+use super::{Input, Supervisor, cannot_store, home, notify_command};
 use crate::job::{Event, EventKind, Job, JobId, Order, Row, SealedEnv, StartError};
 use crate::lifecycle::{Effect, Lifecycle, Now, Observation, StartConsent, Write};
 use crate::protocol::client::{RequestKey, Response};
@@ -231,10 +231,12 @@ impl Supervisor {
             (slot.lifecycle.row(), slot.lifecycle.job().clone(), self.paths.job(id));
         let waiting: Vec<_> = self.parked.extract_if(.., |parked| parked.job == id).collect();
         let (stays, tree) = (what_stays(&job), job.worktree.map(|tree| tree.path));
+        let all_paths = self.paths.clone();
         let finish = move |of_worktree: Option<String>| {
             tokio::task::spawn_blocking(move || {
                 let _ = std::fs::remove_dir_all(&paths.dir);
                 let _ = [paths.ssh_agent(), paths.socket].map(std::fs::remove_file);
+                home::keep_reserve(&all_paths);
                 let remark: Vec<_> = [of_worktree, stays].into_iter().flatten().collect();
                 waiting.iter().for_each(|parked| parked.answer_removed(&row, &remark.join(" · ")));
             });

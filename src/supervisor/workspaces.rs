@@ -1,17 +1,18 @@
 //! The supervisor's worktrees. Each step is stored before it is taken, runs off the main task, and
 //! waits for the one before it in the same repository.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use tokio::task::spawn_blocking;
 
 use super::connection::Peer;
+use super::requests::STOPPING;
 use super::{Input, Supervisor, cannot_store};
 use crate::job::{Job, JobId};
 use crate::protocol::client::{NewJob, RequestKey, Response, WorktreeView};
 use crate::protocol::failure;
-use crate::worktree::{self, Stage, Workspace};
+use crate::worktree::{self, RemovalError, Stage, Workspace};
 
 #[derive(Default)]
 pub struct Workspaces {
@@ -29,6 +30,9 @@ pub struct PendingDispatch {
 
 /// Is called with what became of a worktree, in words.
 pub type OnFinished = Box<dyn FnOnce(Result<String, String>) + Send>;
+
+/// What a step did, in words.
+pub type StepResult = Result<String, RemovalError>;
 
 struct WorktreeStep {
     path: PathBuf,
@@ -96,11 +100,15 @@ impl Supervisor {
         }
         let entries =
             |dir: PathBuf| std::fs::read_dir(dir).into_iter().flatten().flatten().map(|e| e.path());
-        for path in entries(self.paths.worktrees())
-            .flat_map(entries)
-            .filter(|path| path.extension().is_none())
-        {
-            all.entry(path).or_insert_with_key(|path| Workspace::found_at(path));
+        let known: HashSet<_> = all.keys().map(|path| worktree::resolved(path)).collect();
+        for path in entries(worktree::resolved(&self.paths.worktrees())).flat_map(entries) {
+            // One with an extension is half removed, and has a record.
+            if path.is_dir()
+                && path.extension().is_none()
+                && !known.contains(&worktree::resolved(&path))
+            {
+                all.insert(path.clone(), Workspace::found_at(&path));
+            }
         }
         self.workspaces.all = all;
         for Workspace { path, stage, .. } in self.workspaces.all.clone().into_values() {
@@ -205,20 +213,34 @@ impl Supervisor {
     fn remove_workspace(&mut self, path: &Path, discard: bool, on_finished: OnFinished) {
         match self.set_stage(path, Stage::Removing { discard }) {
             Ok(()) => self.queue(path, StepKind::Remove { discard, on_finished }),
-            Err(why) => on_finished(Err(self.keep(path, why))),
+            Err(why) => on_finished(Err(self.keep(path, &why.into()))),
         }
     }
 
     /// Notes why a worktree stays, and returns what the user is told.
-    fn keep(&mut self, path: &Path, why: String) -> String {
-        let _ = self.set_stage(path, Stage::Kept(why.clone()));
-        let Some(workspace) = self.workspaces.at(path) else { return why };
+    fn keep(&mut self, path: &Path, error: &RemovalError) -> String {
+        let _ = self.set_stage(path, Stage::Kept(error.to_string()));
+        let Some(workspace) = self.workspaces.at(path) else { return error.to_string() };
+        let advice = match error {
+            RemovalError::MayHoldWork(_) => {
+                format!("`roost rm --discard {}` saves and removes it", workspace.name())
+            }
+            RemovalError::Other(_) => format!("`roost rm {}` tries again", workspace.name()),
+        };
         format!(
-            "its worktree stays ({why}) at {}, on {}; `roost rm --discard {}` saves and removes it",
+            "its worktree stays ({error}) at {}, on {}; {advice}",
             path.display(),
-            workspace.branch,
-            workspace.name()
+            workspace.branch
         )
+    }
+
+    /// Has every creation that is under way fail, so that a stop need not wait for a slow hook.
+    pub(super) fn interrupt_creations(&self) {
+        for workspace in self.workspaces.all.values().filter(|found| found.stage == Stage::Creating)
+        {
+            let workspace = workspace.clone();
+            spawn_blocking(move || worktree::interrupt_creation(&workspace));
+        }
     }
 
     fn queue(&mut self, path: &Path, kind: StepKind) {
@@ -232,7 +254,9 @@ impl Supervisor {
 
     /// Names a job that would lose its directory with this worktree.
     fn job_working_in(&self, path: &Path) -> Option<String> {
-        let works_there = |job: &&Job| job.spec.cwd.starts_with(path);
+        let real_path = worktree::resolved(path);
+        let works_there =
+            |job: &&Job| job.spec.cwd.starts_with(path) || job.spec.cwd.starts_with(&real_path);
         let job = self.slots.values().map(|slot| slot.lifecycle.job()).find(works_there);
         job.map(|job| format!("job {} works in it", job.id))
     }
@@ -243,19 +267,23 @@ impl Supervisor {
             return;
         };
         let (workspace, env) = (self.workspaces.all[&step.path].clone(), self.shell.clone());
-        let work: Box<dyn FnOnce() -> Result<String, String> + Send> = match &step.kind {
+        let work: Box<dyn FnOnce() -> StepResult + Send> = match &step.kind {
+            StepKind::Create(_) if self.stopping.is_some() => {
+                Box::new(|| Err(STOPPING.to_owned().into()))
+            }
             StepKind::Create(pending) => {
                 let (spec, env) = (pending.job.spec.clone(), pending.job.env.clone());
                 Box::new(move || {
-                    worktree::create(&workspace, &spec.cwd, &env, spec.umask)
-                        .map(|()| String::new())
+                    worktree::create(&workspace, &spec.cwd, &env, spec.umask)?;
+                    Ok(String::new())
                 })
             }
-            StepKind::Undo(_) => {
-                Box::new(move || worktree::undo_creation(&workspace, &env).map(|()| String::new()))
-            }
+            StepKind::Undo(_) => Box::new(move || {
+                worktree::undo_creation(&workspace, &env)?;
+                Ok(String::new())
+            }),
             &StepKind::Remove { discard, .. } => match self.job_working_in(&step.path) {
-                Some(why) => Box::new(move || Err(why)),
+                Some(why) => Box::new(move || Err(why.into())),
                 None => Box::new(move || worktree::remove(&workspace, discard, &env)),
             },
         };
@@ -263,15 +291,21 @@ impl Supervisor {
         spawn_blocking(move || drop(inbox.send(Input::WorktreeStepEnded(repository, work()))));
     }
 
-    pub(super) fn finish_step(&mut self, repository: PathBuf, result: Result<String, String>) {
+    pub(super) fn finish_step(&mut self, repository: PathBuf, result: StepResult) {
         let step = self.workspaces.queues.get_mut(&repository).and_then(VecDeque::pop_front);
         let Some(WorktreeStep { path, kind }) = step else { return };
         match (kind, result) {
             (StepKind::Create(pending), result) => {
                 let PendingDispatch { key, job, peer } = *pending;
                 let tree = self.workspaces.all[&path].worktree();
-                let made = result.map_err(|why| format!("no worktree: {why}"));
-                match made.and_then(|_| self.dispatch(key, job, Some(tree))) {
+                let made = match result {
+                    Err(_) if self.stopping.is_some() => Err(STOPPING.into()),
+                    Err(why) => Err(format!("no worktree: {why}")),
+                    // The user has given up on it, as with Ctrl+C.
+                    Ok(_) if !peer.is_open() => Err(String::new()),
+                    Ok(_) => Ok(()),
+                };
+                match made.and_then(|()| self.dispatch(key, job, Some(tree))) {
                     Ok(job) => {
                         // If this is not stored, the job's own record says the same.
                         let _ = self.set_stage(&path, Stage::InUse { job, discard: false });
@@ -296,7 +330,7 @@ impl Supervisor {
                 on_finished(Ok(remark));
             }
             (StepKind::Undo(on_finished) | StepKind::Remove { on_finished, .. }, Err(why)) => {
-                on_finished(Err(self.keep(&path, why)));
+                on_finished(Err(self.keep(&path, &why)));
             }
         }
         self.run_step(repository);

@@ -1,6 +1,6 @@
 //! Runs another program to its end, within a time limit.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
@@ -9,6 +9,12 @@ use std::time::Duration;
 use rustix::process::{Signal, kill_process_group};
 
 use super::process::raw_pid;
+
+/// What a program leaves running can hold its stderr open, so the end of that is not waited for.
+const STDERR_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Far more than any message shows of it.
+const MAX_STDERR_BYTES: usize = 64 << 10;
 
 pub fn set_umask(command: &mut Command, umask: u32) {
     let set = move || {
@@ -20,7 +26,8 @@ pub fn set_umask(command: &mut Command, umask: u32) {
     unsafe { command.pre_exec(set) };
 }
 
-/// Gives the program `input`, and collects what it prints. At the limit, its process group is killed.
+/// Gives the program `input`, and collects its stdout, and its stderr if it fails. At the limit,
+/// its process group is killed.
 pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let mut child = command.spawn()?;
@@ -29,7 +36,27 @@ pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io
         let input = input.to_vec();
         std::thread::spawn(move || stdin.write_all(&input));
     }
-    std::thread::spawn(move || finished.send(child.wait_with_output()).is_ok());
+    let (said, complaint) = mpsc::channel();
+    if let Some(mut stderr) = child.stderr.take() {
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = stderr.read(&mut buffer) {
+                let _ = said.send(buffer[..count].to_vec());
+            }
+        });
+    }
+    std::thread::spawn(move || {
+        let output = child.wait_with_output().map(|mut output| {
+            while !output.status.success()
+                && let Ok(part) = complaint.recv_timeout(STDERR_PATIENCE)
+                && output.stderr.len() < MAX_STDERR_BYTES
+            {
+                output.stderr.extend(part);
+            }
+            output
+        });
+        finished.send(output).is_ok()
+    });
     result.recv_timeout(limit).unwrap_or_else(|_| {
         let _ = group.map(|group| kill_process_group(group, Signal::KILL));
         let cause = format!("it did not finish in {} s, and was ended", limit.as_secs());

@@ -109,10 +109,8 @@ impl Background {
     pub(super) fn finish(&mut self) {
         for (lane, thread) in self.lanes.drain() {
             if matches!(lane, Lane::Worktree(_)) && !thread.is_finished() {
-                let _ = writeln!(
-                    std::io::stderr(),
-                    "waiting for a worktree; it is made even if you press Ctrl+C"
-                );
+                let _ =
+                    writeln!(std::io::stderr(), "waiting for a worktree; Ctrl+C gives its job up");
             }
             let _ = thread.join();
         }

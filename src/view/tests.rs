@@ -38,6 +38,7 @@ fn fields(id: u32, name: &str, state: &str, text: &str, age: u64, more: &Value) 
     });
     row["replies_refused"] = 0.into();
     row["is_command"] = false.into();
+    row["worker"] = "live".into();
     row["can"] = json!(["attach", "reply", "stop"]);
     row.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     row

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::git::Git;
 use super::remove::{delete_branch, delete_directory};
-use super::{Stage, Workspace, project_of};
+use super::{Stage, Workspace, project_of, resolved};
 use crate::job::Env;
 use crate::sys;
 use crate::sys::process::{self, WORKER_MARK};
@@ -45,7 +45,7 @@ pub fn plan(
     let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let words: String = words.flat_map(|word| [word, "-"]).collect();
     let words = words[..words.floor_char_boundary(MAX_NAME_BYTES)].trim_end_matches('-');
-    let project = parent.join(repository.file_name().unwrap_or_default());
+    let project = resolved(parent).join(repository.file_name().unwrap_or_default());
     // Undoing a creation deletes its branch and its directory, so neither may be there before.
     let is_free = |label: &String| {
         !project.join(label).exists() && git.commit(&format!("refs/heads/roost/{label}")).is_none()
@@ -101,9 +101,14 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
     }
 }
 
+/// Ends the git and the hooks of a creation, which then fails.
+pub fn interrupt_creation(workspace: &Workspace) {
+    process::sweep(|| process::strays(None, &mark(workspace)), Duration::from_secs(1));
+}
+
 /// Takes back whatever [`create`] has made. No job has worked there, so it holds nothing.
 pub fn undo_creation(workspace: &Workspace, env: &Env) -> Result<(), String> {
-    process::sweep(|| process::strays(None, &mark(workspace)), Duration::from_secs(1));
+    interrupt_creation(workspace);
     delete_directory(workspace)?;
     if workspace.git_dir.is_dir() {
         let git = Git::guarded(&workspace.git_dir, env)?;

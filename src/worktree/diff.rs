@@ -4,15 +4,18 @@
 use std::os::unix::ffi::OsStrExt;
 
 use super::Workspace;
-use super::git::ScratchIndex;
+use super::git::ScratchFile;
 use crate::job::Env;
 
 fn diff_with(workspace: &Workspace, env: &Env, format: &str) -> Result<Vec<u8>, String> {
-    let (git, admin) = workspace.checkout(env)?;
-    let target = workspace.target.as_ref().map(|target| format!("refs/heads/{target}"));
-    let fork_point = target.and_then(|target| git.text(&["merge-base", &target, "HEAD"]).ok());
-    let scratch = ScratchIndex::copy_of(&admin)?;
-    let git = scratch.used_by(&git);
+    let (git, admin) = workspace.located().checkout(env)?;
+    // The upstream counts too, as the agent may have pulled what the user's own branch lacks.
+    let targets = workspace.target_commits(&git);
+    let words: Vec<_> =
+        ["merge-base", "HEAD"].into_iter().chain(targets.iter().map(String::as_str)).collect();
+    let fork_point = git.text(&words).ok();
+    let scratch = ScratchFile::copy_of_index(&admin)?;
+    let git = scratch.as_index_of(&git);
     // `git add` would run git inside any repository that the agent has put there.
     let new_files = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
     if !new_files.is_empty() {

@@ -16,6 +16,9 @@ const LOOK_LIMIT: Duration = Duration::from_secs(120);
 const PLACES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
+const LFS_FILTERS: [&str; 3] =
+    ["git-lfs filter-process", "git-lfs filter-process --skip", "git-lfs clean -- %f"];
+
 /// How git is run: where, with which environment, and with which words before its command.
 #[derive(Clone)]
 pub struct Git {
@@ -49,7 +52,7 @@ impl Git {
             let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
             let Some(("filter", rest)) = key.split_once('.') else { continue };
             // Without Git LFS, every file that it keeps would look changed.
-            if !["git-lfs filter-process", "git-lfs clean -- %f"].contains(&value) {
+            if !LFS_FILTERS.contains(&value) {
                 let off = if rest.ends_with(".required") { "false" } else { "" };
                 settings.push(format!("{key}={off}"));
             }
@@ -115,16 +118,32 @@ impl Git {
     }
 }
 
-/// An index file that is removed when this is dropped. The agent's own is never written.
-pub struct ScratchIndex(PathBuf);
+/// A file that is removed when this is dropped. The agent's own index is never written.
+pub struct ScratchFile(PathBuf);
 
-impl ScratchIndex {
-    pub fn empty(git_dir: &Path) -> Self {
-        Self(git_dir.join(format!("roost-index-{:x}", sys::random())))
+impl ScratchFile {
+    /// Nothing is at its path yet, which git takes for an empty index.
+    pub fn new() -> Self {
+        Self::within(&std::env::temp_dir())
     }
 
-    pub fn copy_of(git_dir: &Path) -> Result<Self, String> {
-        let (index, scratch) = (git_dir.join("index"), Self::empty(git_dir));
+    fn within(dir: &Path) -> Self {
+        Self(dir.join(format!("roost-scratch-{:x}", sys::random())))
+    }
+
+    pub fn holding(bytes: &[u8]) -> Result<Self, String> {
+        let scratch = Self::new();
+        sys::replace_file(&scratch.0, bytes)
+            .map_err(|error| format!("cannot write {}: {error}", scratch.0.display()))?;
+        Ok(scratch)
+    }
+
+    pub fn path(&self) -> String {
+        self.0.to_string_lossy().into()
+    }
+
+    pub fn copy_of_index(git_dir: &Path) -> Result<Self, String> {
+        let (index, scratch) = (git_dir.join("index"), Self::within(git_dir));
         // A link keeps the index's time, by which git knows which files it must read again.
         let linked = std::fs::hard_link(&index, &scratch.0)
             .or_else(|_| std::fs::copy(&index, &scratch.0).map(drop));
@@ -132,12 +151,12 @@ impl ScratchIndex {
         Ok(scratch)
     }
 
-    pub fn used_by(&self, git: &Git) -> Git {
+    pub fn as_index_of(&self, git: &Git) -> Git {
         git.clone().with("GIT_INDEX_FILE", &self.0)
     }
 }
 
-impl Drop for ScratchIndex {
+impl Drop for ScratchFile {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.0);
     }

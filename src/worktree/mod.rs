@@ -6,6 +6,7 @@
 mod create;
 mod diff;
 mod git;
+mod landed;
 mod proof;
 mod remove;
 mod save;
@@ -15,10 +16,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::create::{create, plan, undo_creation};
+pub use self::create::{create, interrupt_creation, plan, undo_creation};
 pub use self::diff::{DiffLine, diff, line_counts};
 use self::git::Git;
-pub use self::remove::{KEPT_DAYS, remove};
+pub use self::remove::{RemovalError, remove};
 use crate::job::{Env, JobId, Worktree};
 
 /// What is being done with a worktree. This is a stored format.
@@ -64,8 +65,16 @@ pub fn project_of(dir: &Path) -> &Path {
 fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
     let text = fs::read_to_string(Some(file).filter(|file| file.is_file())?).ok()?;
     let path = file.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches('\n'));
-    let resolved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    Some(path.canonicalize().ok().or_else(resolved).unwrap_or(path))
+    Some(resolved(&path))
+}
+
+/// A path without links, as far as it exists.
+pub fn resolved(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(whole), ..) => whole,
+        (Err(_), Some(parent), Some(name)) => resolved(parent).join(name),
+        (Err(_), ..) => path.into(),
+    }
 }
 
 /// The directory that all worktrees of a checkout's repository share, found without running git.
@@ -117,9 +126,33 @@ impl Workspace {
     fn admin_dir(&self) -> Option<PathBuf> {
         let dirs =
             fs::read_dir(self.git_dir.join("worktrees")).ok()?.flatten().map(|dir| dir.path());
-        let is_ours =
-            |dir: &PathBuf| path_in(&dir.join("gitdir"), "") == Some(self.path.join(".git"));
-        dirs.into_iter().find(is_ours)
+        let own_file = Some(resolved(&self.path).join(".git"));
+        let is_ours = |dir: &PathBuf| path_in(&dir.join("gitdir"), "") == own_file;
+        dirs.into_iter().find(is_ours).map(|dir| resolved(&dir))
+    }
+
+    /// The same workspace, with its repository where that is now. Only if the recorded one is gone
+    /// is the worktree's own word taken, which `git worktree repair` keeps true.
+    fn located(&self) -> Self {
+        let mut workspace = self.clone();
+        if !self.git_dir.is_dir() {
+            let named = resolved(&shared_git_dir(&self.path));
+            if named.is_dir() && !named.starts_with(resolved(&self.path)) {
+                workspace.git_dir = named;
+            }
+        }
+        if !self.repository.is_dir() {
+            let main = workspace.git_dir.parent().filter(|_| workspace.git_dir.ends_with(".git"));
+            workspace.repository = main.unwrap_or(&workspace.git_dir).into();
+        }
+        workspace
+    }
+
+    /// The commits that its target and that one's upstream are at.
+    fn target_commits(&self, git: &Git) -> Vec<String> {
+        let Some(target) = &self.target else { return Vec::new() };
+        let names = [format!("refs/heads/{target}"), format!("{target}@{{upstream}}")];
+        names.iter().filter_map(|name| git.commit(name)).collect()
     }
 
     /// Git for looking at its files, and its own directory.

@@ -1,10 +1,14 @@
 //! Shows that all that a worktree holds is somewhere else too. Each error is a reason to keep it.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::git::{Git, ScratchIndex};
+use super::git::{Git, ScratchFile};
+use super::landed::has_landed;
 use super::{Workspace, path_in};
 
 /// Files in git's directory that mean that something is half done, and what that is.
@@ -20,13 +24,19 @@ const OPERATIONS: [(&str, &str); 9] = [
     ("index.lock", "a git command"),
 ];
 
-/// How many of the target's commits that touch the same files are searched for a squashed change.
-const MAX_CANDIDATES: usize = 50;
+const PYTHON_MARKER: &str = "pyvenv.cfg";
 
 const UNCOMMITTED: &str = "it has uncommitted changes";
 
-pub fn check_no_operation(admin: &Path) -> Result<(), String> {
-    if let Some((_, what)) = OPERATIONS.iter().find(|(file, _)| admin.join(file).exists()) {
+/// `git` has `admin` as its directory.
+pub fn check_no_operation(git: &Git, admin: &Path) -> Result<(), String> {
+    // With reftable, these names are refs and no files.
+    let is_ref = |name: &str| {
+        name.ends_with("_HEAD") && admin.join("reftable").exists() && git.commit(name).is_some()
+    };
+    if let Some((_, what)) =
+        OPERATIONS.iter().find(|(file, _)| admin.join(file).exists() || is_ref(file))
+    {
         return Err(format!("{what} is under way in it"));
     }
     if admin.join("modules").exists() {
@@ -54,19 +64,25 @@ pub fn check_files(workspace: &Workspace, git: &Git, admin: &Path) -> Result<(),
         return Err("its .git file has been changed".into());
     }
     // A new index has no times or flags to go by, so git must read every file.
-    let scratch = ScratchIndex::empty(admin);
-    let git = scratch.used_by(git);
+    let scratch = ScratchFile::new();
+    let git = scratch.as_index_of(git);
     git.run(&["read-tree", "--no-sparse-checkout", "HEAD"])?;
     let is_sparse =
         git.text(&["config", "--bool", "core.sparseCheckout"]).is_ok_and(|on| on == "true");
     let filter = if is_sparse { "--diff-filter=d" } else { "--diff-filter=ACDMRTUX" };
     let plainly = ["--no-ext-diff", "--no-textconv", "--ignore-submodules=all"];
     let _ = git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"]);
-    if !git.run(&[&["diff-files", "--name-only", filter], &plainly[..]].concat())?.is_empty() {
+    let changed =
+        git.paths(&[&["diff-files", "-z", "--name-only", filter], &plainly[..]].concat())?;
+    // With its filter off, a file that git-crypt or the like keeps looks changed.
+    let is_in_main_checkout = |file: &PathBuf| {
+        has_same_bytes(&workspace.path.join(file), &workspace.repository.join(file))
+    };
+    if !changed.iter().all(is_in_main_checkout) {
         return Err(UNCOMMITTED.into());
     }
     let list = |which: &[&str]| git.paths(&[&["ls-files", "-z"], which].concat());
-    let tracked: HashSet<_> = list(&[])?.into_iter().collect();
+    let tracked = tracked_files(&git)?;
     let ignored = list(&["--others", "--ignored", "--exclude-standard", "--directory"])?;
     let ignored: HashSet<_> = ignored.into_iter().collect();
     let is_ignored = |file: &Path| file.ancestors().any(|part| ignored.contains(part));
@@ -85,6 +101,14 @@ pub fn check_files(workspace: &Workspace, git: &Git, admin: &Path) -> Result<(),
         }
     }
     Ok(())
+}
+
+/// The paths of the index but its submodules, whose place nothing above has looked at.
+fn tracked_files(git: &Git) -> Result<HashSet<PathBuf>, String> {
+    let listing = git.run(&["ls-files", "-z", "--stage"])?;
+    let entries = listing.split(|&byte| byte == 0).filter(|entry| !entry.starts_with(b"160000"));
+    let paths = entries.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+    Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
 }
 
 /// Every file and link under `root` but its `.git` file, as paths from there.
@@ -110,21 +134,33 @@ pub fn files_in(root: &Path, skips: impl Fn(&Path) -> bool) -> Result<Vec<PathBu
 pub fn is_remade(dir: &Path) -> bool {
     /// Not `build` or `dist`: people keep results there.
     const NAMES: [&str; 4] = ["node_modules", "__pycache__", ".next", ".gradle"];
-    const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
-    NAMES.iter().any(|name| dir.ends_with(name))
-        || MARKERS.iter().any(|name| dir.join(name).exists())
+    // Only these parts of a Python environment, as people also make one in a folder of their own.
+    const OF_PYTHON: [&str; 4] = ["bin", "lib", "include", "share"];
+    let is_named = |names: [&str; 4]| names.iter().any(|name| dir.ends_with(name));
+    is_named(NAMES)
+        || dir.join("CACHEDIR.TAG").exists()
+        || is_named(OF_PYTHON) && dir.with_file_name(PYTHON_MARKER).exists()
 }
 
 /// Whether an ignored file holds nothing that the main checkout lacks.
 fn is_copy(file: &Path, original: &Path) -> bool {
-    let size =
-        |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file).map(|found| found.len());
-    let has_same_bytes =
-        || fs::read(file).is_ok_and(|own| fs::read(original).is_ok_and(|other| own == other));
-    file.is_symlink()
-        || file.ends_with(".DS_Store")
-        // A link from the main checkout to this very file would break with it.
-        || size(file) == size(original) && file.canonicalize().ok() != original.canonicalize().ok() && has_same_bytes()
+    let is_pythons = file.ends_with(PYTHON_MARKER)
+        || file.ends_with(".gitignore") && file.with_file_name(PYTHON_MARKER).exists();
+    file.is_symlink() || file.ends_with(".DS_Store") || is_pythons || has_same_bytes(file, original)
+}
+
+/// Whether these are two files with the same contents and the same right to be run.
+fn has_same_bytes(file: &Path, original: &Path) -> bool {
+    let form = |path: &Path| {
+        let found = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+        Some((found.len(), found.mode() & 0o100))
+    };
+    // A link from the main checkout to this very file would break with it.
+    let Ok(original) = original.canonicalize() else { return false };
+    form(file).is_some()
+        && form(file) == form(&original)
+        && file.canonicalize().is_ok_and(|file| file != original)
+        && fs::read(file).is_ok_and(|own| fs::read(original).is_ok_and(|other| own == other))
 }
 
 /// Shows that another branch, a remote or a tag has this commit, or that its change has landed.
@@ -135,51 +171,12 @@ pub fn check_commit(workspace: &Workspace, git: &Git, commit: &str) -> Result<()
     if git.run(&unique)?.is_empty() {
         return Ok(());
     }
-    let target = workspace.target.as_deref().unwrap_or("HEAD");
-    let local =
-        workspace.target.as_ref().map_or("HEAD".into(), |target| format!("refs/heads/{target}"));
-    let targets = [local, format!("{target}@{{upstream}}")].map(|name| git.commit(&name));
-    if targets.iter().flatten().any(|target| has_landed(workspace, git, commit, target) == Ok(true))
-    {
+    let mut targets = workspace.target_commits(git);
+    if targets.is_empty() {
+        targets.extend(git.commit("HEAD"));
+    }
+    if targets.iter().any(|target| has_landed(git, commit, target) == Ok(true)) {
         return Ok(());
     }
     Err("it has commits that are neither merged nor pushed".into())
-}
-
-/// Whether some commit of the target holds the whole change, as after a squash or a rebase: the
-/// change can then be taken back out of that commit. No merge is run, as its drivers are programs.
-fn has_landed(
-    workspace: &Workspace,
-    git: &Git,
-    commit: &str,
-    target: &str,
-) -> Result<bool, String> {
-    let fork_point = git.text(&["merge-base", target, commit])?;
-    let change =
-        |format: &[&str]| git.run(&[&["diff-tree", "-r"], format, &[&fork_point, commit]].concat());
-    let patch = change(&["--patch", "--binary", "--full-index"])?;
-    if patch.is_empty() {
-        return Ok(false);
-    }
-    let wanted =
-        [format!("{fork_point}..{target}\n--\n").into_bytes(), change(&["--name-only", "-z"])?]
-            .concat();
-    let wanted: Vec<_> =
-        wanted.into_iter().map(|byte| if byte == 0 { b'\n' } else { byte }).collect();
-    let candidates = git.feed(&["rev-list", "--reverse", "--stdin"], &wanted)?;
-    let candidates = String::from_utf8_lossy(&candidates);
-    let scratch = ScratchIndex::empty(&workspace.git_dir);
-    let git = scratch.used_by(git);
-    let take_back = [
-        "apply",
-        "--cached",
-        "--check",
-        "--reverse",
-        "--no-ignore-whitespace",
-        "--whitespace=nowarn",
-    ];
-    let holds_change = |candidate: &str| {
-        git.run(&["read-tree", candidate]).is_ok() && git.feed(&take_back, &patch).is_ok()
-    };
-    Ok([target].into_iter().chain(candidates.lines().take(MAX_CANDIDATES)).any(holds_change))
 }

@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use super::{Workspace, proof, save};
 use crate::job::Env;
 
 /// How long the refs of a removed worktree stay.
-pub const KEPT_DAYS: u64 = 30;
+const KEPT_DAYS: u64 = 30;
 
 /// Under this, the refs of each worktree are in `DATE/NAME/`.
 const REFS: &str = "refs/roost";
@@ -28,36 +29,48 @@ fn doomed_path(workspace: &Workspace) -> PathBuf {
     workspace.path.with_added_extension("removing")
 }
 
-/// Says what was done, or why the worktree stays. With `discard`, work does not keep it.
-pub fn remove(workspace: &Workspace, discard: bool, env: &Env) -> Result<String, String> {
+/// Why a worktree stays.
+#[derive(Debug, thiserror::Error)]
+pub enum RemovalError {
+    /// Discarding it would get past this.
+    #[error("{0}")]
+    MayHoldWork(String),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<String> for RemovalError {
+    fn from(cause: String) -> Self {
+        Self::Other(cause)
+    }
+}
+
+/// Says what was done. With `discard`, work does not keep the worktree.
+pub fn remove(workspace: &Workspace, discard: bool, env: &Env) -> Result<String, RemovalError> {
+    let workspace = &workspace.located();
     if !workspace.git_dir.is_dir() {
-        let is_gone = !workspace.path.exists();
-        let why = format!("its repository {} is gone", workspace.git_dir.display());
-        return is_gone.then(|| "its worktree was already gone".into()).ok_or(why);
+        if !workspace.path.exists() {
+            return Ok("its worktree was already gone".into());
+        }
+        return Err(RemovalError::Other(format!(
+            "its repository {} is gone, so nothing can be saved; run `git worktree repair` where that is \
+             now, or delete the directory yourself, and remove it again",
+            workspace.git_dir.display()
+        )));
     }
     let (git, admin) = (Git::guarded(&workspace.git_dir, env)?, workspace.admin_dir());
     if admin.as_ref().is_some_and(|admin| admin.join("locked").exists()) {
-        return Err("it is locked".into());
+        return Err(RemovalError::Other(
+            "it is locked; `git worktree unlock` allows its removal".into(),
+        ));
     }
-    let refs = format!("{REFS}/{}/{}", date(Timestamp::now()), workspace.name());
+    let checkout = checkout_of_branch(&git, workspace)?;
+    if admin.is_none() && !workspace.path.exists() && !checkout.is_empty() {
+        return Ok(format!("its branch is now checked out at {checkout}, which was left alone"));
+    }
     let tip = git.commit(&workspace.branch_ref());
-    let is_there = workspace.path.exists() || admin.is_some();
     if !doomed_path(workspace).exists() {
-        let head =
-            admin.as_ref().and_then(|admin| git.clone().with("GIT_DIR", admin).commit("HEAD"));
-        let set = |name: &str, commit: &str| set_ref(&git, &format!("{refs}/{name}"), commit);
-        if discard && is_there {
-            set("files", &save::files(workspace, &git, admin.as_deref(), head.as_deref())?)?;
-        } else if !discard {
-            check_holds_no_work(workspace, &git, admin.as_deref(), env)?;
-            [&tip, &head]
-                .into_iter()
-                .flatten()
-                .try_for_each(|commit| proof::check_commit(workspace, &git, commit))?;
-        }
-        tip.iter().try_for_each(|tip| set("tip", tip))?;
-        let earlier = save::earlier_commits(workspace, &git, admin.as_deref())?;
-        earlier.iter().try_for_each(|commit| set("earlier", commit))?;
+        check_and_save(workspace, &git, admin.as_deref(), discard, env)?;
     }
     delete_directory(workspace)?;
     if let Some(tip) = tip
@@ -66,16 +79,66 @@ pub fn remove(workspace: &Workspace, discard: bool, env: &Env) -> Result<String,
         delete_branch(&git, workspace, &tip)?;
     }
     expire_refs(&git)?;
-    let saved = if is_there { "files" } else { "tip" };
-    Ok(if discard {
-        let repository = workspace.repository.display();
-        format!(
-            "its worktree was saved for {KEPT_DAYS} days, and removed; in {repository}, \
-             `git worktree add DIR {refs}/{saved}` brings it back"
-        )
-    } else {
-        "its worktree held no work, and was removed".into()
-    })
+    Ok(describe_removal(workspace, &git, discard)?)
+}
+
+fn check_and_save(
+    workspace: &Workspace,
+    git: &Git,
+    admin: Option<&Path>,
+    discard: bool,
+    env: &Env,
+) -> Result<(), RemovalError> {
+    let tip = git.commit(&workspace.branch_ref());
+    let head = admin.and_then(|admin| git.clone().with("GIT_DIR", admin).commit("HEAD"));
+    let refs = format!("{REFS}/{}/{}", date(Timestamp::now()), workspace.name());
+    if !discard {
+        check_holds_no_work(workspace, git, admin, env).map_err(RemovalError::MayHoldWork)?;
+        for commit in [&tip, &head].into_iter().flatten() {
+            proof::check_commit(workspace, git, commit).map_err(RemovalError::MayHoldWork)?;
+        }
+    } else if workspace.path.exists() || admin.is_some() {
+        set_ref(
+            git,
+            &format!("{refs}/files"),
+            &save::files(workspace, git, admin, head.as_deref())?,
+        )?;
+    }
+    if let Some(tip) = tip {
+        set_ref(git, &format!("{refs}/tip"), &tip)?;
+    }
+    if let Some(earlier) = save::earlier_commits(workspace, git, admin)? {
+        set_ref(git, &format!("{refs}/earlier"), &earlier)?;
+    }
+    Ok(())
+}
+
+/// The refs say what was saved, as an earlier try may have done that.
+fn describe_removal(workspace: &Workspace, git: &Git, discard: bool) -> Result<String, String> {
+    let newest = |name: &str| {
+        let pattern = format!("{REFS}/*/{}/{name}", workspace.name());
+        git.text(&["for-each-ref", "--count=1", "--sort=-refname", "--format=%(refname)", &pattern])
+    };
+    let mut saved = newest("files")?;
+    if saved.is_empty() && discard {
+        saved = newest("tip")?;
+    }
+    if saved.is_empty() {
+        return Ok("its worktree held no work, and was removed".into());
+    }
+    // The files are saved as they were on disk, so a checkout must not convert them again.
+    let files = git.paths(&["ls-tree", "-r", "-z", "--name-only", &saved])?;
+    let prefix = match files.iter().any(|file| file.ends_with(".gitattributes")) {
+        true => {
+            format!("GIT_ATTR_SOURCE={} ", git.text(&["hash-object", "-t", "tree", "--stdin"])?)
+        }
+        false => String::new(),
+    };
+    Ok(format!(
+        "its worktree was removed, and saved for {KEPT_DAYS} days with its ignored files, unencrypted; \
+         in {}, `{prefix}git worktree add DIR {saved}` brings it back",
+        workspace.repository.display()
+    ))
 }
 
 /// What an earlier try has saved under that name is kept beside it.
@@ -94,8 +157,12 @@ fn check_holds_no_work(
     env: &Env,
 ) -> Result<(), String> {
     if let Some(admin) = admin {
-        proof::check_no_operation(admin)?;
-        proof::check_index(&git.clone().with("GIT_DIR", admin))?;
+        let own = git.clone().with("GIT_DIR", admin);
+        proof::check_no_operation(&own, admin)?;
+        proof::check_index(&own)?;
+        if !workspace.path.exists() {
+            return Err("its directory has been deleted or moved".into());
+        }
     }
     if workspace.path.exists() {
         let (git, admin) = workspace.checkout(env)?;
@@ -114,14 +181,35 @@ pub(super) fn delete_directory(workspace: &Workspace) -> Result<(), String> {
         _ => Ok(()),
     };
     done(fs::rename(&workspace.path, &doomed), &workspace.path)?;
-    admin.iter().try_for_each(|admin| done(fs::remove_dir_all(admin), admin))?;
-    done(fs::remove_dir_all(&doomed), &doomed)
+    if let Some(admin) = admin {
+        done(fs::remove_dir_all(&admin), &admin)?;
+    }
+    let deleted = fs::remove_dir_all(&doomed).or_else(|_| {
+        make_writable(&doomed);
+        fs::remove_dir_all(&doomed)
+    });
+    done(deleted, &doomed)
+}
+
+/// Some tools, such as Go, leave read-only directories.
+fn make_writable(dir: &Path) {
+    let _ = fs::set_permissions(dir, fs::Permissions::from_mode(0o700));
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_writable(&entry.path());
+        }
+    }
+}
+
+/// The directory that has the worktree's branch checked out. It is empty if none has.
+fn checkout_of_branch(git: &Git, workspace: &Workspace) -> Result<String, String> {
+    git.text(&["for-each-ref", "--format=%(worktreepath)", &workspace.branch_ref()])
 }
 
 /// Deletes the branch if it is still at that commit, and no checkout is on it.
 pub(super) fn delete_branch(git: &Git, workspace: &Workspace, commit: &str) -> Result<(), String> {
     let branch = workspace.branch_ref();
-    if git.text(&["for-each-ref", "--format=%(worktreepath)", &branch])?.is_empty() {
+    if checkout_of_branch(git, workspace)?.is_empty() {
         git.run(&["update-ref", "-d", &branch, commit])?;
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
-use super::git::{Git, ScratchIndex};
+use super::git::{Git, ScratchFile};
 use super::proof::{files_in, is_remade};
 
 /// Files in git's directory that name commits which nothing else may lead to.
@@ -102,10 +102,10 @@ pub fn files(
     head: Option<&str>,
 ) -> Result<String, String> {
     let mut parents: Vec<_> = head.map(String::from).into_iter().collect();
-    let (mut files, mut remade) = (Vec::new(), HashSet::new());
+    let (mut files, mut ignored_dirs) = (Vec::new(), HashSet::new());
     if let Some(admin) = admin {
         let own = git.clone().with("GIT_DIR", admin);
-        let staged = tree_of(workspace, git, &staged_entries(&own)?)?;
+        let staged = tree_of(git, &staged_entries(&own)?)?;
         parents.push(commit_tree(git, &staged, &parents, "What was staged")?);
         let modules = admin.join("modules");
         let inside = if modules.is_dir() { files_in(&modules, |_| false)? } else { Vec::new() };
@@ -114,14 +114,27 @@ pub fn files(
         );
         let ignored =
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        remade.extend(own.in_work_tree(&workspace.path).paths(&ignored).unwrap_or_default());
+        ignored_dirs.extend(own.in_work_tree(&workspace.path).paths(&ignored).unwrap_or_default());
     }
     if workspace.path.exists() {
-        let skips = |dir: &Path| remade.contains(dir) && is_remade(&workspace.path.join(dir));
+        let skips = |dir: &Path| {
+            dir.ancestors().any(|part| ignored_dirs.contains(part))
+                && is_remade(&workspace.path.join(dir))
+        };
         let inside = files_in(&workspace.path, skips)?;
         files.extend(inside.into_iter().map(|file| (workspace.path.join(&file), file)));
     }
-    let tree = tree_of(workspace, git, &store_files(git, &files)?)?;
+    let mut entries = store_files(git, &files)?;
+    // Git stores no empty directory, and takes none for a repository without `refs`.
+    let empty = git.text(&["hash-object", "-w", "--stdin"])?;
+    for (file, path) in &files {
+        if file.ends_with("HEAD")
+            && ["refs", "objects"].iter().all(|dir| file.with_file_name(dir).is_dir())
+        {
+            entries.push(entry("100644", &empty, &path.with_file_name("refs/.keep")));
+        }
+    }
+    let tree = tree_of(git, &entries)?;
     commit_tree(git, &tree, &parents, &format!("The files of {}", workspace.branch))
 }
 
@@ -166,8 +179,8 @@ fn store_files(git: &Git, files: &[(PathBuf, PathBuf)]) -> Result<Vec<Vec<u8>>, 
         entries.push(entry("120000", String::from_utf8_lossy(&object).trim(), path));
     }
     // Git passes over a name that it will not store, with no more than a warning.
-    let scratch = ScratchIndex::empty(&std::env::temp_dir());
-    let git = scratch.used_by(git);
+    let scratch = ScratchFile::new();
+    let git = scratch.as_index_of(git);
     git.feed(&["update-index", "-z", "--index-info"], &entries.concat())?;
     if git.paths(&["ls-files", "-z"])?.len() != files.len() {
         return Err("git cannot store the name of one of its files".into());
@@ -175,9 +188,10 @@ fn store_files(git: &Git, files: &[(PathBuf, PathBuf)]) -> Result<Vec<Vec<u8>>, 
     Ok(entries)
 }
 
-fn tree_of(workspace: &Workspace, git: &Git, entries: &[Vec<u8>]) -> Result<String, String> {
-    let scratch = ScratchIndex::empty(&workspace.git_dir);
-    let git = scratch.used_by(git);
+fn tree_of(git: &Git, entries: &[Vec<u8>]) -> Result<String, String> {
+    let scratch = ScratchFile::new();
+    let git = scratch.as_index_of(git);
     git.feed(&["update-index", "-z", "--index-info"], &entries.concat())?;
-    git.text(&["write-tree"])
+    // In a partial clone, the objects of files that were never checked out are elsewhere.
+    git.text(&["write-tree", "--missing-ok"])
 }

@@ -39,6 +39,11 @@ fn a_worktree_that_holds_work_stays_and_the_user_is_told_why() {
             "uncommitted changes",
         ),
         ("echo staged > new; git add new; rm new", "uncommitted changes"),
+        ("chmod +x src/lib; git commit -qam mode", "neither merged nor pushed"),
+        (
+            "mkdir data; touch data/pyvenv.cfg; echo own > data/script.py",
+            "the ignored file data/script.py",
+        ),
         ("git init -q data", "the ignored file data"),
         (
             "echo edit >> src/lib; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi --autostash HEAD",
@@ -130,6 +135,78 @@ fn a_worktree_that_stays_is_listed_and_discarding_it_can_be_undone() {
     assert!(!Path::new(&path).exists() && left_in_git(&home).is_empty());
     home.sh(&said.split('`').nth(1).unwrap().replace("DIR", "../back"));
     assert_eq!(home.sh("cd ../back; cat link/lib .env"), "a\nb\nedit\nkey");
+}
+
+#[test]
+fn a_change_has_landed_only_at_its_own_place_however_its_neighbours_have_changed() {
+    let home = repository();
+    let block = |name: &str, last: &str| format!("{name}:\n a\n b\n c\n{last} d\n e\n f\n");
+    let set = |second: &str| {
+        format!("printf '{}{}' > hosts", block("staging", " tls\n"), block("live", second))
+    };
+    home.sh(&format!("{}; git add .; git commit -qm hosts", set("")));
+    let (job, _) = in_worktree(&home, &format!("{}; git commit -qam tls", set(" tls\n")));
+    let branch = branch(&home, &job);
+    assert!(home.remark(&["rm", &job]).contains("neither merged nor pushed"));
+    home.sh("sed '$s/f/changed/' hosts > new; mv new hosts; git commit -qam near");
+    home.refuses(&["rm", &branch], "neither merged nor pushed");
+    home.sh(&format!("git merge -q --squash {branch}; git commit -qm squashed"));
+    assert!(home.remark(&["rm", &branch]).contains("held no work"));
+}
+
+#[test]
+fn a_file_in_the_place_of_a_submodule_is_work_and_an_unchanged_filtered_file_is_none() {
+    let home = repository();
+    home.sh(
+        "git config filter.hide.clean 'tr a-z A-Z'; git config filter.hide.smudge 'tr A-Z a-z'
+        echo 'hidden filter=hide' > .gitattributes; echo plain > hidden; git add .
+        git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module; git commit -qm two",
+    );
+    let (clean, _) = in_worktree(&home, "true");
+    assert!(home.remark(&["rm", &clean]).contains("held no work"));
+    let (job, _) = in_worktree(&home, "rmdir module; echo precious > module");
+    assert!(home.remark(&["rm", &job]).contains("uncommitted changes"));
+}
+
+#[test]
+fn a_nested_repository_and_a_read_only_directory_are_discarded_and_come_back() {
+    let home = repository();
+    let nested = "git init -q in; cd in; git commit -qm inner --allow-empty; git gc -q; cd ..";
+    let (job, path) =
+        in_worktree(&home, &format!("{nested}; mkdir data; echo a > data/a; chmod 500 data"));
+    let said = home.remark(&["rm", "--discard", &job]);
+    assert_eq!(home.sh(&format!("ls $(dirname {path})")), "");
+    home.sh(&said.split('`').nth(1).unwrap().replace("DIR", "../back"));
+    assert_eq!(
+        home.sh("cd ../back/in; mv .git-saved .git; git log --format=%s; cat ../data/a"),
+        "inner\na"
+    );
+}
+
+#[test]
+fn links_and_moves_hide_no_worktree_and_none_is_deleted_for_them() {
+    let home = repository();
+    home.sh("mkdir -p ../state ../disk; ln -s ../disk ../state/worktrees");
+    let [(linked, _), (moved, moved_path), (gone, gone_path), (orphan, _)] =
+        ["echo edit >> src/lib"; 4].map(|script| in_worktree(&home, script));
+    home.sh("roost daemon stop; touch ../disk/shop/.DS_Store");
+    assert_eq!(home.ok(&["worktrees"]).lines().count(), 4);
+    assert!(home.ok(&["diff", &linked]).contains("+edit"));
+
+    home.sh(&format!("git worktree move {moved_path} ../moved; mv {gone_path} ../gone"));
+    assert!(home.remark(&["rm", &moved]).contains("/moved, which was left alone"));
+    assert!(home.remark(&["rm", &gone]).contains("deleted or moved"));
+    assert_eq!(
+        home.sh("git -C ../moved status -s; git -C ../gone status -s"),
+        " M src/lib\n M src/lib"
+    );
+
+    home.sh("mv .git ../elsewhere");
+    let said = home.remark(&["rm", "--discard", &orphan]);
+    assert!(
+        said.contains("is gone, so nothing can be saved") && !said.contains("--discard"),
+        "{said}"
+    );
 }
 
 /// What an agent might do. `$W` is a word that is nowhere else, and `$F` one of a few names.

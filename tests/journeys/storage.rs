@@ -118,3 +118,12 @@ fn no_process_is_left_out_of_reach_when_the_state_is_deleted() {
         assert_eq!(home.wait(&home.exec("true")), "done");
     }
 }
+
+#[test]
+fn daemon_stop_ends_the_processes_of_a_state_directory_that_was_deleted() {
+    let home = Home::bare();
+    let worker = pid(&home.working(&home.exec("sleep 90"))["pid"]);
+    home.sh("rm -r ../state");
+    assert_eq!(home.remark(&["daemon", "stop"]), "stopped");
+    assert!(!is_alive(worker));
+}

@@ -1,5 +1,7 @@
 //! Making worktrees, and looking at them.
 
+use std::process::Stdio;
+
 use crate::support::window::{LEFT, ctrl};
 use crate::support::{Home, kill, until};
 
@@ -172,4 +174,31 @@ fn a_slow_worktree_holds_up_nothing_else_in_the_view() {
     assert_eq!(home.heard(&other), ["hello", "say: Not held up", "last"]);
     home.write("go", "");
     until("its job is there", || home.rows().len() == 2);
+}
+
+#[test]
+fn a_creation_ends_with_its_client_or_a_stop_and_waits_for_nothing_that_a_hook_leaves_running() {
+    let home = repository();
+    let hook =
+        |script| home.script("shop/.git/hooks/post-checkout", &format!("#!/bin/sh\n{script}"));
+    let start = || {
+        let client =
+            home.roost(&["exec", "--worktree", "true"]).stderr(Stdio::null()).spawn().unwrap();
+        until("the hook runs", || std::fs::remove_file(home.root.join("hooked")).is_ok());
+        client
+    };
+    hook("touch ~/hooked; until test -e ~/go; do sleep 0.02; done");
+    let mut client = start();
+    home.ok(&["daemon", "stop"]);
+    assert_eq!(client.wait().unwrap().code(), Some(1));
+    let mut client = start();
+    client.kill().and_then(|()| client.wait()).unwrap();
+    home.ok(&["list"]);
+    home.write("go", "");
+    until("it is taken back", || home.ok(&["worktrees", "--json"]) == "[]");
+    assert_eq!((left_in_git(&home).as_str(), home.rows().len()), ("", 0));
+
+    hook("(until test -e ~/done; do sleep 0.02; done) &");
+    home.ok(&["exec", "--worktree", "true"]);
+    home.write("done", "");
 }
