@@ -21,7 +21,7 @@ fn backup_of(folder: &JobPaths, id: &str) -> PathBuf {
 /// A followed chat is its owner's to keep or delete.
 pub fn needs_backup(kind: &Kind) -> bool {
     *kind != Kind::Followed
-        && adapter(kind).is_some_and(|adapter| adapter.about().prunes_transcripts)
+        && adapter(kind).is_some_and(|adapter| adapter.info().prunes_transcripts)
 }
 
 /// Brings the job's backup of conversation `id` up to date.

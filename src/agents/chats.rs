@@ -9,8 +9,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::claude::{Claude, NO_AGENT_VIEW, Session};
-use super::{Adapter, Chat, Identity, Place, check_directory, find_program};
+use super::claude::{Claude, NO_AGENT_VIEW, ProcessRecord};
+use super::{Adapter, Chat, ConversationDirs, Identity, check_directory, find_program};
 use crate::job::{Env, Job, Spec, StartError, text};
 
 /// The agent whose daemon owns the chats.
@@ -36,7 +36,7 @@ pub struct Listed {
 /// The daemon's record of a chat.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Record {
+struct ChatRecord {
     session_id: String,
     state: Option<String>,
     needs: Option<String>,
@@ -44,10 +44,10 @@ struct Record {
 }
 
 fn record_dir(spec: &Spec) -> PathBuf {
-    Place::of(spec).data_dir.join("jobs").join(spec.chat.as_deref().unwrap_or_default())
+    ConversationDirs::of(spec).data_dir.join("jobs").join(spec.chat.as_deref().unwrap_or_default())
 }
 
-fn record(spec: &Spec) -> Option<Record> {
+fn record(spec: &Spec) -> Option<ChatRecord> {
     crate::sys::read_json(&record_dir(spec).join("state.json"))
 }
 
@@ -57,7 +57,7 @@ pub(super) fn look(job: &Job) -> (Identity, Option<Chat>) {
         let removed = record_dir(&job.spec).try_exists().is_ok_and(|exists| !exists);
         return (Identity::Unknown, removed.then_some(Chat::Removed));
     };
-    let chat = match Session::of(Place::of(&job.spec), &record.session_id) {
+    let chat = match ProcessRecord::of(ConversationDirs::of(&job.spec), &record.session_id) {
         Some(session) => match session.status.as_deref() {
             Some("busy") => Chat::Busy,
             Some("waiting") => {
@@ -77,7 +77,7 @@ pub(super) fn look(job: &Job) -> (Identity, Option<Chat>) {
 
 /// The directories in which a change can mean that the chat has changed.
 pub fn watched_dirs(spec: &Spec) -> [PathBuf; 2] {
-    [record_dir(spec), Place::of(spec).data_dir.join("sessions")]
+    [record_dir(spec), ConversationDirs::of(spec).data_dir.join("sessions")]
 }
 
 /// What the user would type to open a chat without roost.
@@ -86,13 +86,13 @@ pub fn attach_hint(chat: &str) -> String {
 }
 
 /// The `claude` command line tool.
-pub struct Cli<'a> {
+pub struct ChatCli<'a> {
     pub argv: &'a [String],
     pub env: &'a Env,
     pub cwd: &'a Path,
 }
 
-impl Cli<'_> {
+impl ChatCli<'_> {
     async fn call(&self, args: &[&str]) -> Result<String, String> {
         let program = find_program(&self.argv[0], self.env, self.cwd)?;
         let mut command = tokio::process::Command::new(program);
@@ -134,7 +134,7 @@ pub fn check(spec: &Spec, chat: &Listed) -> Result<(), String> {
 pub async fn revive(spec: &Spec, env: &Env, allowed: bool) -> Result<(), StartError> {
     let id = spec.chat.as_deref().unwrap_or_default();
     check_directory(&spec.cwd).map_err(StartError::Other)?;
-    let cli = Cli { argv: &spec.argv, env, cwd: &spec.cwd };
+    let cli = ChatCli { argv: &spec.argv, env, cwd: &spec.cwd };
     let before = cli.list().await.map_err(StartError::Other)?;
     let chat = before.iter().find(|chat| chat.id.as_deref() == Some(id));
     let chat =

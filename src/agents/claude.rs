@@ -15,7 +15,8 @@ use super::flags::{Flags, Syntax};
 use super::jsonl::{self, Format, doing, setting, sum, text_of};
 use super::transcript::MODE;
 use super::{
-    About, Adapter, Command, Editor, Entry, Identity, InputBox, Origin, Place, Reading, entries,
+    Adapter, AgentInfo, ConversationDirs, ConversationStart, EditorInfo, Entry, Identity, InputBox,
+    Reading, WorkerCommand, entries,
 };
 use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys::{self, process};
@@ -23,7 +24,7 @@ use crate::terminal::Screen;
 
 pub struct Claude;
 
-const ABOUT: About = About {
+const INFO: AgentInfo = AgentInfo {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     tested_version: "2.1.358",
@@ -57,7 +58,7 @@ const ABOUT: About = About {
         "CLAUDE_CODE_SSE_PORT",
     ],
     tool_settings: &["CLAUDE_EFFORT", "GIT_EDITOR"],
-    editor: Editor {
+    editor: EditorInfo {
         stash_key: Some("\x13"),
         // Its dialogs leave the keyboard to a box that holds text.
         wipe_key: Some("\x03"),
@@ -168,7 +169,7 @@ fn is_invisible(c: char) -> bool {
 /// A file in `sessions/`. A killed process leaves its own behind.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Session {
+pub struct ProcessRecord {
     pub pid: u32,
     pub session_id: String,
     pub proc_start: Option<String>,
@@ -176,7 +177,7 @@ pub struct Session {
     pub waiting_for: Option<String>,
 }
 
-impl Session {
+impl ProcessRecord {
     fn is_alive(&self) -> bool {
         let started = self.proc_start.as_ref().and_then(|start| start.parse::<u64>().ok());
         let found = process::Process::find(self.pid);
@@ -184,8 +185,8 @@ impl Session {
     }
 
     /// The live process that has this conversation open.
-    pub fn of(place: Place<'_>, id: &str) -> Option<Self> {
-        let files = entries(&place.data_dir.join("sessions"));
+    pub fn of(dirs: ConversationDirs<'_>, id: &str) -> Option<Self> {
+        let files = entries(&dirs.data_dir.join("sessions"));
         let mut sessions = files.filter_map(|path| sys::read_json::<Self>(&path));
         sessions.find(|session| session.session_id == id && session.is_alive())
     }
@@ -207,7 +208,7 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
 
 /// Turns the title back on if the user has turned it off. Their own `--settings` are merged in, as
 /// only the last one counts.
-fn keep_reports_on(command: &mut Command, data_dir: &Path, flags: &mut Flags) {
+fn keep_reports_on(command: &mut WorkerCommand, data_dir: &Path, flags: &mut Flags) {
     command.env.remove(NO_TITLE);
     let given = flags.value(&["--settings"]).map(|value| {
         serde_json::from_str::<Value>(value).ok().or_else(|| sys::read_json(&command.path(value)))
@@ -252,15 +253,15 @@ fn rows_beyond(rule: &str) -> usize {
 }
 
 impl Adapter for Claude {
-    fn about(&self) -> &'static About {
-        &ABOUT
+    fn info(&self) -> &'static AgentInfo {
+        &INFO
     }
 
-    fn data_dir(&self, command: &Command) -> PathBuf {
+    fn data_dir(&self, command: &WorkerCommand) -> PathBuf {
         command.dir_from("CLAUDE_CONFIG_DIR", ".claude")
     }
 
-    fn prepare(&self, job: &Job, command: &mut Command) {
+    fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
         let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
         let written = conversation.cursor.is_written();
         if job.is_waking() {
@@ -274,7 +275,7 @@ impl Adapter for Claude {
         }
         command.env.insert(NO_AGENT_VIEW.into(), "1".into());
         command.env.entry(NO_FLICKER.into()).or_insert("1".into());
-        keep_reports_on(command, Place::of(&job.spec).data_dir, &mut flags);
+        keep_reports_on(command, ConversationDirs::of(&job.spec).data_dir, &mut flags);
         if let Some(id) = &conversation.id {
             flags.add([if written { "--resume" } else { "--session-id" }, id]);
         }
@@ -322,7 +323,7 @@ impl Adapter for Claude {
         })
     }
 
-    fn submit_key(&self, command: &Command) -> Result<String, String> {
+    fn submit_key(&self, command: &WorkerCommand) -> Result<String, String> {
         let file = self.data_dir(command).join("keybindings.json");
         let saved: Value = sys::read_json(&file).unwrap_or_default();
         let mut bound =
@@ -344,7 +345,7 @@ impl Adapter for Claude {
         input.is_none() && screen.rows().iter().any(|row| row.contains(". Restore conversation"))
     }
 
-    fn shield(&self, text: &str) -> &'static str {
+    fn literal_prefix(&self, text: &str) -> &'static str {
         let quits = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&text);
         // Its record would not be taken for a person's, and so would be no receipt.
         let poses = NOT_SAID.iter().any(|tag| text.starts_with(tag));
@@ -371,22 +372,22 @@ impl Adapter for Claude {
         if pastes.len() > MAX_PASTES || text.len() > MAX_SPLIT_BYTES { vec![text] } else { pastes }
     }
 
-    fn identify(&self, place: Place<'_>, _: &Conversation, status: &Status) -> Identity {
+    fn identify(&self, dirs: ConversationDirs<'_>, _: &Conversation, status: &Status) -> Identity {
         let record = |pid: u32| {
-            sys::read_json::<Session>(&place.data_dir.join(format!("sessions/{pid}.json")))
+            sys::read_json::<ProcessRecord>(&dirs.data_dir.join(format!("sessions/{pid}.json")))
         };
         // Under a wrapper script it is the nearest descendant; one that it started is further down.
         let below = || process::descendants(status.pid).iter().find_map(|i| record(i.process.pid));
         let session = record(status.pid).or_else(below);
         // A record that an earlier process with this pid left behind says nothing.
-        let stale = |session: &Session| !session.is_alive() && process::info(session.pid).is_some();
+        let stale =
+            |session: &ProcessRecord| !session.is_alive() && process::info(session.pid).is_some();
         session.filter(|s| !stale(s)).map_or(Identity::Unknown, |s| Identity::Is(s.session_id))
     }
 
-    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor> {
-        let root = place.data_dir.join("projects");
-        let project =
-            place.cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    fn locate(&self, dirs: ConversationDirs<'_>, id: &str) -> Option<Cursor> {
+        let root = dirs.data_dir.join("projects");
+        let project = dirs.cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let file =
             |project: PathBuf| Some(project.join(format!("{id}.jsonl"))).filter(|f| f.is_file());
         let path = file(root.join(project)).or_else(|| entries(&root).find_map(file))?;
@@ -394,20 +395,25 @@ impl Adapter for Claude {
     }
 
     /// Entering a worktree or another directory moves the transcript.
-    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()> {
-        jsonl::follow_move(&mut reading.cursor, || self.locate(place, id));
+    fn read_on(
+        &self,
+        dirs: ConversationDirs<'_>,
+        id: &str,
+        reading: &mut Reading,
+    ) -> io::Result<()> {
+        jsonl::follow_move(&mut reading.cursor, || self.locate(dirs, id));
         FORMAT.read_on(reading)?;
         let cursor = &mut reading.cursor;
         cursor.is_blank = cursor.is_blank && !has_message(jsonl::path_of(cursor));
         Ok(())
     }
 
-    fn origin(&self, start: &Cursor) -> io::Result<Origin> {
+    fn origin(&self, start: &Cursor) -> io::Result<ConversationStart> {
         FORMAT.origin(start, "/cwd")
     }
 
-    fn is_open(&self, place: Place<'_>, id: &str) -> bool {
-        Session::of(place, id).is_some()
+    fn is_open(&self, dirs: ConversationDirs<'_>, id: &str) -> bool {
+        ProcessRecord::of(dirs, id).is_some()
     }
 }
 

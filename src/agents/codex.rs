@@ -12,7 +12,8 @@ use super::editor::typed_text;
 use super::flags::{Flags, Syntax};
 use super::jsonl::{self, Format, doing, error_text, setting, sum, text_of};
 use super::{
-    About, Adapter, Command, Editor, Entry, Identity, InputBox, Origin, Place, Reading, entries,
+    Adapter, AgentInfo, ConversationDirs, ConversationStart, EditorInfo, Entry, Identity, InputBox,
+    Reading, WorkerCommand, entries,
 };
 use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys;
@@ -20,7 +21,7 @@ use crate::terminal::{CURSOR, Screen, reading};
 
 pub struct Codex;
 
-const ABOUT: About = About {
+const INFO: AgentInfo = AgentInfo {
     name: "codex",
     package: "@openai/codex",
     tested_version: "0.177.4",
@@ -40,7 +41,7 @@ const ABOUT: About = About {
         "CODEX_SANDBOX*",
     ],
     tool_settings: &["NO_COLOR", "COLORTERM", "PAGER", "GIT_PAGER"],
-    editor: Editor {
+    editor: EditorInfo {
         stash_key: None,
         wipe_key: None,
         paste_label: "[Pasted Content ",
@@ -98,13 +99,13 @@ const TITLE_ID_CHARS: usize = 29;
 const ID_CHARS: usize = 36;
 
 /// The folders of transcripts, one a day, newest first.
-fn days(place: Place<'_>) -> impl Iterator<Item = PathBuf> + use<> {
+fn days(dirs: ConversationDirs<'_>) -> impl Iterator<Item = PathBuf> + use<> {
     let newest_first = |dir: PathBuf| entries(&dir).collect::<BTreeSet<_>>().into_iter().rev();
-    newest_first(place.data_dir.join("sessions")).flat_map(newest_first).flat_map(newest_first)
+    newest_first(dirs.data_dir.join("sessions")).flat_map(newest_first).flat_map(newest_first)
 }
 
-fn locks(place: Place<'_>) -> PathBuf {
-    place.data_dir.join("thread-writer-locks")
+fn locks(dirs: ConversationDirs<'_>) -> PathBuf {
+    dirs.data_dir.join("thread-writer-locks")
 }
 
 /// A thread starts in `rollout-TIME-ID.jsonl`, and after each rewind goes on in
@@ -120,9 +121,9 @@ fn parts_in(day: &Path, id: &str) -> Vec<(String, PathBuf)> {
 }
 
 /// The file in which the thread went on after this one.
-fn next_part(place: Place<'_>, id: &str, current: &Path) -> Option<PathBuf> {
+fn next_part(dirs: ConversationDirs<'_>, id: &str, current: &Path) -> Option<PathBuf> {
     let part = part_of(current, id)?;
-    let later_days = days(place).take_while(|day| Some(day.as_path()) >= current.parent());
+    let later_days = days(dirs).take_while(|day| Some(day.as_path()) >= current.parent());
     let parts = later_days.flat_map(|day| parts_in(&day, id));
     parts.filter(|(other, _)| *other > part).min().map(|(_, path)| path)
 }
@@ -158,15 +159,15 @@ fn is_split(from_cursor: &[String]) -> bool {
 }
 
 impl Adapter for Codex {
-    fn about(&self) -> &'static About {
-        &ABOUT
+    fn info(&self) -> &'static AgentInfo {
+        &INFO
     }
 
-    fn data_dir(&self, command: &Command) -> PathBuf {
+    fn data_dir(&self, command: &WorkerCommand) -> PathBuf {
         command.dir_from("CODEX_HOME", ".codex")
     }
 
-    fn prepare(&self, job: &Job, command: &mut Command) {
+    fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
         let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
         if job.is_waking() {
             flags.remove(&["--worktree", "--image", "-i"]);
@@ -217,7 +218,7 @@ impl Adapter for Codex {
         Some(InputBox { text: text.into(), rows, ..InputBox::default() })
     }
 
-    fn submit_key(&self, command: &Command) -> Result<String, String> {
+    fn submit_key(&self, command: &WorkerCommand) -> Result<String, String> {
         let file = self.data_dir(command).join("config.toml");
         let saved = std::fs::read_to_string(&file).unwrap_or_default();
         let layers = Flags::values(&command.argv, CONFIG).into_iter().rev().chain([&*saved]);
@@ -243,7 +244,7 @@ impl Adapter for Codex {
         rows[last_item].contains("Blocked by hook").then(|| format!("a hook blocked it: {reason}"))
     }
 
-    fn shield(&self, text: &str) -> &'static str {
+    fn literal_prefix(&self, text: &str) -> &'static str {
         if text.starts_with(['!', '/']) { " " } else { "" }
     }
 
@@ -253,7 +254,12 @@ impl Adapter for Codex {
         if is_labelled { vec![text] } else { text.split_inclusive('.').collect() }
     }
 
-    fn identify(&self, place: Place<'_>, known: &Conversation, status: &Status) -> Identity {
+    fn identify(
+        &self,
+        dirs: ConversationDirs<'_>,
+        known: &Conversation,
+        status: &Status,
+    ) -> Identity {
         let Some(start) = status.title.as_deref().and_then(|title| self.id_in_title(title)) else {
             return Identity::Unknown;
         };
@@ -262,32 +268,37 @@ impl Adapter for Codex {
             name[name.find(start)?..].get(..ID_CHARS).map(String::from)
         };
         (known.id.clone().filter(|id| id.starts_with(start)))
-            .or_else(|| entries(&locks(place)).find_map(whole))
-            .or_else(|| days(place).flat_map(|day| entries(&day)).find_map(whole))
+            .or_else(|| entries(&locks(dirs)).find_map(whole))
+            .or_else(|| days(dirs).flat_map(|day| entries(&day)).find_map(whole))
             .map_or(Identity::Blank, Identity::Is)
     }
 
-    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor> {
+    fn locate(&self, dirs: ConversationDirs<'_>, id: &str) -> Option<Cursor> {
         let first_part =
             |day: PathBuf| parts_in(&day, id).into_iter().find(|part| part.0.is_empty());
-        days(place).find_map(first_part).map(|(_, path)| jsonl::start_of(path))
+        days(dirs).find_map(first_part).map(|(_, path)| jsonl::start_of(path))
     }
 
-    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()> {
+    fn read_on(
+        &self,
+        dirs: ConversationDirs<'_>,
+        id: &str,
+        reading: &mut Reading,
+    ) -> io::Result<()> {
         FORMAT.read_on(reading)?;
-        while let Some(next) = next_part(place, id, jsonl::path_of(&reading.cursor)) {
+        while let Some(next) = next_part(dirs, id, jsonl::path_of(&reading.cursor)) {
             reading.cursor = jsonl::start_of(next);
             FORMAT.read_on(reading)?;
         }
         Ok(())
     }
 
-    fn origin(&self, start: &Cursor) -> io::Result<Origin> {
+    fn origin(&self, start: &Cursor) -> io::Result<ConversationStart> {
         FORMAT.origin(start, "/payload/cwd")
     }
 
-    fn is_open(&self, place: Place<'_>, id: &str) -> bool {
-        sys::is_flocked(&locks(place).join(format!("{id}.lock")))
+    fn is_open(&self, dirs: ConversationDirs<'_>, id: &str) -> bool {
+        sys::is_flocked(&locks(dirs).join(format!("{id}.lock")))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::job::text::unix_lines;
 use crate::terminal::Screen;
 
 /// The fixed facts about an agent's input box and dialogs.
-pub struct Editor {
+pub struct EditorInfo {
     /// Sets a draft aside until the next message has been sent, or brings it back.
     pub stash_key: Option<&'static str>,
     /// Empties a box that holds too much to erase line by line. No dialog may take it meanwhile.
@@ -80,7 +80,7 @@ pub(super) fn typed_text(screen: &mut Screen, rows: Range<usize>) -> String {
 
 /// The text with no byte that a terminal program takes for a key.
 pub fn clean(adapter: Option<&dyn Adapter>, text: &str) -> String {
-    let strips = |c| adapter.is_some_and(|adapter| (adapter.about().editor.strips)(c));
+    let strips = |c| adapter.is_some_and(|adapter| (adapter.info().editor.strips)(c));
     let kept = |&c: &char| (matches!(c, '\n' | '\t') || !c.is_control()) && !strips(c);
     unix_lines(text).replace('\x1b', "␛").chars().filter(kept).collect()
 }
@@ -90,7 +90,7 @@ pub fn yes_option(adapter: Option<&dyn Adapter>, options: &[String]) -> Option<u
     /// These can mean nothing else, whoever wrote the dialog.
     const PLAIN: &[&str] =
         &["allow once", "yes, allow once", "yes, once", "yes", "allow", "approve"];
-    let own = adapter.map_or(&[][..], |adapter| adapter.about().editor.yes_options);
+    let own = adapter.map_or(&[][..], |adapter| adapter.info().editor.yes_options);
     let position =
         |yes: &&str| options.iter().position(|option| label(option).eq_ignore_ascii_case(yes));
     own.iter().chain(PLAIN).find_map(position)

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Entry, Origin, Reading};
+use super::{ConversationStart, Entry, Reading};
 use crate::job::Cursor;
 
 /// How much is read of a conversation that began elsewhere: its last turns, and in a few ms.
@@ -81,7 +81,7 @@ impl Format {
     }
 
     /// `cwd` points into a record, as in `/payload/cwd`.
-    pub fn origin(&self, start: &Cursor, cwd: &str) -> io::Result<Origin> {
+    pub fn origin(&self, start: &Cursor, cwd: &str) -> io::Result<ConversationStart> {
         let mut began_in = None;
         let first_message = self.find(path_of(start), |record, entries| {
             if began_in.is_none() {
@@ -92,7 +92,7 @@ impl Format {
                 _ => None,
             })
         })?;
-        Ok(Origin { cwd: began_in, first_message })
+        Ok(ConversationStart { cwd: began_in, first_message })
     }
 
     /// The length of the next whole line, and its record if that is of interest.

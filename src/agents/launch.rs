@@ -4,19 +4,19 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Adapter, Place, adapter, backup, check_directory, find_program};
+use super::{Adapter, ConversationDirs, adapter, backup, check_directory, find_program};
 use crate::config::{JobPaths, untilde};
 use crate::job::{Env, Job, Kind, StartError};
 
 /// A worker's command line, directory and environment.
 #[derive(Clone, Debug, Default)]
-pub struct Command {
+pub struct WorkerCommand {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Env,
 }
 
-impl Command {
+impl WorkerCommand {
     /// A path as the agent would read it.
     pub(super) fn path(&self, written: &str) -> PathBuf {
         self.cwd.join(untilde(written, Some(&self.home())))
@@ -41,9 +41,9 @@ pub fn command(
     env: Env,
     newer_path: Option<&str>,
     folder: &JobPaths,
-) -> Result<Command, StartError> {
+) -> Result<WorkerCommand, StartError> {
     let (spec, conversation) = (&job.spec, &job.conversation);
-    let mut command = Command { argv: spec.argv.clone(), cwd: spec.cwd.clone(), env };
+    let mut command = WorkerCommand { argv: spec.argv.clone(), cwd: spec.cwd.clone(), env };
     if let Some(chat) = &spec.chat {
         command.argv.extend(["attach".into(), chat.clone()]);
     } else if let Some(adapter) = adapter(&spec.kind) {
@@ -64,7 +64,7 @@ pub fn command(
         command.argv = argv.iter().map(fill).collect();
     }
     check_directory(&command.cwd).map_err(StartError::Other)?;
-    let find = |command: &Command| find_program(&command.argv[0], &command.env, &command.cwd);
+    let find = |command: &WorkerCommand| find_program(&command.argv[0], &command.env, &command.cwd);
     let mut found = find(&command);
     if let Some(newer) = newer_path.filter(|_| job.is_resumable() && found.is_err()) {
         let old = command.env.get("PATH").map(|old| format!("{old}:")).unwrap_or_default();
@@ -81,29 +81,29 @@ fn with_transcript_found(
     job: &Job,
     folder: &JobPaths,
 ) -> Result<Job, StartError> {
-    let (mut job, place) = (job.clone(), Place::of(&job.spec));
+    let (mut job, dirs) = (job.clone(), ConversationDirs::of(&job.spec));
     let conversation = &mut job.conversation;
     let id = conversation.id.clone().unwrap_or_default();
     let Some(path) =
         conversation.cursor.transcript.clone().filter(|_| conversation.cursor.is_written())
     else {
         if conversation.unrecorded {
-            return Err(StartError::LostTranscript(never_found(place.data_dir)));
+            return Err(StartError::LostTranscript(never_found(dirs.data_dir)));
         }
         return Ok(job);
     };
     if !path.exists() {
-        match adapter.locate(place, &id) {
+        match adapter.locate(dirs, &id) {
             Some(moved) => conversation.cursor = moved,
             None => backup::put_back(folder, &id, &path).map_err(|_| {
                 StartError::LostTranscript(format!("its transcript is gone: {}", path.display()))
             })?,
         }
     }
-    if stays_open(adapter, place, &id) {
+    if stays_open(adapter, dirs, &id) {
         return Err(StartError::Other(open_elsewhere(&id)));
     }
-    if adapter.about().prunes_transcripts {
+    if adapter.info().prunes_transcripts {
         backup::freshen(&conversation.cursor);
     }
     Ok(job)
@@ -111,11 +111,11 @@ fn with_transcript_found(
 
 /// A worker that has just been killed counts as gone before its last thread lets go of its locks,
 /// and nothing announces when it has.
-fn stays_open(adapter: &dyn Adapter, place: Place<'_>, id: &str) -> bool {
+fn stays_open(adapter: &dyn Adapter, dirs: ConversationDirs<'_>, id: &str) -> bool {
     const PATIENCE: Duration = Duration::from_secs(2);
     const STEP: Duration = Duration::from_millis(20);
     let deadline = Instant::now() + PATIENCE;
-    while adapter.is_open(place, id) {
+    while adapter.is_open(dirs, id) {
         if Instant::now() >= deadline {
             return true;
         }

@@ -22,11 +22,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use backup::{back_up, needs_backup};
-pub use editor::{Editor, InputBox, clean, yes_option};
+pub use editor::{EditorInfo, InputBox, clean, yes_option};
 pub use harmless::HARMLESS_FLAGS;
-pub use launch::{Command, command, open_elsewhere};
+pub use launch::{WorkerCommand, command, open_elsewhere};
 pub use program::{check_directory, find_program};
-pub use transcript::{Chat, Entry, Identity, Origin, Reading, read};
+pub use transcript::{Chat, ConversationStart, Entry, Identity, Reading, read};
 pub use variables::{is_tool_environment, without_enclosing_agent, worker_environments};
 
 use self::flags::Flags;
@@ -37,7 +37,7 @@ use crate::terminal::{Reported, Screen};
 pub const ADAPTERS: &[&dyn Adapter] = &[&pi::Pi, &claude::Claude, &codex::Codex];
 
 /// The fixed facts about an agent.
-pub struct About {
+pub struct AgentInfo {
     /// Its program, and its name in the settings and in stored jobs.
     pub name: &'static str,
     pub package: &'static str,
@@ -61,17 +61,17 @@ pub struct About {
     pub enclosing_variables: &'static [&'static str],
     /// Variables that it sets for its tools, and that are the user's own settings elsewhere.
     pub tool_settings: &'static [&'static str],
-    pub editor: Editor,
+    pub editor: EditorInfo,
 }
 
-impl About {
+impl AgentInfo {
     pub fn reserves(&self, word: &str) -> bool {
         self.reserved_flags.contains(&Flags::name_of(word))
     }
 }
 
 /// What an agent's terminal output says of its state.
-pub struct Signs<'a> {
+pub struct StateSources<'a> {
     /// The state in its newest OSC 7501 report.
     pub reported: Option<Reported>,
     pub title: Option<&'a str>,
@@ -79,32 +79,32 @@ pub struct Signs<'a> {
 
 /// Where to look for an agent's conversations.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct ConversationDirs<'a> {
     pub data_dir: &'a Path,
     pub cwd: &'a Path,
 }
 
-impl<'a> Place<'a> {
+impl<'a> ConversationDirs<'a> {
     pub fn of(spec: &'a Spec) -> Self {
         Self { data_dir: spec.data_dir.as_deref().unwrap_or(Path::new("/")), cwd: &spec.cwd }
     }
 }
 
 pub trait Adapter: Sync {
-    fn about(&self) -> &'static About;
+    fn info(&self) -> &'static AgentInfo;
 
     /// Where the agent keeps its conversations when it is run like this.
-    fn data_dir(&self, command: &Command) -> PathBuf;
+    fn data_dir(&self, command: &WorkerCommand) -> PathBuf;
 
     /// Adds what the agent needs to start the job's conversation, or to bring it back as it was left.
-    fn prepare(&self, job: &Job, command: &mut Command);
+    fn prepare(&self, job: &Job, command: &mut WorkerCommand);
 
     /// What the user would type to resume it without roost.
     fn resume_hint(&self, id: &str) -> String;
 
     /// Whether it works, rests or waits in a dialog. `None` while it cannot take a message yet.
-    fn state(&self, signs: &Signs<'_>) -> Option<Reported> {
-        signs.reported
+    fn state(&self, sources: &StateSources<'_>) -> Option<Reported> {
+        sources.reported
     }
 
     /// The part of its window title that [`Self::identify`] needs.
@@ -117,7 +117,7 @@ pub trait Adapter: Sync {
 
     /// The bytes of a key that submits a message and that its dialogs ignore, by the user's own
     /// bindings. The error says what to bind.
-    fn submit_key(&self, command: &Command) -> Result<String, String>;
+    fn submit_key(&self, command: &WorkerCommand) -> Result<String, String>;
 
     /// Why it turned the last message away, for an agent that says so only on its screen.
     fn refusal_on_screen(&self, _screen: &mut Screen, _input: &InputBox) -> Option<String> {
@@ -130,7 +130,7 @@ pub trait Adapter: Sync {
     }
 
     /// What goes before a message so that it is not taken for one of the agent's commands.
-    fn shield(&self, text: &str) -> &'static str;
+    fn literal_prefix(&self, text: &str) -> &'static str;
 
     /// The pastes that put this in its input box as words.
     fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
@@ -138,28 +138,38 @@ pub trait Adapter: Sync {
     }
 
     /// Which conversation a worker is in.
-    fn identify(&self, place: Place<'_>, known: &Conversation, status: &Status) -> Identity;
+    fn identify(
+        &self,
+        dirs: ConversationDirs<'_>,
+        known: &Conversation,
+        status: &Status,
+    ) -> Identity;
 
     /// The start of a conversation's transcript, once there is one.
-    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor>;
+    fn locate(&self, dirs: ConversationDirs<'_>, id: &str) -> Option<Cursor>;
 
     /// Adds the entries after `reading.cursor` and moves it on, wherever the transcript is now.
-    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()>;
+    fn read_on(
+        &self,
+        dirs: ConversationDirs<'_>,
+        id: &str,
+        reading: &mut Reading,
+    ) -> io::Result<()>;
 
     /// Where and how a conversation began.
-    fn origin(&self, start: &Cursor) -> io::Result<Origin>;
+    fn origin(&self, start: &Cursor) -> io::Result<ConversationStart>;
 
     /// Whether some process can be seen to have the conversation open.
-    fn is_open(&self, place: Place<'_>, id: &str) -> bool;
+    fn is_open(&self, dirs: ConversationDirs<'_>, id: &str) -> bool;
 }
 
 /// The built-in agent of that name.
 pub fn named(name: &str) -> Option<&'static dyn Adapter> {
-    ADAPTERS.iter().copied().find(|adapter| adapter.about().name == name)
+    ADAPTERS.iter().copied().find(|adapter| adapter.info().name == name)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ADAPTERS.iter().map(|adapter| adapter.about().name)
+    ADAPTERS.iter().map(|adapter| adapter.info().name)
 }
 
 /// Such as "pi, claude or codex".
@@ -179,7 +189,7 @@ pub fn adapter(kind: &Kind) -> Option<&'static dyn Adapter> {
 
 /// Whether a person may reach the job from elsewhere.
 pub fn is_remote_controlled(spec: &Spec) -> bool {
-    let flags = adapter(&spec.kind).map_or(&[][..], |adapter| adapter.about().remote_flags);
+    let flags = adapter(&spec.kind).map_or(&[][..], |adapter| adapter.info().remote_flags);
     spec.argv.iter().any(|word| flags.contains(&Flags::name_of(word)))
 }
 

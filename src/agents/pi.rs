@@ -13,8 +13,8 @@ use super::editor::{Rules, typed_text};
 use super::flags::{Flags, Syntax};
 use super::jsonl::{self, Format, doing, error_text, setting, sum, text_of};
 use super::{
-    About, Adapter, Command, Editor, Entry, Identity, InputBox, Origin, Place, Reading, Signs,
-    entries,
+    Adapter, AgentInfo, ConversationDirs, ConversationStart, EditorInfo, Entry, Identity, InputBox,
+    Reading, StateSources, WorkerCommand, entries,
 };
 use crate::job::{Activity, Conversation, Cursor, Job, Outcome, Status};
 use crate::sys;
@@ -22,7 +22,7 @@ use crate::terminal::{Reported, Screen};
 
 pub struct Pi;
 
-const ABOUT: About = About {
+const INFO: AgentInfo = AgentInfo {
     name: "pi",
     package: "@earendil-works/pi-coding-agent",
     tested_version: "1.11.0",
@@ -44,7 +44,7 @@ const ABOUT: About = About {
     tool_variable: "PI_SESSION_ID",
     enclosing_variables: &["AI_AGENT", "PI_CODING_AGENT", "PI_SESSION_ID", "PI_SESSION_FILE"],
     tool_settings: &["PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL"],
-    editor: Editor {
+    editor: EditorInfo {
         stash_key: None,
         wipe_key: None,
         paste_label: "[paste #",
@@ -77,7 +77,7 @@ fn flag<'a>(argv: &'a [String], name: &str) -> Option<&'a str> {
     Flags::values(argv, &[name]).pop()
 }
 
-fn agent_dir(command: &Command) -> PathBuf {
+fn agent_dir(command: &WorkerCommand) -> PathBuf {
     let named = flag(&command.argv, "--agent-dir").map(|dir| command.path(dir));
     named.unwrap_or_else(|| command.dir_from("PI_CODING_AGENT_DIR", ".pi/agent"))
 }
@@ -119,12 +119,12 @@ fn is_picker(screen: &mut Screen, all: &[String], rows: &Range<usize>) -> bool {
 }
 
 impl Adapter for Pi {
-    fn about(&self) -> &'static About {
-        &ABOUT
+    fn info(&self) -> &'static AgentInfo {
+        &INFO
     }
 
     /// The directory of transcripts, or of one folder of them for each project.
-    fn data_dir(&self, command: &Command) -> PathBuf {
+    fn data_dir(&self, command: &WorkerCommand) -> PathBuf {
         let agent_dir = agent_dir(command);
         let from_settings = |dir: &Path| {
             let settings = sys::read_json::<Value>(&dir.join("settings.json"))?;
@@ -137,7 +137,7 @@ impl Adapter for Pi {
             .unwrap_or_else(|| agent_dir.join("sessions"))
     }
 
-    fn prepare(&self, job: &Job, command: &mut Command) {
+    fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
         let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
         if job.is_waking() {
             flags.remove(&["--name", "-n"]);
@@ -157,8 +157,8 @@ impl Adapter for Pi {
     }
 
     /// It reports that it is idle before it takes a message, and sets its title once it does.
-    fn state(&self, signs: &Signs<'_>) -> Option<Reported> {
-        signs.reported.filter(|&state| state != Reported::Idle || signs.title.is_some())
+    fn state(&self, sources: &StateSources<'_>) -> Option<Reported> {
+        sources.reported.filter(|&state| state != Reported::Idle || sources.title.is_some())
     }
 
     fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
@@ -174,7 +174,7 @@ impl Adapter for Pi {
         Some(InputBox { text, rows, ..InputBox::default() })
     }
 
-    fn submit_key(&self, command: &Command) -> Result<String, String> {
+    fn submit_key(&self, command: &WorkerCommand) -> Result<String, String> {
         let file = agent_dir(command).join("keybindings.json");
         let bindings: Value = sys::read_json(&file).unwrap_or_default();
         let bound = |names: [&str; 2]| names.iter().find_map(|name| keys_of(&bindings[name]));
@@ -197,11 +197,11 @@ impl Adapter for Pi {
         last.is_some_and(|row| row.trim() == "Navigated to selected point")
     }
 
-    fn shield(&self, text: &str) -> &'static str {
+    fn literal_prefix(&self, text: &str) -> &'static str {
         if text.starts_with(['!', '/']) { "\u{200b}" } else { "" }
     }
 
-    fn identify(&self, _: Place<'_>, known: &Conversation, status: &Status) -> Identity {
+    fn identify(&self, _: ConversationDirs<'_>, known: &Conversation, status: &Status) -> Identity {
         match status.resume.as_ref().and_then(|resume| flag(&resume.argv, "--session")) {
             // A file outside the session directory is named by its path.
             Some(path) if known.cursor.transcript.as_deref() == Some(Path::new(path)) => {
@@ -213,25 +213,30 @@ impl Adapter for Pi {
         }
     }
 
-    fn locate(&self, place: Place<'_>, id: &str) -> Option<Cursor> {
+    fn locate(&self, dirs: ConversationDirs<'_>, id: &str) -> Option<Cursor> {
         if id.starts_with('/') {
             return Some(PathBuf::from(id)).filter(|path| path.is_file()).map(jsonl::start_of);
         }
-        let (root, ending) = (place.data_dir, format!("_{id}.jsonl"));
+        let (root, ending) = (dirs.data_dir, format!("_{id}.jsonl"));
         let within = |dir: &Path| {
             entries(dir)
                 .find(|path| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
         };
         let project =
-            place.cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
+            dirs.cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
         (within(&root.join(format!("--{project}--"))))
             .or_else(|| within(root))
             .or_else(|| entries(root).find_map(|project| within(&project)))
             .map(jsonl::start_of)
     }
 
-    fn read_on(&self, place: Place<'_>, id: &str, reading: &mut Reading) -> io::Result<()> {
-        jsonl::follow_move(&mut reading.cursor, || self.locate(place, id));
+    fn read_on(
+        &self,
+        dirs: ConversationDirs<'_>,
+        id: &str,
+        reading: &mut Reading,
+    ) -> io::Result<()> {
+        jsonl::follow_move(&mut reading.cursor, || self.locate(dirs, id));
         let is_first_reading = reading.cursor.is_at_start();
         FORMAT.read_on(reading)?;
         if is_first_reading && let copied @ 1.. = copied_entries(jsonl::path_of(&reading.cursor))? {
@@ -240,12 +245,12 @@ impl Adapter for Pi {
         Ok(())
     }
 
-    fn origin(&self, start: &Cursor) -> io::Result<Origin> {
+    fn origin(&self, start: &Cursor) -> io::Result<ConversationStart> {
         FORMAT.origin(start, "/cwd")
     }
 
     /// pi takes no lock and overwrites its command line, so there is nothing to see.
-    fn is_open(&self, _: Place<'_>, _: &str) -> bool {
+    fn is_open(&self, _: ConversationDirs<'_>, _: &str) -> bool {
         false
     }
 }

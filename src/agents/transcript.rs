@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Adapter, Command, Place, adapter, chats, worker_environments};
+use super::{Adapter, ConversationDirs, WorkerCommand, adapter, chats, worker_environments};
 use crate::job::{Cursor, Env, Job, Kind, MAX_TEXT_BYTES, Outcome, Status};
 
 /// The setting that holds the permission mode which a worker's screen showed last.
@@ -83,7 +83,7 @@ pub struct Reading {
 
 /// Where a conversation began, and its first message.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Origin {
+pub struct ConversationStart {
     pub cwd: Option<PathBuf>,
     pub first_message: Option<String>,
 }
@@ -105,12 +105,12 @@ pub fn read(job: &Job, status: Option<&Status>) -> Reading {
     };
     if let Some(id) = id {
         let data_dir = reading.data_dir.clone();
-        let place = place_at(job, data_dir.as_deref());
+        let dirs = dirs_with(job, data_dir.as_deref());
         let stored = Some(&known.cursor).filter(|_| known.id.as_ref() == Some(&id));
         let stored = stored.filter(|cursor| cursor.transcript.is_some()).cloned();
-        if let Some(cursor) = stored.or_else(|| adapter.locate(place, &id)) {
+        if let Some(cursor) = stored.or_else(|| adapter.locate(dirs, &id)) {
             reading.cursor = cursor;
-            reading.has_gap |= adapter.read_on(place, &id, &mut reading).is_err();
+            reading.has_gap |= adapter.read_on(dirs, &id, &mut reading).is_err();
         }
     }
     reading.entries.retain_mut(|entry| match entry {
@@ -126,18 +126,18 @@ pub fn read(job: &Job, status: Option<&Status>) -> Reading {
     reading
 }
 
-fn place_at<'a>(job: &'a Job, data_dir: Option<&'a Path>) -> Place<'a> {
-    let stored = Place::of(&job.spec);
-    Place { data_dir: data_dir.unwrap_or(stored.data_dir), ..stored }
+fn dirs_with<'a>(job: &'a Job, data_dir: Option<&'a Path>) -> ConversationDirs<'a> {
+    let stored = ConversationDirs::of(&job.spec);
+    ConversationDirs { data_dir: data_dir.unwrap_or(stored.data_dir), ..stored }
 }
 
 /// Asks which conversation a worker is in. If the job's own data directory knows nothing of it,
 /// the one that the worker really uses is tried, and returned.
 fn identify(adapter: &dyn Adapter, job: &Job, status: &Status) -> (Identity, Option<PathBuf>) {
-    let (known, stored) = (&job.conversation, Place::of(&job.spec));
-    let is_confirmed = |identity: &Identity, place| match identity {
+    let (known, stored) = (&job.conversation, ConversationDirs::of(&job.spec));
+    let is_confirmed = |identity: &Identity, dirs| match identity {
         Identity::Is(id) if known.id.as_ref() == Some(id) && known.cursor.is_written() => true,
-        Identity::Is(id) => adapter.is_open(place, id) || adapter.locate(place, id).is_some(),
+        Identity::Is(id) => adapter.is_open(dirs, id) || adapter.locate(dirs, id).is_some(),
         Identity::Unknown | Identity::Blank => false,
     };
     let identity = adapter.identify(stored, known, status);
@@ -147,14 +147,14 @@ fn identify(adapter: &dyn Adapter, job: &Job, status: &Status) -> (Identity, Opt
     let argv = status.resume.as_ref().map_or(&job.spec.argv, |resume| &resume.argv);
     // A worker that has ended shows no environment, but its resume command may still say where.
     let envs = worker_environments(adapter, status.pid).into_iter();
-    let dirs = envs.chain(status.resume.as_ref().map(|_| Env::new())).map(|env| {
-        adapter.data_dir(&Command { argv: argv.clone(), cwd: job.spec.cwd.clone(), env })
+    let candidates = envs.chain(status.resume.as_ref().map(|_| Env::new())).map(|env| {
+        adapter.data_dir(&WorkerCommand { argv: argv.clone(), cwd: job.spec.cwd.clone(), env })
     });
-    let dirs: Vec<_> = dirs.filter(|dir| dir != stored.data_dir).collect();
-    let elsewhere = dirs.iter().find_map(|dir| {
-        let place = place_at(job, Some(dir));
-        let identity = adapter.identify(place, known, status);
-        is_confirmed(&identity, place).then(|| (identity, Some(dir.clone())))
+    let candidates: Vec<_> = candidates.filter(|dir| dir != stored.data_dir).collect();
+    let elsewhere = candidates.iter().find_map(|dir| {
+        let dirs = dirs_with(job, Some(dir));
+        let identity = adapter.identify(dirs, known, status);
+        is_confirmed(&identity, dirs).then(|| (identity, Some(dir.clone())))
     });
     elsewhere.unwrap_or((identity, None))
 }

@@ -7,16 +7,16 @@ use crate::sys::process::{self, WORKER_MARK};
 /// The environment without what an agent sets for its tools. A job that a tool dispatches is not
 /// inside that agent.
 pub fn without_enclosing_agent(mut env: Env) -> Env {
-    for about in ADAPTERS.iter().map(|adapter| adapter.about()) {
-        let in_tool = env.contains_key(about.tool_variable);
-        env.retain(|name, _| !is_listed(about.enclosing_variables, name));
-        env.retain(|name, _| !(in_tool && is_listed(about.tool_settings, name)));
+    for info in ADAPTERS.iter().map(|adapter| adapter.info()) {
+        let in_tool = env.contains_key(info.tool_variable);
+        env.retain(|name, _| !is_listed(info.enclosing_variables, name));
+        env.retain(|name, _| !(in_tool && is_listed(info.tool_settings, name)));
     }
     env
 }
 
 pub fn is_tool_environment(adapter: &dyn Adapter, env: &Env) -> bool {
-    env.contains_key(adapter.about().tool_variable)
+    env.contains_key(adapter.info().tool_variable)
 }
 
 /// The environments that the agent itself may have, most likely first. A wrapper script can change

@@ -29,7 +29,7 @@ fn version_of(program: &Path) -> Option<String> {
 
 fn describe_agent(config: &Config, name: &str) -> String {
     let base = config.agents.get(name).and_then(|agent| agent.extends.as_deref()).unwrap_or(name);
-    let about = agents::named(base).map(|adapter| adapter.about());
+    let about = agents::named(base).map(|adapter| adapter.info());
     let program = crate::config::untilde(program_of(config, name), std::env::home_dir().as_deref());
     match (agents::find_program(&program.to_string_lossy(), &current_env(), Path::new(".")), about)
     {

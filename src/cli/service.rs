@@ -53,7 +53,7 @@ pub(super) fn run_if_asked() -> Option<Result<ExitCode>> {
     sys::become_service();
     let result = Paths::at(config.into(), &state).and_then(|paths| {
         log_to(paths.log());
-        if role == HOST { host::nursery::run(&paths) } else { supervisor::run(paths) }
+        if role == HOST { host::fork_server::run(&paths) } else { supervisor::run(paths) }
     });
     if let Err(error) = &result {
         tracing::error!("{error:#}");

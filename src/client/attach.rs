@@ -16,7 +16,7 @@ use crate::host::{JOB_VARIABLE, NOT_RESPONDING, connect};
 use crate::job::{Row, RowState, text};
 use crate::lifecycle::JobAction;
 use crate::protocol::Wire;
-use crate::protocol::host::{FromHost, Handover, Parting, ToHost};
+use crate::protocol::host::{FromHost, Handover, ReleaseReason, ToHost};
 use crate::sys::{self, Lock, Tty};
 use crate::terminal::{CURSOR, Modes, PASTE, plain};
 
@@ -207,14 +207,14 @@ impl Attachment<'_> {
                             self.report_attach();
                         }
                     }
-                    Some(FromHost::Parted { why, restored, unread }) => {
+                    Some(FromHost::Released { why, restored, unread }) => {
                         self.console.host_undo.take_if(|_| restored);
                         self.console.unread(&unread);
                         break match why {
-                            Parting::Detached => Ok(Some(AttachOutcome::Detached)),
-                            Parting::WorkerEnded => Ok(Some(AttachOutcome::WorkerEnded)),
-                            Parting::NotNow => Ok(None),
-                            Parting::Inside => Err(eyre!("a job cannot be attached from inside itself")),
+                            ReleaseReason::Detached => Ok(Some(AttachOutcome::Detached)),
+                            ReleaseReason::WorkerEnded => Ok(Some(AttachOutcome::WorkerEnded)),
+                            ReleaseReason::NotNow => Ok(None),
+                            ReleaseReason::Inside => Err(eyre!("a job cannot be attached from inside itself")),
                         };
                     }
                     Some(_) => {}

@@ -13,7 +13,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use crate::config::{Key, Paths};
 use crate::job::{MAX_TEXT_BYTES, Size};
 use crate::sys::{self, Port, RawMode, Tty};
-use crate::terminal::keys::{Decoder, Input, Mouse};
+use crate::terminal::keys::{Decoder, Mouse, TerminalInput};
 use crate::terminal::{Modes, Probe, Profile, Remembered};
 
 /// How long a terminal gets to say what its colours are. A slow SSH link takes 200 ms.
@@ -199,24 +199,26 @@ impl Console {
         self.last_read = Instant::now();
         let take = |input, raw: &[u8]| {
             self.pending.extend(match input {
-                Input::Key(key) => Some(ConsoleEvent::Key(key)),
-                Input::Mouse(kind, col, row) => Some(ConsoleEvent::Mouse { kind, col, row }),
-                Input::Focus(focused) => Some(ConsoleEvent::Focus(focused)),
-                Input::Pasted => {
+                TerminalInput::Key(key) => Some(ConsoleEvent::Key(key)),
+                TerminalInput::Mouse(kind, col, row) => {
+                    Some(ConsoleEvent::Mouse { kind, col, row })
+                }
+                TerminalInput::Focus(focused) => Some(ConsoleEvent::Focus(focused)),
+                TerminalInput::Pasted => {
                     self.paste.extend(raw.iter().take(MAX_TEXT_BYTES + 1 - self.paste.len()));
                     None
                 }
-                Input::PasteEnd => {
+                TerminalInput::PasteEnd => {
                     let paste = std::mem::take(&mut self.paste);
                     Some(ConsoleEvent::Paste(String::from_utf8_lossy(&paste).into_owned()))
                 }
-                Input::Other => self.probe.take(raw).map(|profile| {
+                TerminalInput::Other => self.probe.take(raw).map(|profile| {
                     self.profile = profile.clone();
                     self.asked = None;
                     remember(&self.paths, &self.tty, profile.clone());
                     ConsoleEvent::Profile(profile)
                 }),
-                Input::PasteStart | Input::Release(_) => None,
+                TerminalInput::PasteStart | TerminalInput::Release(_) => None,
             });
         };
         match bytes {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{OptionExt, Report, Result, bail, eyre};
 
 use super::Client;
-use crate::agents::{self, Place, chats};
+use crate::agents::{self, ConversationDirs, chats};
 use crate::config::{AgentConfig, Config};
 use crate::job::{Cursor, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text};
 use crate::lifecycle::check_name;
@@ -54,7 +54,7 @@ impl Caller {
 
 pub(crate) fn no_agent() -> String {
     let names = agents::names_in_words();
-    let package = agents::ADAPTERS[0].about().package;
+    let package = agents::ADAPTERS[0].info().package;
     format!("no agent is installed; get {names} (`npm install -g {package}`)")
 }
 
@@ -112,7 +112,7 @@ fn agent_job(
     let AgentConfig { extends, args, env, resume, .. } =
         config.agents.get(agent).cloned().unwrap_or_default().expanded(home.as_deref());
     let adapter = agents::named(extends.as_deref().unwrap_or(agent));
-    let kind = adapter.map_or(Kind::Custom, |adapter| Kind::BuiltIn(adapter.about().name.into()));
+    let kind = adapter.map_or(Kind::Custom, |adapter| Kind::BuiltIn(adapter.info().name.into()));
     let program = crate::config::untilde(program_of(config, agent), home.as_deref());
     let argv = [&[program.to_string_lossy().into()], &args[..], flags].concat();
     let mut job = bare_job(kind, agent, argv, cwd, caller);
@@ -120,7 +120,7 @@ fn agent_job(
     job.env.extend(env);
     job.spec.resume = resume.map(|resume| [&resume, flags].concat());
     if let Some(adapter) = adapter {
-        let reserved = |flag: &&String| adapter.about().reserves(flag);
+        let reserved = |flag: &&String| adapter.info().reserves(flag);
         if let Some(flag) = flags.iter().find(reserved) {
             bail!(
                 "roost chooses the conversation, so `{flag}` cannot be passed; see `roost run --resume`"
@@ -129,7 +129,7 @@ fn agent_job(
         let argv = job.spec.argv.clone();
         let cwd = job.spec.cwd.clone();
         let env = job.env.clone();
-        job.spec.data_dir = Some(adapter.data_dir(&agents::Command { argv, cwd, env }));
+        job.spec.data_dir = Some(adapter.data_dir(&agents::WorkerCommand { argv, cwd, env }));
     }
     Ok(job)
 }
@@ -151,16 +151,16 @@ fn resume_conversation(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Resul
             .ok_or_else(|| eyre!("{} has no `resume` command with {{id}}", spec.agent));
     };
     let start = adapter
-        .locate(Place::of(spec), id)
+        .locate(ConversationDirs::of(spec), id)
         .filter(Cursor::is_written)
         .ok_or_else(|| eyre!("{} has no conversation {id}", spec.agent))?;
-    if adapter.is_open(Place::of(spec), id) {
+    if adapter.is_open(ConversationDirs::of(spec), id) {
         bail!(agents::open_elsewhere(id));
     }
     let began = adapter.origin(&start)?;
     match began.cwd.filter(|dir| *dir != spec.cwd) {
         Some(dir) if !cwd_was_asked => spec.cwd = directory(Some(&dir))?,
-        Some(dir) if !adapter.about().resumes_elsewhere => {
+        Some(dir) if !adapter.info().resumes_elsewhere => {
             bail!("{} resumes that conversation only in {}", spec.agent, dir.display())
         }
         _ => {}
@@ -260,7 +260,7 @@ impl Client {
 /// A job of the agent that owns the chats. The user's flags are dropped, because with any flag
 /// Claude Code copies a chat when it is asked to wake it.
 fn chat_owner_job(config: &Config, cwd: PathBuf, caller: &Caller) -> Result<NewJob> {
-    let mut job = agent_job(config, chats::OWNER.about().name, &[], cwd, caller)?;
+    let mut job = agent_job(config, chats::OWNER.info().name, &[], cwd, caller)?;
     job.spec.argv.truncate(1);
     Ok(job)
 }
@@ -268,6 +268,6 @@ fn chat_owner_job(config: &Config, cwd: PathBuf, caller: &Caller) -> Result<NewJ
 /// Every chat that Claude Code lists.
 pub(crate) fn list_chats(config: &Config, caller: &Caller) -> Result<Vec<chats::Listed>> {
     let NewJob { spec, env, .. } = chat_owner_job(config, directory(None)?, caller)?;
-    let cli = chats::Cli { argv: &spec.argv, env: &env, cwd: &spec.cwd };
+    let cli = chats::ChatCli { argv: &spec.argv, env: &env, cwd: &spec.cwd };
     sys::block_on(cli.list())?.map_err(Report::msg)
 }

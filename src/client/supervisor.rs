@@ -56,7 +56,7 @@ pub(crate) fn reach(paths: &Paths, deadline: Option<Instant>) -> Result<Option<G
             match outcome.as_ref().map_err(io::Error::kind) {
                 Ok(_) | Err(ErrorKind::TimedOut | ErrorKind::InvalidData) => true,
                 // It is starting or stopping, or a cleaner has removed its socket.
-                Err(_) if Lock::summon(&paths.lock()) => false,
+                Err(_) if Lock::request_rebind(&paths.lock()) => false,
                 Err(_) => {
                     outcome = Ok(None);
                     true

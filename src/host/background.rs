@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use crate::agents::{self, Adapter};
 use crate::sys::process::{self, ExitWatch, Process};
 
-pub struct Background {
+pub struct BackgroundWork {
     adapter: Option<&'static dyn Adapter>,
     worker: u32,
     mark: String,
@@ -27,7 +27,7 @@ fn is_helper(adapter: &dyn Adapter, worker: u32, pid: u32) -> bool {
     is_no_tool(pid) && process::session(pid).is_some_and(is_helpers_session)
 }
 
-impl Background {
+impl BackgroundWork {
     pub fn new(adapter: Option<&'static dyn Adapter>, worker: u32, mark: String) -> Self {
         Self { adapter, worker, mark, helpers: HashSet::new(), work: None }
     }
@@ -35,7 +35,7 @@ impl Background {
     /// Call it at rest, before a turn may begin.
     pub fn note_helpers(&mut self) {
         if self.work.is_none() {
-            self.helpers = process::family(&self.mark).into_iter().collect();
+            self.helpers = process::worker_processes(&self.mark).into_iter().collect();
         }
     }
 
@@ -44,7 +44,7 @@ impl Background {
         let is_helper =
             |pid| self.adapter.is_some_and(|adapter| is_helper(adapter, self.worker, pid));
         let is_work = |found: &Process| !self.helpers.contains(found) && !is_helper(found.pid);
-        let mut work = process::family(&self.mark).into_iter().filter(is_work);
+        let mut work = process::worker_processes(&self.mark).into_iter().filter(is_work);
         self.work =
             work.find_map(|found| Some((process::info(found.pid)?.name, ExitWatch::new(found))));
     }

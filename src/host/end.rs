@@ -17,7 +17,7 @@ pub const GRACE: Duration = Duration::from_secs(3);
 const BY_USER: Duration = Duration::from_secs(8);
 
 /// How long the last words get to reach terminals and the supervisor.
-const FAREWELL: Duration = Duration::from_secs(1);
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Host {
     /// Keeps the last screen that the user would have seen.
@@ -28,7 +28,7 @@ impl Host {
         if is_agent && (self.core.status().ending || failed_wake && self.paths.screen().exists()) {
             return;
         }
-        self.settle();
+        self.flush_screen();
         let had_frame = is_agent && self.core.has_rested();
         let screen = &mut self.core.terminal.screen;
         let left = screen.left_behind().filter(|_| had_frame).map(String::from);
@@ -45,8 +45,8 @@ impl Host {
         self.timers.within(Timer::Kill, GRACE);
         // A script acts on a signal only once the command that it waits for has ended.
         let groups = [Some(self.worker.process.pid), self.worker.pty.foreground()];
-        let family = process::descendants(std::process::id());
-        for info in family.iter().filter(|info| groups.contains(&Some(info.group))) {
+        let descendants = process::descendants(std::process::id());
+        for info in descendants.iter().filter(|info| groups.contains(&Some(info.group))) {
             info.process.signal(Signal::TERM);
             info.process.signal(Signal::CONT);
         }
@@ -54,11 +54,11 @@ impl Host {
 
     pub(super) async fn finish(&mut self, code: Option<i32>, signal: Option<i32>) {
         self.drain();
-        self.settle();
+        self.flush_screen();
         self.save_screen();
         self.note_surroundings();
         if code == Some(0) {
-            self.core.believe_report(self.worker.moment());
+            self.core.believe_report(self.worker.context());
         }
         self.core.note_exit();
         let mut exit = Exit {
@@ -72,12 +72,15 @@ impl Host {
             status: self.core.status().clone(),
         };
         exit.status.hide_arguments(&self.secrets);
-        self.guests.clear();
-        let _ = tokio::time::timeout(FAREWELL, self.dismiss_viewers()).await;
+        self.peers.clear();
+        let _ = tokio::time::timeout(FLUSH_PATIENCE, self.dismiss_viewers()).await;
         // What a command leaves running when it exits by itself, it meant to.
         let finished = self.kind == Kind::Command && code.is_some() && !self.core.status().ending;
         if self.kind != Kind::Followed && !(finished && self.core.status().resume.is_none()) {
-            for survivor in process::sweep(|| process::family(&mark(self.job, self.run)), GRACE) {
+            for survivor in process::terminate_all(
+                || process::worker_processes(&mark(self.job, self.run)),
+                GRACE,
+            ) {
                 tracing::warn!("job {}: process {} cannot be ended", self.job, survivor.pid);
             }
         }
@@ -86,7 +89,7 @@ impl Host {
         self.write_unsaved();
         if let Some(link) = &mut self.link {
             link.send(&FromHost::Exit(Box::new(exit)));
-            let _ = tokio::time::timeout(FAREWELL, link.flush()).await;
+            let _ = tokio::time::timeout(FLUSH_PATIENCE, link.flush()).await;
         }
     }
 

@@ -17,7 +17,7 @@ const TAIL_BYTES: u64 = 128 << 10;
 /// How much is kept in memory while the disk is full: 25,000 lines of 335 bytes.
 const MAX_BACKLOG: usize = 8 << 20;
 
-pub struct History {
+pub struct HistoryFile {
     paths: JobPaths,
     file: Option<File>,
     /// What the disk has not taken yet.
@@ -27,7 +27,7 @@ pub struct History {
     pub end: Position,
 }
 
-impl History {
+impl HistoryFile {
     pub fn open(paths: JobPaths) -> Self {
         let segment = paths.segments().pop().unwrap_or(0);
         let offset = fs::metadata(paths.history(segment)).map_or(0, |found| found.len());

@@ -26,9 +26,9 @@ pub fn end_hosts(hosts: &[Process]) -> Vec<Process> {
     let below = hosts.iter().flat_map(|host| process::descendants(host.pid));
     let workers: Vec<_> = below.map(|info| info.process).collect();
     let alive = |all: &[Process]| all.iter().copied().filter(|found| found.is_alive()).collect();
-    let mut survivors = process::sweep(|| alive(hosts), HOST_GRACE);
+    let mut survivors = process::terminate_all(|| alive(hosts), HOST_GRACE);
     // A host that ended by itself has dealt with its own.
-    survivors.extend(process::sweep(|| alive(&workers), GRACE));
+    survivors.extend(process::terminate_all(|| alive(&workers), GRACE));
     survivors
 }
 

@@ -7,10 +7,10 @@
 mod background;
 pub mod core;
 mod end;
-mod guests;
+pub mod fork_server;
 mod history;
 pub mod leftovers;
-pub mod nursery;
+mod peers;
 mod timers;
 mod unsaved;
 mod viewer;
@@ -25,16 +25,16 @@ use color_eyre::eyre::{OptionExt, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::Sleep;
 
-use self::background::Background;
-use self::core::{Core, Effect, PULSE, Setup};
+use self::background::BackgroundWork;
+use self::core::{Core, CoreEffect, HEARTBEAT, Setup};
 pub use self::end::GRACE;
-use self::guests::Guest;
-use self::history::History;
+use self::history::HistoryFile;
+use self::peers::Peer;
 use self::timers::{Timer, Timers};
 use self::unsaved::Unsaved;
 use self::viewer::Viewer;
-use self::worker::Worker;
-use crate::agents::{self, Command};
+use self::worker::WorkerProcess;
+use crate::agents::{self, WorkerCommand};
 use crate::config::JobPaths;
 use crate::job::{Env, JobId, Kind, Run, Status};
 use crate::protocol::host::{FromHost, Launch, ToHost, VERSION};
@@ -47,7 +47,7 @@ use crate::terminal::CLEARED;
 const READ_BYTES: usize = 4096;
 
 /// How long nobody looks at a job before its host gives back the memory of its screen.
-const REST: Duration = Duration::from_secs(1);
+const COMPACT_AFTER: Duration = Duration::from_secs(1);
 
 /// How long a host waits for a predecessor that is on its way out.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
@@ -63,11 +63,11 @@ pub const NOT_RESPONDING: &str = "its host process does not respond; `roost stop
 /// Connects to a job's host, if it has one.
 pub async fn connect(folder: &JobPaths) -> Option<Wire> {
     let deadline = Instant::now() + REBIND_PATIENCE;
-    while Lock::thaw(&folder.lock()) && Instant::now() < deadline {
+    while Lock::continue_holder(&folder.lock()) && Instant::now() < deadline {
         if let Ok(wire) = Wire::connect(&folder.socket) {
             return Some(wire);
         }
-        Lock::summon(&folder.lock());
+        Lock::request_rebind(&folder.lock());
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
     None
@@ -128,10 +128,10 @@ async fn serve(paths: &JobPaths, signals: &mut Signals) -> Result<Option<Box<Hos
         host.carry_out();
         host.publish();
         if host.viewers.is_empty()
-            && host.guests.is_empty()
-            && !host.core.terminal.screen.is_resting()
+            && host.peers.is_empty()
+            && !host.core.terminal.screen.is_compact()
         {
-            host.timers.within(Timer::Rest, REST);
+            host.timers.within(Timer::Compact, COMPACT_AFTER);
         }
         if !host.is_saved() {
             host.timers.within(Timer::Disk, unsaved::RETRY);
@@ -147,7 +147,7 @@ async fn serve(paths: &JobPaths, signals: &mut Signals) -> Result<Option<Box<Hos
 
 struct Signals {
     child: Signal,
-    summons: Signal,
+    rebind: Signal,
     endings: [Signal; 3],
 }
 
@@ -156,7 +156,7 @@ impl Signals {
         let [a, b, c] = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
         Ok(Self {
             child: signal(SignalKind::child())?,
-            summons: signal(SignalKind::from_raw(sys::SUMMONS))?,
+            rebind: signal(SignalKind::from_raw(sys::REBIND_SIGNAL))?,
             endings: [signal(a)?, signal(b)?, signal(c)?],
         })
     }
@@ -174,18 +174,18 @@ struct Host {
     secrets: Env,
     paths: JobPaths,
     listener: Listener,
-    worker: Worker,
+    worker: WorkerProcess,
     /// False once the PTY reports its end, which can be before the worker's.
     pty_open: bool,
     core: Core,
-    history: History,
+    history: HistoryFile,
     unsaved: Unsaved,
     timers: Timers,
-    background: Background,
+    background: BackgroundWork,
     /// The supervisor, and the status that it last got.
     link: Option<Wire>,
     told: Option<Status>,
-    guests: Vec<Guest>,
+    peers: Vec<Peer>,
     /// Attached terminals. The last one typed last, and gives the job its size.
     viewers: Vec<Viewer>,
     /// Whether anyone has been told that there is a picture to attach to.
@@ -214,7 +214,7 @@ impl Host {
             Process::find(pid).unwrap_or(Process { pid, started: process::UNKNOWN_START });
         let _ = sys::write_json(&paths.worker(), &(sys::boot_id(), process));
 
-        let mut history = History::open(paths.clone());
+        let mut history = HistoryFile::open(paths.clone());
         if kind == Kind::Command
             && let Ok(last_run) = std::fs::read_to_string(paths.screen())
         {
@@ -231,16 +231,21 @@ impl Host {
             secrets,
             paths,
             listener,
-            worker: Worker { pty, process, adapter, command: Command { argv, cwd, env } },
+            worker: WorkerProcess {
+                pty,
+                process,
+                adapter,
+                command: WorkerCommand { argv, cwd, env },
+            },
             pty_open: true,
             core: Core::new(setup, Instant::now()),
             history,
             unsaved: Unsaved::default(),
             timers: Timers::default(),
-            background: Background::new(adapter, pid, mark(job, run)),
+            background: BackgroundWork::new(adapter, pid, mark(job, run)),
             link: None,
             told: None,
-            guests: Vec::new(),
+            peers: Vec::new(),
             viewers: Vec::new(),
             admitted: false,
             hung_up: false,
@@ -268,13 +273,13 @@ impl Host {
         if let Some(timer) = due {
             self.timers.cancel(timer);
             self.fire(timer);
-        } else if self.poll_viewers(cx).is_ready() || self.poll_guests(cx).is_ready() {
+        } else if self.poll_viewers(cx).is_ready() || self.poll_peers(cx).is_ready() {
         } else if let Some(Poll::Ready(message)) = self.link.as_mut().map(|l| l.poll_receive(cx)) {
             match message {
                 Some(ToHost::Order(order)) => {
                     self.drain();
                     self.note_surroundings();
-                    self.core.obey(order, self.worker.moment());
+                    self.core.obey(order, self.worker.context());
                 }
                 _ => self.link = None,
             }
@@ -283,7 +288,7 @@ impl Host {
         } else if signals.poll_ending(cx).is_ready() {
             self.hung_up |= !self.core.status().ending;
             self.end_worker();
-        } else if signals.summons.poll_recv(cx).is_ready() {
+        } else if signals.rebind.poll_recv(cx).is_ready() {
             if Wire::dial(&self.paths.socket).is_err()
                 && let Ok(listener) = Listener::bind(&self.paths.socket)
             {
@@ -323,7 +328,7 @@ impl Host {
     }
 
     fn output(&mut self, bytes: &[u8]) {
-        let output = self.core.output(bytes, self.worker.moment());
+        let output = self.core.output(bytes, self.worker.context());
         self.show(&output);
         self.send_keys();
         self.history.append(&self.core.terminal.screen.take_history());
@@ -346,14 +351,14 @@ impl Host {
         self.send_keys();
         for effect in self.core.take_effects() {
             match effect {
-                Effect::SaveScreen => self.save_screen(),
-                Effect::NoteHelpers => self.background.note_helpers(),
-                Effect::FindWork => self.background.look(),
-                Effect::AskForRepaint => {
-                    let family = process::descendants(std::process::id());
-                    family.iter().for_each(|info| info.process.signal(process::Signal::WINCH));
+                CoreEffect::SaveScreen => self.save_screen(),
+                CoreEffect::NoteHelpers => self.background.note_helpers(),
+                CoreEffect::FindWork => self.background.look(),
+                CoreEffect::AskForRepaint => {
+                    let descendants = process::descendants(std::process::id());
+                    descendants.iter().for_each(|info| info.process.signal(process::Signal::WINCH));
                 }
-                Effect::EndWorker => self.end_worker(),
+                CoreEffect::EndWorker => self.end_worker(),
             }
         }
         self.note_surroundings();
@@ -361,8 +366,8 @@ impl Host {
     }
 
     /// Brings the model and the history file up to date with all the output so far.
-    fn settle(&mut self) {
-        self.core.terminal.screen.settle();
+    fn flush_screen(&mut self) {
+        self.core.terminal.screen.flush();
         self.history.append(&self.core.terminal.screen.take_history());
     }
 
@@ -370,16 +375,16 @@ impl Host {
         match timer {
             Timer::Core => {
                 self.drain();
-                self.core.tick(self.worker.moment());
+                self.core.tick(self.worker.context());
                 self.history.append(&self.core.terminal.screen.take_history());
             }
             Timer::Publish => {}
             Timer::Frame => self.send_frames(),
             Timer::Viewers => self.tend_viewers(),
             Timer::FirstPicture => self.admit_waiting(),
-            Timer::Rest => {
-                self.settle();
-                self.core.terminal.rest();
+            Timer::Compact => {
+                self.flush_screen();
+                self.core.terminal.compact();
                 sys::release_memory();
             }
             Timer::Disk => self.write_unsaved(),
@@ -399,7 +404,7 @@ impl Host {
             return;
         };
         if link.queued() > 0 {
-            return self.timers.within(Timer::Publish, PULSE);
+            return self.timers.within(Timer::Publish, HEARTBEAT);
         }
         link.send(&FromHost::Status(Box::new(status.clone())));
         self.told = Some(status.clone());

@@ -15,7 +15,7 @@ pub enum Timer {
     /// Let those that wait attach, picture or not.
     FirstPicture,
     /// Give memory back.
-    Rest,
+    Compact,
     /// Try again to write what a full disk did not take.
     Disk,
     /// The worker has had its time to end.

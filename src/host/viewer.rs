@@ -9,15 +9,15 @@ use std::os::fd::AsFd;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use super::guests::FRAME;
+use super::peers::FRAME;
 use super::timers::Timer;
 use super::{Host, READ_BYTES};
 use crate::config::Key;
 use crate::job::Size;
 use crate::protocol::Wire;
-use crate::protocol::host::{FromHost, Handover, Parting, Position, ToHost};
+use crate::protocol::host::{FromHost, Handover, Position, ReleaseReason, ToHost};
 use crate::sys::Port;
-use crate::terminal::keys::{Decoder, Input, Mouse};
+use crate::terminal::keys::{Decoder, Mouse, TerminalInput};
 use crate::terminal::{Answerer, Modes, Output};
 
 /// With this much queued for every terminal, the worker waits, as it would for a real one.
@@ -43,7 +43,7 @@ enum Feed {
         modes: Modes,
         stale: bool,
     },
-    Leaving(Parting),
+    Leaving(ReleaseReason),
 }
 
 pub struct Viewer {
@@ -88,7 +88,7 @@ impl Viewer {
         if let Feed::Leaving(why) = self.feed {
             let restored = self.tty.queued() == 0;
             drop(self.tty);
-            self.wire.send(&FromHost::Parted { why, restored, unread: self.unread });
+            self.wire.send(&FromHost::Released { why, restored, unread: self.unread });
         }
     }
 }
@@ -103,13 +103,13 @@ impl Host {
         let is_own =
             |tty: &Port| crate::sys::device_of(tty.as_fd()) == Some(self.worker.pty.device);
         let Some(tty) = tty.filter(|tty| ready && !is_own(tty)) else {
-            let why = if ready { Parting::Inside } else { Parting::NotNow };
-            return wire.send(&FromHost::Parted { why, restored: false, unread: Vec::new() });
+            let why = if ready { ReleaseReason::Inside } else { ReleaseReason::NotNow };
+            return wire.send(&FromHost::Released { why, restored: false, unread: Vec::new() });
         };
         let size = Size::new(size.cols, size.rows);
         self.core.terminal.profile = profile;
         self.resize(size);
-        self.settle();
+        self.flush_screen();
         let (introduction, shows_main) =
             self.core.terminal.screen.introduce(self.history.end != Position::default());
         let feed = match self.core.terminal.is_mid_string() {
@@ -138,7 +138,7 @@ impl Host {
         );
         self.viewers.push(viewer);
         self.core.terminal.answerer = Answerer::Shared;
-        self.core.type_early(&typed, self.worker.moment());
+        self.core.type_early(&typed, self.worker.context());
     }
 
     fn resize(&mut self, size: Size) {
@@ -282,7 +282,7 @@ impl Host {
     fn poll_keys(&mut self, index: usize, cx: &mut Context<'_>) -> Poll<()> {
         let mut buffer = [0; READ_BYTES];
         self.viewers[index].tty.poll_read(cx, &mut buffer).map(|count| match count {
-            0 => self.leave(index, Parting::Detached),
+            0 => self.leave(index, ReleaseReason::Detached),
             _ => self.keys(index, Some(&buffer[..count])),
         })
     }
@@ -307,7 +307,7 @@ impl Host {
                 self.viewers[index].tty.write(bytes.as_bytes());
             }
             Some(ToHost::Notice(_)) => {}
-            _ => self.leave(index, Parting::Detached),
+            _ => self.leave(index, ReleaseReason::Detached),
         }
     }
 
@@ -316,14 +316,16 @@ impl Host {
         let mut decoder = std::mem::take(&mut self.viewers[index].decoder);
         let (detach, leads) = (self.viewers[index].detach, index + 1 == self.viewers.len());
         let (mut unread, mut acted) = (None::<Vec<u8>>, false);
-        let take = |input: Input, raw: &[u8]| match (input, &mut unread) {
-            (Input::Release(key), _) if key == detach => {}
+        let take = |input: TerminalInput, raw: &[u8]| match (input, &mut unread) {
+            (TerminalInput::Release(key), _) if key == detach => {}
             (_, Some(unread)) => unread.extend_from_slice(raw),
-            (Input::Key(key), _) if key == detach => unread = Some(Vec::new()),
+            (TerminalInput::Key(key), _) if key == detach => unread = Some(Vec::new()),
             _ => {
                 acted |= matches!(
                     input,
-                    Input::Key(_) | Input::PasteStart | Input::Mouse(Mouse::Click, ..)
+                    TerminalInput::Key(_)
+                        | TerminalInput::PasteStart
+                        | TerminalInput::Mouse(Mouse::Click, ..)
                 );
                 // The theme has changed, so the colours that the worker asks for next have too.
                 if raw.starts_with(b"\x1b[?997;") {
@@ -331,7 +333,10 @@ impl Host {
                 }
                 if leads
                     || acted
-                    || matches!(input, Input::Pasted | Input::PasteEnd | Input::Release(_))
+                    || matches!(
+                        input,
+                        TerminalInput::Pasted | TerminalInput::PasteEnd | TerminalInput::Release(_)
+                    )
                 {
                     self.core.user_input(input, raw, Instant::now());
                 }
@@ -354,7 +359,7 @@ impl Host {
         self.worker.pty.port.write(&keys);
         if let Some(unread) = unread {
             self.viewers[index].unread = unread;
-            self.leave(index, Parting::Detached);
+            self.leave(index, ReleaseReason::Detached);
         }
     }
 
@@ -368,7 +373,7 @@ impl Host {
         }
     }
 
-    fn leave(&mut self, index: usize, why: Parting) {
+    fn leave(&mut self, index: usize, why: ReleaseReason) {
         let (screen, viewer) = (&mut self.core.terminal.screen, &mut self.viewers[index]);
         let alternate = match std::mem::replace(&mut viewer.feed, Feed::Leaving(why)) {
             Feed::Pictures { modes, .. } => modes.alternate,
@@ -389,7 +394,7 @@ impl Host {
     pub(super) async fn dismiss_viewers(&mut self) {
         self.catch_viewers_up();
         while let Some(index) = self.viewers.iter().position(Viewer::is_present) {
-            self.leave(index, Parting::WorkerEnded);
+            self.leave(index, ReleaseReason::WorkerEnded);
         }
         while !self.viewers.is_empty() {
             poll_fn(|cx| self.poll_viewers(cx)).await;

@@ -3,27 +3,31 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::core::{Moment, System};
-use crate::agents::{self, Adapter, Command};
+use super::core::{CallContext, System};
+use crate::agents::{self, Adapter, WorkerCommand};
 use crate::config::untilde;
-use crate::sys::process::{self, Process, Wait};
+use crate::sys::process::{self, Process, TerminalWait};
 use crate::sys::{LineMode, Pty};
 
-pub struct Worker {
+pub struct WorkerProcess {
     pub pty: Pty,
     pub process: Process,
     pub adapter: Option<&'static dyn Adapter>,
     /// How it was started.
-    pub command: Command,
+    pub command: WorkerCommand,
 }
 
-impl Worker {
-    pub fn moment(&self) -> Moment<'_> {
-        Moment { now: Instant::now(), seconds: jiff::Timestamp::now().as_second(), system: self }
+impl WorkerProcess {
+    pub fn context(&self) -> CallContext<'_> {
+        CallContext {
+            now: Instant::now(),
+            seconds: jiff::Timestamp::now().as_second(),
+            system: self,
+        }
     }
 }
 
-impl System for Worker {
+impl System for WorkerProcess {
     fn line_mode(&self) -> LineMode {
         self.pty.line_mode()
     }
@@ -36,13 +40,13 @@ impl System for Worker {
         self.pty.has_unread_input()
     }
 
-    fn terminal_wait(&self) -> Wait {
+    fn terminal_wait(&self) -> TerminalWait {
         let foreground = self.pty.foreground();
-        let family = process::descendants(std::process::id()).into_iter();
-        let readers = family.filter(|info| Some(info.group) == foreground);
+        let descendants = process::descendants(std::process::id()).into_iter();
+        let readers = descendants.filter(|info| Some(info.group) == foreground);
         let waits =
             readers.map(|info| process::waits_for_terminal(info.process.pid, self.pty.device));
-        waits.max().unwrap_or(Wait::No)
+        waits.max().unwrap_or(TerminalWait::No)
     }
 
     fn submit_key(&self) -> Result<String, String> {

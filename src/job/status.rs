@@ -172,7 +172,8 @@ pub struct Status {
     /// Whether the worker has been told to end.
     pub ending: bool,
     /// Goes up while a working agent prints, as a cue to read its transcript.
-    pub pulse: u32,
+    #[serde(rename = "pulse")]
+    pub heartbeat: u32,
 }
 
 impl Status {

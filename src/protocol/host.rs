@@ -88,7 +88,7 @@ pub struct Picture {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Parting {
+pub enum ReleaseReason {
     Detached,
     WorkerEnded,
     /// The worker is ending, or has drawn nothing yet, so the terminal was not touched.
@@ -113,8 +113,9 @@ pub enum FromHost {
     /// What would restore the terminal if the host died now.
     Undo(String),
     /// The host has let go of the terminal. `unread` was typed after the detach key.
-    Parted {
-        why: Parting,
+    #[serde(rename = "parted")]
+    Released {
+        why: ReleaseReason,
         restored: bool,
         unread: Vec<u8>,
     },

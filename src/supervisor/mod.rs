@@ -36,7 +36,7 @@ use self::subscribers::Subscribers;
 use self::workspaces::{PendingDispatch, Workspaces};
 use crate::agents;
 use crate::config::{self, Paths, Settings};
-use crate::host::nursery::Nursery;
+use crate::host::fork_server::ForkServer;
 use crate::job::{Env, Job, JobId, Kind, Order, Run};
 use crate::lifecycle::{Effect, End, Lifecycle, Now, Observation, StartConsent};
 use crate::protocol::client::{Hello, PROTOCOL, Request, Response, VERSION};
@@ -54,7 +54,8 @@ const MEMORY_RECHECK: Duration = Duration::from_secs(1);
 /// Out of descriptors, accepting again at once would spin.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
-/// How long requests wait, after a start, for jobs to be brought up to date. Longer than a sweep's grace.
+/// How long requests wait, after a start, for jobs to be brought up to date. Longer than the
+/// grace that leftover processes get.
 const RECOVERY_PATIENCE: Duration = Duration::from_secs(5);
 
 /// How long a stopping supervisor waits for workers that do not end, and for worktrees.
@@ -100,7 +101,7 @@ struct Recovery {
 struct Supervisor {
     paths: Arc<Paths>,
     home: Home,
-    nursery: Nursery,
+    fork_server: ForkServer,
     database: DatabaseFile,
     workspaces: Workspaces,
     settings: Settings,
@@ -146,7 +147,7 @@ fn overridden(name: &str) -> Result<Option<f64>> {
 
 async fn serve(paths: Paths, home: Home) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut rebind_requests = signal(SignalKind::from_raw(sys::SUMMONS))?;
+    let mut rebind_requests = signal(SignalKind::from_raw(sys::REBIND_SIGNAL))?;
     let (inbox, mut inputs) = unbounded_channel();
     let minutes = overridden("ROOST_REAP_MINUTES")?;
     let check =
@@ -154,7 +155,7 @@ async fn serve(paths: Paths, home: Home) -> Result<()> {
     let (database, withheld) = home::open_database(&paths)?;
     let mut supervisor = Supervisor {
         home,
-        nursery: Nursery::new(&paths.state)?,
+        fork_server: ForkServer::new(&paths.state)?,
         database,
         workspaces: Workspaces::default(),
         settings: Settings::load(&paths.config),

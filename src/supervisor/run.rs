@@ -11,7 +11,7 @@ use super::{Input, ssh};
 use crate::agents::{self, Identity};
 use crate::config::{JobPaths, Paths};
 use crate::host;
-use crate::host::nursery::NewHost;
+use crate::host::fork_server::NewHost;
 use crate::job::{Env, Exit, Job, Kind, StartError, Status};
 use crate::lifecycle::{End, Observation, StartConsent};
 use crate::protocol::Wire;
@@ -104,7 +104,7 @@ impl RunTask {
         let Environment { mut env, secrets, newer_path } = environment;
         let job = &Job::clone(&self.job).with_arguments(&secrets);
         ssh::route(&self.folder(), &mut env);
-        let agents::Command { argv, cwd, env } =
+        let agents::WorkerCommand { argv, cwd, env } =
             agents::command(job, env, newer_path.as_deref(), &self.folder())?;
         Ok(Box::new(Launch {
             job: job.id,
@@ -138,7 +138,7 @@ impl RunTask {
         loop {
             tokio::select! {
                 Some(order) = queue.recv() => {
-                    Lock::thaw(&self.folder().lock());
+                    Lock::continue_holder(&self.folder().lock());
                     wire.send(&ToHost::Order(order));
                 }
                 message = wire.receive() => match message {
@@ -177,7 +177,7 @@ impl RunTask {
         mut watched: bool,
     ) -> Observation {
         let (folder, mut delay) = (self.folder(), FIRST_RETRY);
-        while Lock::thaw(&folder.lock()) {
+        while Lock::continue_holder(&folder.lock()) {
             if last_message.is_none()
                 && let Some((wire, pid, secrets)) = self.adopt().await
             {
@@ -214,9 +214,9 @@ impl RunTask {
         let worker = worker.filter(|(then, _)| *then == boot).map(|(_, worker)| worker);
         let find = || match job.spec.kind {
             Kind::Followed => worker.into_iter().filter(|worker| worker.is_alive()).collect(),
-            _ => process::strays(worker, &host::mark(job.id, job.run)),
+            _ => process::find_marked(worker, &host::mark(job.id, job.run)),
         };
-        for survivor in process::sweep(find, host::GRACE) {
+        for survivor in process::terminate_all(find, host::GRACE) {
             tracing::warn!("job {}: process {} cannot be ended", job.id, survivor.pid);
         }
         if watched { End::HostDied } else { End::Vanished }

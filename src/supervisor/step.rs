@@ -187,7 +187,9 @@ impl Supervisor {
         };
         let no_host = |error| StartError::Other(format!("cannot start its host: {error}"));
         let environment = self.check_startable(id).and_then(|()| self.environment_for(id, consent));
-        match environment.and_then(|env| Ok((self.nursery.hatch(id).map_err(no_host)?, env))) {
+        match environment
+            .and_then(|env| Ok((self.fork_server.start_host(id).map_err(no_host)?, env)))
+        {
             Ok((host, environment)) => drop(tokio::spawn(task.start(host, environment, consent))),
             Err(error) => task.observe(Observation::StartFailed(error)),
         }

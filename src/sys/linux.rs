@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::memory::Memory;
-use super::process::{Info, Process, Wait, raw_pid};
+use super::process::{Process, ProcessInfo, TerminalWait, raw_pid};
 
 pub const LAUNCHCTL: Option<&str> = None;
 
@@ -104,11 +104,11 @@ pub fn all_pids() -> Vec<u32> {
 }
 
 /// A live process. One that has ended, and only waits to be collected, does not count.
-pub fn info(pid: u32) -> Option<Info> {
+pub fn info(pid: u32) -> Option<ProcessInfo> {
     let stat = read(format!("/proc/{pid}/stat"));
     let (head, tail) = stat.rsplit_once(") ")?;
     let fields: Vec<_> = tail.split(' ').collect();
-    (!matches!(fields[0], "Z" | "X")).then_some(Info {
+    (!matches!(fields[0], "Z" | "X")).then_some(ProcessInfo {
         process: Process { pid, started: fields.get(19)?.parse().ok()? },
         parent: fields.get(1)?.parse().ok()?,
         group: fields.get(2)?.parse().ok()?,
@@ -143,18 +143,18 @@ pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
 }
 
 /// Whether any thread of a process is blocked on the terminal with that device number.
-pub fn waits_for_terminal(pid: u32, device: u64) -> Wait {
+pub fn waits_for_terminal(pid: u32, device: u64) -> TerminalWait {
     if !*USES_AIDS {
-        return Wait::Unknown;
+        return TerminalWait::Unknown;
     }
     let threads = numbers_in(&format!("/proc/{pid}/task")).into_iter();
     let waits =
         threads.map(|id| match fs::read_to_string(format!("/proc/{pid}/task/{id}/syscall")) {
-            Ok(call) => blocked_in(pid, &call, device).unwrap_or(Wait::No),
-            Err(_) if info(pid).is_none() => Wait::No,
-            Err(_) => Wait::Unknown,
+            Ok(call) => blocked_in(pid, &call, device).unwrap_or(TerminalWait::No),
+            Err(_) if info(pid).is_none() => TerminalWait::No,
+            Err(_) => TerminalWait::Unknown,
         });
-    waits.max().unwrap_or(Wait::No)
+    waits.max().unwrap_or(TerminalWait::No)
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -163,7 +163,7 @@ const OLD_CALLS: [i64; 3] = [libc::SYS_select, libc::SYS_poll, libc::SYS_epoll_w
 const OLD_CALLS: [libc::c_long; 3] = [libc::c_long::MAX; 3];
 
 /// Reads a line of `/proc/PID/syscall`: the call's number, then its arguments in hex.
-fn blocked_in(pid: u32, call: &str, device: u64) -> Option<Wait> {
+fn blocked_in(pid: u32, call: &str, device: u64) -> Option<TerminalWait> {
     /// A prompt waits on a few descriptors, and the terminal is among the first.
     const MAX_FDS: u64 = 64;
     const DEV_TTY: u64 = 5 << 8;
@@ -183,7 +183,7 @@ fn blocked_in(pid: u32, call: &str, device: u64) -> Option<Wait> {
     let [select, poll, epoll_wait] = OLD_CALLS;
     let polled: Vec<u64> = if [libc::SYS_read, libc::SYS_readv, libc::SYS_splice].contains(&number)
     {
-        return is_terminal(first).then_some(Wait::Reading);
+        return is_terminal(first).then_some(TerminalWait::Reading);
     } else if [select, libc::SYS_pselect6].contains(&number) {
         let set = word_at(second)?;
         (0..first.min(MAX_FDS)).filter(|fd| set >> fd & 1 == 1).collect()
@@ -201,7 +201,7 @@ fn blocked_in(pid: u32, call: &str, device: u64) -> Option<Wait> {
     } else {
         return None;
     };
-    polled.into_iter().any(is_terminal).then_some(Wait::Polling)
+    polled.into_iter().any(is_terminal).then_some(TerminalWait::Polling)
 }
 
 #[cfg(test)]

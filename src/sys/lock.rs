@@ -8,7 +8,7 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::process::{Flock, FlockType, Signal, fcntl_getlk, kill_process};
 
 /// Asks a lock's holder to bind its socket again. A process that has no handler yet ignores it.
-pub const SUMMONS: i32 = libc::SIGURG;
+pub const REBIND_SIGNAL: i32 = libc::SIGURG;
 
 /// Held until dropped. The holder must not open the file again: closing that would release it.
 pub struct Lock {
@@ -34,13 +34,13 @@ impl Lock {
         Some(held.pid.map_or(0, |pid| pid.as_raw_pid().unsigned_abs()))
     }
 
-    /// Sends the holder a [`SUMMONS`], and says whether there is one.
-    pub fn summon(path: &Path) -> bool {
+    /// Sends the holder a [`REBIND_SIGNAL`], and says whether there is one.
+    pub fn request_rebind(path: &Path) -> bool {
         Self::signal_holder(path, Signal::URG)
     }
 
     /// Lets a holder that was suspended go on, and says whether there is one.
-    pub fn thaw(path: &Path) -> bool {
+    pub fn continue_holder(path: &Path) -> bool {
         Self::signal_holder(path, Signal::CONT)
     }
 

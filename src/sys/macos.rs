@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use super::memory::Memory;
-use super::process::{Info, Process, UNKNOWN_START, Wait};
+use super::process::{Process, ProcessInfo, TerminalWait, UNKNOWN_START};
 
 pub const LAUNCHCTL: Option<&str> = Some("/bin/launchctl");
 
@@ -100,7 +100,7 @@ unsafe fn pid_info<T>(pid: u32, flavor: i32) -> Option<T> {
 }
 
 /// A live process. One that has ended, and only waits to be collected, does not count.
-pub fn info(pid: u32) -> Option<Info> {
+pub fn info(pid: u32) -> Option<ProcessInfo> {
     // SAFETY: each flavor is asked for with its own struct.
     let (short, full): (libc::proc_bsdshortinfo, Option<libc::proc_bsdinfo>) = unsafe {
         (pid_info(pid, libc::PROC_PIDT_SHORTBSDINFO)?, pid_info(pid, libc::PROC_PIDTBSDINFO))
@@ -109,7 +109,7 @@ pub fn info(pid: u32) -> Option<Info> {
     let started =
         full.map_or(UNKNOWN_START, |full| full.pbi_start_tvsec * 1_000_000 + full.pbi_start_tvusec);
     let name = short.pbsi_comm.iter().take_while(|&&byte| byte != 0).map(|&byte| byte as u8);
-    (short.pbsi_status != libc::SZOMB).then(|| Info {
+    (short.pbsi_status != libc::SZOMB).then(|| ProcessInfo {
         process: Process { pid, started },
         parent: short.pbsi_ppid,
         group: short.pbsi_pgid,
@@ -168,6 +168,6 @@ pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
 }
 
 /// The system does not say what a process is blocked in.
-pub fn waits_for_terminal(_pid: u32, _device: u64) -> Wait {
-    Wait::Unknown
+pub fn waits_for_terminal(_pid: u32, _device: u64) -> TerminalWait {
+    TerminalWait::Unknown
 }

@@ -28,7 +28,7 @@ use std::path::Path;
 use rustix::fs::Mode;
 
 pub use limits::{Limits, lift_limits};
-pub use lock::{Lock, SUMMONS};
+pub use lock::{Lock, REBIND_SIGNAL};
 pub use os::{LAUNCHCTL, boot_id, memory, own_program, peer_uid, release_memory};
 pub use port::{Port, receive_descriptor, send_descriptor, wait_readable};
 pub use pty::{LineMode, Pty, Spawn};

@@ -18,7 +18,7 @@ pub use rustix::process::Signal;
 /// In every worker's environment, so that its descendants can be found when their host is gone.
 pub const WORKER_MARK: &str = "ROOST_WORKER";
 
-/// The first arguments of a supervisor and of a host. A sweep spares both.
+/// The first arguments of a supervisor and of a host. Neither is ended as part of a worker.
 pub const SUPERVISOR: &str = "__supervisor";
 pub const HOST: &str = "__host";
 
@@ -33,7 +33,7 @@ pub struct Process {
 pub const UNKNOWN_START: u64 = 0;
 
 #[derive(Clone)]
-pub struct Info {
+pub struct ProcessInfo {
     pub process: Process,
     pub parent: u32,
     pub group: u32,
@@ -42,7 +42,7 @@ pub struct Info {
 
 /// How a process is waiting for a terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Wait {
+pub enum TerminalWait {
     No,
     /// The system will not say, as for a setuid program.
     Unknown,
@@ -89,16 +89,16 @@ pub fn session(pid: u32) -> Option<u32> {
 }
 
 /// The live descendants of `pid`, nearest first, without roost's own services and theirs.
-pub fn descendants(pid: u32) -> Vec<Info> {
+pub fn descendants(pid: u32) -> Vec<ProcessInfo> {
     let everyone = std::cell::LazyCell::new(|| all().collect::<Vec<_>>());
-    let children = |pid| -> Vec<Info> {
+    let children = |pid| -> Vec<ProcessInfo> {
         match os::children(pid) {
             Some(pids) => pids.into_iter().filter_map(info).collect(),
             None => everyone.iter().filter(|info| info.parent == pid).cloned().collect(),
         }
     };
-    let below = |pid| children(pid).into_iter().filter(is_sweepable);
-    let mut found: Vec<Info> = below(pid).collect();
+    let below = |pid| children(pid).into_iter().filter(is_not_service);
+    let mut found: Vec<ProcessInfo> = below(pid).collect();
     let mut next = 0;
     while let Some(parent) = found.get(next) {
         found.extend(below(parent.process.pid));
@@ -107,22 +107,22 @@ pub fn descendants(pid: u32) -> Vec<Info> {
     found
 }
 
-fn is_sweepable(info: &Info) -> bool {
+fn is_not_service(info: &ProcessInfo) -> bool {
     let arguments = arguments(info.process.pid);
     !matches!(&arguments[..], [name, role, ..] if name == "roost" && (role == SUPERVISOR || role == HOST))
 }
 
 /// Every live process of this machine.
-pub fn all() -> impl Iterator<Item = Info> {
+pub fn all() -> impl Iterator<Item = ProcessInfo> {
     os::all_pids().into_iter().filter_map(info)
 }
 
 /// What is left of a worker whose family ties are lost: itself, whatever carries its mark, and
 /// their descendants.
-pub fn strays(worker: Option<Process>, mark: &str) -> Vec<Process> {
+pub fn find_marked(worker: Option<Process>, mark: &str) -> Vec<Process> {
     let entry = format!("{WORKER_MARK}={mark}");
     let marked = all().filter(|info| has_variable(info.process.pid, &entry));
-    let marked = marked.filter(is_sweepable).map(|info| info.process);
+    let marked = marked.filter(is_not_service).map(|info| info.process);
     let worker = worker.filter(|worker| worker.started != UNKNOWN_START && worker.is_alive());
     let mut found: Vec<_> = worker.into_iter().chain(marked).collect();
     let below = found.iter().flat_map(|root| descendants(root.pid)).collect::<Vec<_>>();
@@ -131,16 +131,16 @@ pub fn strays(worker: Option<Process>, mark: &str) -> Vec<Process> {
 }
 
 /// What is left of this process's worker.
-pub fn family(mark: &str) -> Vec<Process> {
+pub fn worker_processes(mark: &str) -> Vec<Process> {
     let mut found: Vec<_> = descendants(std::process::id()).iter().map(|i| i.process).collect();
     if !os::adopts_orphans() {
-        found.extend(strays(None, mark));
+        found.extend(find_marked(None, mark));
     }
     found
 }
 
 /// Ends all that `find` finds: with SIGTERM, and after `grace` with SIGKILL. Returns survivors.
-pub fn sweep(find: impl Fn() -> Vec<Process>, grace: Duration) -> Vec<Process> {
+pub fn terminate_all(find: impl Fn() -> Vec<Process>, grace: Duration) -> Vec<Process> {
     const STEP: Duration = Duration::from_millis(5);
     /// Each round also catches what was forked during the last.
     const KILL_ROUNDS: usize = 5;

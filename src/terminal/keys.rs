@@ -35,7 +35,7 @@ pub enum Mouse {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Input {
+pub enum TerminalInput {
     Key(Key),
     Release(Key),
     PasteStart,
@@ -56,13 +56,13 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Input, &[u8])) {
+    pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(TerminalInput, &[u8])) {
         self.held.extend_from_slice(bytes);
         let mut at = 0;
         while let rest @ [_, ..] = &self.held[at..] {
             let step = if self.pasting { pasted(rest) } else { typed(rest) };
             let Some((input, length)) = step else { break };
-            self.pasting = matches!(input, Input::PasteStart | Input::Pasted);
+            self.pasting = matches!(input, TerminalInput::PasteStart | TerminalInput::Pasted);
             emit(input, &rest[..length]);
             at += length;
         }
@@ -80,61 +80,63 @@ impl Decoder {
     }
 
     /// Takes what is held for what it is.
-    pub fn give_up(&mut self, mut emit: impl FnMut(Input, &[u8])) {
+    pub fn give_up(&mut self, mut emit: impl FnMut(TerminalInput, &[u8])) {
         let Self { held, pasting } = std::mem::take(self);
         match held[..] {
-            _ if pasting => emit(Input::PasteEnd, PASTE_END.as_bytes()),
+            _ if pasting => emit(TerminalInput::PasteEnd, PASTE_END.as_bytes()),
             [] => {}
             [ESC] | [ESC, ESC] => held.iter().for_each(|_| emit(press(KeyCode::Esc), &[ESC])),
             [ESC, byte] => emit(with_alt(legacy(byte)), &held),
-            _ => emit(Input::Other, &held),
+            _ => emit(TerminalInput::Other, &held),
         }
     }
 }
 
-fn press(code: KeyCode) -> Input {
-    Input::Key(Key::plain(code))
+fn press(code: KeyCode) -> TerminalInput {
+    TerminalInput::Key(Key::plain(code))
 }
 
-fn with_alt(input: Input) -> Input {
+fn with_alt(input: TerminalInput) -> TerminalInput {
     match input {
-        Input::Key(key) => Input::Key(Key { mods: key.mods | KeyModifiers::ALT, ..key }),
+        TerminalInput::Key(key) => {
+            TerminalInput::Key(Key { mods: key.mods | KeyModifiers::ALT, ..key })
+        }
         other => other,
     }
 }
 
-fn pasted(bytes: &[u8]) -> Option<(Input, usize)> {
+fn pasted(bytes: &[u8]) -> Option<(TerminalInput, usize)> {
     let end = PASTE_END.as_bytes();
     if bytes.starts_with(end) {
-        return Some((Input::PasteEnd, end.len()));
+        return Some((TerminalInput::PasteEnd, end.len()));
     }
     let length = memchr::memchr(ESC, &bytes[1..]).map_or(bytes.len(), |at| at + 1);
-    (!end.starts_with(bytes)).then_some((Input::Pasted, length))
+    (!end.starts_with(bytes)).then_some((TerminalInput::Pasted, length))
 }
 
 /// The first input and its length, or `None` if it is not all here yet.
-fn typed(bytes: &[u8]) -> Option<(Input, usize)> {
+fn typed(bytes: &[u8]) -> Option<(TerminalInput, usize)> {
     let bytes = &bytes[..bytes.len().min(MAX_HELD)];
-    let overlong = (bytes.len() == MAX_HELD).then_some((Input::Other, MAX_HELD));
+    let overlong = (bytes.len() == MAX_HELD).then_some((TerminalInput::Other, MAX_HELD));
     match *bytes {
         [ESC] | [ESC, b'O' | ESC] => None,
         // The oldest mouse encoding: three raw bytes follow.
-        [ESC, b'[', b'M', ..] => (bytes.len() >= 6).then_some((Input::Other, 6)),
+        [ESC, b'[', b'M', ..] => (bytes.len() >= 6).then_some((TerminalInput::Other, 6)),
         [ESC, b'[', ref rest @ ..] => match rest.iter().position(|b| !(0x20..0x40).contains(b)) {
             Some(at) if (0x40..0x7f).contains(&rest[at]) => {
                 Some((sequence(Csi::parse(&bytes[..at + 3])), at + 3))
             }
-            Some(at) => Some((Input::Other, at + 2)),
+            Some(at) => Some((TerminalInput::Other, at + 2)),
             None => overlong,
         },
         [ESC, b'O', last @ 0x40..0x7f, ..] => {
-            Some((final_key(last).map_or(Input::Other, press), 3))
+            Some((final_key(last).map_or(TerminalInput::Other, press), 3))
         }
         [ESC, b']' | b'P' | b'_', ref rest @ ..] => match rest.iter().position(|&b| b < 0x20) {
             Some(at) => match rest[at..] {
                 [ESC] => overlong,
-                [ESC, b'\\', ..] => Some((Input::Other, at + 4)),
-                [0x07, ..] => Some((Input::Other, at + 3)),
+                [ESC, b'\\', ..] => Some((TerminalInput::Other, at + 4)),
+                [0x07, ..] => Some((TerminalInput::Other, at + 3)),
                 _ => Some((with_alt(legacy(bytes[1])), 2)),
             },
             None => overlong,
@@ -147,14 +149,14 @@ fn typed(bytes: &[u8]) -> Option<(Input, usize)> {
             let start = &bytes[..bytes.len().min(4)];
             match start.utf8_chunks().next()?.valid().chars().next() {
                 Some(c) => Some((press(KeyCode::Char(c)), c.len_utf8())),
-                None => Some((Input::Other, str::from_utf8(start).err()?.error_len()?)),
+                None => Some((TerminalInput::Other, str::from_utf8(start).err()?.error_len()?)),
             }
         }
     }
 }
 
-fn legacy(byte: u8) -> Input {
-    Input::Key(match byte {
+fn legacy(byte: u8) -> TerminalInput {
+    TerminalInput::Key(match byte {
         b'\r' => Key::plain(KeyCode::Enter),
         b'\t' => Key::plain(KeyCode::Tab),
         0x7f | 0x08 => Key::plain(KeyCode::Backspace),
@@ -178,7 +180,7 @@ fn final_key(last: u8) -> Option<KeyCode> {
     })
 }
 
-fn sequence(csi: Csi<'_>) -> Input {
+fn sequence(csi: Csi<'_>) -> TerminalInput {
     let part = |field: usize, index: usize| {
         let field = csi.fields().nth(field).unwrap_or_default();
         field.split(|&byte| byte == b':').nth(index).map_or(0, number)
@@ -199,11 +201,15 @@ fn sequence(csi: Csi<'_>) -> Input {
                 (65, _) => Mouse::WheelDown,
                 _ => Mouse::Other,
             };
-            return Input::Mouse(kind, csi.get(1).saturating_sub(1), csi.get(2).saturating_sub(1));
+            return TerminalInput::Mouse(
+                kind,
+                csi.get(1).saturating_sub(1),
+                csi.get(2).saturating_sub(1),
+            );
         }
         (Some(_), ..) | (None, b'R', _) => None,
-        (None, last @ (b'I' | b'O'), 0) => return Input::Focus(last == b'I'),
-        (None, b'~', 200) => return Input::PasteStart,
+        (None, last @ (b'I' | b'O'), 0) => return TerminalInput::Focus(last == b'I'),
+        (None, b'~', 200) => return TerminalInput::PasteStart,
         (None, b'~', 27) => coded_key([part(2, 0), 0, 0], mods),
         (None, b'u', code) => coded_key([code, part(0, 1), part(0, 2)], mods),
         (None, b'~', 1 | 7) => key(KeyCode::Home),
@@ -218,7 +224,10 @@ fn sequence(csi: Csi<'_>) -> Input {
         (None, b'Z', _) => Some(Key { code: KeyCode::Tab, mods: KeyModifiers::SHIFT }),
         (None, last, _) => final_key(last).and_then(key),
     };
-    key.map_or(Input::Other, if part(1, 1) == 3 { Input::Release } else { Input::Key })
+    key.map_or(
+        TerminalInput::Other,
+        if part(1, 1) == 3 { TerminalInput::Release } else { TerminalInput::Key },
+    )
 }
 
 /// A key given by its code point, with its shifted form and its place on a US layout, if known.
@@ -254,7 +263,7 @@ mod tests {
     fn keys(chunks: &[&[u8]]) -> Vec<String> {
         let (mut decoder, mut keys) = (Decoder::default(), Vec::new());
         let mut collect = |input, _: &[u8]| {
-            if let Input::Key(key) = input {
+            if let TerminalInput::Key(key) = input {
                 keys.push(key.to_string());
             }
         };

@@ -21,7 +21,7 @@ use scan::{Scanner, Token};
 
 /// Something in the output that the host acts on.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Signal {
+pub enum TerminalEvent {
     Report(Report),
     /// The body of an OSC 7577 sequence, not yet verified.
     Resume(String),
@@ -38,7 +38,7 @@ pub struct Output {
     pub answers: Vec<u8>,
     /// Queries for the one terminal that the user is typing on.
     pub relayed: Vec<u8>,
-    pub signals: Vec<Signal>,
+    pub events: Vec<TerminalEvent>,
 }
 
 /// Who answers queries.
@@ -72,9 +72,9 @@ impl Terminal {
     }
 
     /// Shrinks to the few kilobytes that would draw the screen, until it is next used.
-    pub fn rest(&mut self) {
+    pub fn compact(&mut self) {
         self.scanner.shrink();
-        self.screen.rest();
+        self.screen.compact();
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> Output {
@@ -83,7 +83,7 @@ impl Terminal {
         scanner.feed(bytes, |token, raw| {
             if catch_unwind(AssertUnwindSafe(|| self.take(token, raw, &mut output))).is_err() {
                 self.screen.rebuild();
-                output.signals.push(Signal::Rebuilt);
+                output.events.push(TerminalEvent::Rebuilt);
             }
         });
         self.scanner = scanner;
@@ -97,10 +97,12 @@ impl Terminal {
                 if body.starts_with(b"?") {
                     output.answers.extend(b"\x1b]7501;?\x1b\\");
                 }
-                return output.signals.extend(self.records.apply(body).map(Signal::Report));
+                return output.events.extend(self.records.apply(body).map(TerminalEvent::Report));
             }
             Token::String(b']', [b'7', b'5', b'7', b'7', b';', body @ ..]) => {
-                return output.signals.push(Signal::Resume(String::from_utf8_lossy(body).into()));
+                return output
+                    .events
+                    .push(TerminalEvent::Resume(String::from_utf8_lossy(body).into()));
             }
             Token::String(b']', [b'1', b'3', b'3', b';', b'A', ..]) => {
                 report = self.records.prompt_started();
@@ -108,7 +110,7 @@ impl Terminal {
             Token::Escape(b"c") => report = self.records.reset(),
             _ => {}
         }
-        output.signals.extend(report.map(Signal::Report));
+        output.events.extend(report.map(TerminalEvent::Report));
         match (queries::query(token, raw, &mut self.screen, &self.profile), self.answerer) {
             (None, _) => self.screen.apply(token, raw, &mut output.shown),
             (Some(Query::Foreign(answer)), Answerer::Alone) => {

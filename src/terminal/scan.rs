@@ -78,7 +78,7 @@ pub enum Token<'a> {
     Part,
 }
 
-enum Step<'a> {
+enum ScanStep<'a> {
     Token(Token<'a>, usize),
     /// Bytes that are not UTF-8.
     Invalid(usize),
@@ -133,25 +133,25 @@ impl Scanner {
                 continue;
             }
             at += match step(rest) {
-                Step::Token(token, length) => {
+                ScanStep::Token(token, length) => {
                     emit(token, &rest[..length]);
                     length
                 }
-                Step::Invalid(length) => {
+                ScanStep::Invalid(length) => {
                     emit(Token::Text("\u{fffd}"), "\u{fffd}".as_bytes());
                     length
                 }
-                Step::Long(length) => {
+                ScanStep::Long(length) => {
                     emit(Token::Part, &rest[..length]);
                     self.long = Some(rest[1]);
                     length
                 }
-                Step::Skip(length) => length,
-                Step::Hoist(index) => {
+                ScanStep::Skip(length) => length,
+                ScanStep::Hoist(index) => {
                     self.held[at..=at + index].rotate_right(1);
                     0
                 }
-                Step::Unfinished => break,
+                ScanStep::Unfinished => break,
             };
         }
         self.held.drain(..at);
@@ -201,29 +201,29 @@ pub fn last_of_plain(bytes: &[u8]) -> Option<char> {
 /// The tokens of a [`Token::Plain`].
 pub fn split_plain(mut bytes: &[u8]) -> impl Iterator<Item = (Token<'_>, &[u8])> {
     std::iter::from_fn(move || {
-        let Step::Token(token, length) = (!bytes.is_empty()).then(|| step(bytes))? else {
+        let ScanStep::Token(token, length) = (!bytes.is_empty()).then(|| step(bytes))? else {
             return None;
         };
         Some((token, bytes.split_off(..length)?))
     })
 }
 
-fn step(bytes: &[u8]) -> Step<'_> {
+fn step(bytes: &[u8]) -> ScanStep<'_> {
     match bytes {
         [ESC, b'[', ..] => sequence(bytes, 2, 0x40, |raw| Token::Csi(Csi::parse(raw))),
         [ESC, kind @ (b']' | b'P' | b'_' | b'^' | b'X'), rest @ ..] => {
             match string_end(*kind, &rest[..rest.len().min(MAX_STRING + 2)]) {
-                (body, _) if body > MAX_STRING => Step::Long(2),
-                (body, Some(end)) if end == body => Step::Skip(2 + end),
-                (body, Some(end)) => Step::Token(Token::String(*kind, &rest[..body]), 2 + end),
-                (_, None) => Step::Unfinished,
+                (body, _) if body > MAX_STRING => ScanStep::Long(2),
+                (body, Some(end)) if end == body => ScanStep::Skip(2 + end),
+                (body, Some(end)) => ScanStep::Token(Token::String(*kind, &rest[..body]), 2 + end),
+                (_, None) => ScanStep::Unfinished,
             }
         }
         [ESC, ..] => sequence(bytes, 1, 0x30, |raw| Token::Escape(&raw[1..])),
-        [0x7f, ..] => Step::Skip(1),
-        [control @ ..0x20, ..] => Step::Token(Token::Control(*control), 1),
+        [0x7f, ..] => ScanStep::Skip(1),
+        [control @ ..0x20, ..] => ScanStep::Token(Token::Control(*control), 1),
         // C1 controls: terminals disagree on whether they act.
-        [0xc2, 0x80..0xa0, ..] => Step::Skip(2),
+        [0xc2, 0x80..0xa0, ..] => ScanStep::Skip(2),
         _ => text(bytes),
     }
 }
@@ -234,17 +234,17 @@ fn sequence<'a>(
     start: usize,
     first_final: u8,
     token: impl Fn(&'a [u8]) -> Token<'a>,
-) -> Step<'a> {
+) -> ScanStep<'a> {
     for (index, &byte) in bytes.iter().enumerate().skip(start) {
         match byte {
-            _ if index >= MAX_CSI => return Step::Skip(index),
-            ESC | CAN | SUB | 0x80.. => return Step::Skip(index),
-            ..0x20 | 0x7f => return Step::Hoist(index),
-            _ if byte >= first_final => return Step::Token(token(&bytes[..=index]), index + 1),
+            _ if index >= MAX_CSI => return ScanStep::Skip(index),
+            ESC | CAN | SUB | 0x80.. => return ScanStep::Skip(index),
+            ..0x20 | 0x7f => return ScanStep::Hoist(index),
+            _ if byte >= first_final => return ScanStep::Token(token(&bytes[..=index]), index + 1),
             _ => {}
         }
     }
-    Step::Unfinished
+    ScanStep::Unfinished
 }
 
 /// Where a string's body ends and, if it is over, where its terminator does. An aborted string
@@ -260,7 +260,7 @@ fn string_end(kind: u8, bytes: &[u8]) -> (usize, Option<usize>) {
     }
 }
 
-fn text(bytes: &[u8]) -> Step<'_> {
+fn text(bytes: &[u8]) -> ScanStep<'_> {
     /// Keeps a run of invalid bytes from being read over and over.
     const MAX_RUN: usize = 512;
     let stops = |at: usize| match bytes[at] {
@@ -270,10 +270,10 @@ fn text(bytes: &[u8]) -> Step<'_> {
     let limit = bytes.len().min(MAX_RUN);
     let run = &bytes[..(0..limit).find(|&at| stops(at)).unwrap_or(limit)];
     match str::from_utf8(run) {
-        Ok(text) => Step::Token(Token::Text(text), run.len()),
+        Ok(text) => ScanStep::Token(Token::Text(text), run.len()),
         Err(error) => match (error.valid_up_to(), error.error_len()) {
-            (0, None) if run.len() == bytes.len() => Step::Unfinished,
-            (0, length) => Step::Invalid(length.unwrap_or(run.len())),
+            (0, None) if run.len() == bytes.len() => ScanStep::Unfinished,
+            (0, length) => ScanStep::Invalid(length.unwrap_or(run.len())),
             (valid, _) => text(&run[..valid]),
         },
     }

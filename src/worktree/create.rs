@@ -103,7 +103,7 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
 
 /// Takes back whatever [`create`] has made. No job has worked there, so it holds nothing.
 pub fn undo_creation(workspace: &Workspace, env: &Env) -> Result<(), String> {
-    process::sweep(|| process::strays(None, &mark(workspace)), Duration::from_secs(1));
+    process::terminate_all(|| process::find_marked(None, &mark(workspace)), Duration::from_secs(1));
     delete_directory(workspace)?;
     if workspace.git_dir.is_dir() {
         let git = Git::guarded(&workspace.git_dir, env)?;

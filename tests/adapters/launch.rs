@@ -1,12 +1,12 @@
 //! The command that each adapter builds, at a first start and at a wake.
 
-use roost::agents::{self, Command};
+use roost::agents::{self, WorkerCommand};
 use roost::job::{Job, Run, StartError};
 
 use crate::{ID, Scratch};
 
 impl Scratch {
-    fn command(&self, job: &Job) -> Result<Command, StartError> {
+    fn command(&self, job: &Job) -> Result<WorkerCommand, StartError> {
         agents::command(job, self.env(), None, &self.folder())
     }
 

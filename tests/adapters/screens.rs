@@ -59,7 +59,7 @@ fn a_draft_is_read_over_all_its_rows() {
 #[test]
 fn a_long_paste_shows_as_the_label_that_the_adapter_names() {
     for adapter in agents::ADAPTERS {
-        let about = adapter.about();
+        let about = adapter.info();
         let shown = text(about.name, "label");
         assert!(shown.starts_with(about.editor.paste_label) && shown.ends_with(']'), "{shown}");
     }

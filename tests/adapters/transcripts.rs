@@ -3,7 +3,7 @@
 use std::fs;
 
 use jiff::Timestamp;
-use roost::agents::{self, Entry, Place, Reading};
+use roost::agents::{self, ConversationDirs, Entry, Reading};
 use roost::job::{Job, Outcome};
 
 use crate::{ID, Scratch, recording};
@@ -193,9 +193,10 @@ fn a_transcript_that_shrinks_or_goes_leaves_a_gap() {
 #[test]
 fn a_conversations_origin_is_its_first_directory_and_message() {
     for adapter in agents::ADAPTERS {
-        let agent = adapter.about().name;
+        let agent = adapter.info().name;
         let (_scratch, job) = job_with(agent, &recording(&format!("{agent}.jsonl")));
-        let origin = adapter.origin(&adapter.locate(Place::of(&job.spec), ID).unwrap()).unwrap();
+        let origin =
+            adapter.origin(&adapter.locate(ConversationDirs::of(&job.spec), ID).unwrap()).unwrap();
         assert_eq!(origin.cwd, Some("/home/user/new".into()), "{agent}");
         assert_eq!(origin.first_message.unwrap().trim(), "say: ready", "{agent}");
     }

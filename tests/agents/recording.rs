@@ -142,7 +142,7 @@ impl<'a> Session<'a> {
     /// Ends the agent, so that it has written everything, and keeps its first transcripts in `dir`.
     fn keep(mut self, dir: &str, names: &[&str]) {
         let screens = self.tape.lock().unwrap().bytes.clone();
-        process::sweep(|| self.real.home.processes(), Duration::from_secs(5));
+        process::terminate_all(|| self.real.home.processes(), Duration::from_secs(5));
         self.child.wait().unwrap();
         let transcripts = self.transcripts(dir);
         assert!(transcripts.len() >= names.len(), "{transcripts:?}");

@@ -11,7 +11,7 @@ use crossterm::event::{KeyCode, KeyModifiers};
 use roost::agents::Entry;
 use roost::config::Key;
 use roost::job::{Kind, Outcome, Size};
-use roost::terminal::keys::{Decoder, Input};
+use roost::terminal::keys::{Decoder, TerminalInput};
 
 pub const SIZE: Size = Size { cols: 40, rows: 16 };
 
@@ -209,11 +209,11 @@ impl Agent {
         }
         for (input, raw) in inputs {
             match input {
-                Input::Key(key) if self.menu.is_some() => self.press_in_menu(key),
-                Input::Key(key) => self.press(key),
-                Input::Pasted => self.paste.extend(raw),
-                Input::PasteEnd if self.menu.is_some() => self.paste.clear(),
-                Input::PasteEnd => {
+                TerminalInput::Key(key) if self.menu.is_some() => self.press_in_menu(key),
+                TerminalInput::Key(key) => self.press(key),
+                TerminalInput::Pasted => self.paste.extend(raw),
+                TerminalInput::PasteEnd if self.menu.is_some() => self.paste.clear(),
+                TerminalInput::PasteEnd => {
                     self.input += &String::from_utf8(std::mem::take(&mut self.paste)).unwrap();
                 }
                 _ => {}

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use roost::agents::{self, Command};
-use roost::host::core::{Core, Effect, Moment, Setup, System};
+use roost::agents::{self, WorkerCommand};
+use roost::host::core::{CallContext, Core, CoreEffect, Setup, System};
 use roost::job::{Job, Order, Run, Size, Status};
 use roost::lifecycle::Now;
 use roost::sys::LineMode;
-use roost::sys::process::Wait;
+use roost::sys::process::TerminalWait;
 use roost::terminal::Profile;
 use roost::terminal::keys::Decoder;
 
@@ -48,8 +48,8 @@ impl System for Terminal<'_> {
         self.has_unread_input
     }
 
-    fn terminal_wait(&self) -> Wait {
-        Wait::No
+    fn terminal_wait(&self) -> TerminalWait {
+        TerminalWait::No
     }
 
     fn submit_key(&self) -> Result<String, String> {
@@ -64,8 +64,10 @@ impl System for Terminal<'_> {
 impl Host {
     pub fn new(job: &Job, now: Now) -> Self {
         let kind = job.spec.kind.clone();
-        let no_settings =
-            Command { env: [("HOME".into(), "/none".into())].into(), ..Command::default() };
+        let no_settings = WorkerCommand {
+            env: [("HOME".into(), "/none".into())].into(),
+            ..WorkerCommand::default()
+        };
         let submit_key = agents::adapter(&kind).map(|adapter| adapter.submit_key(&no_settings));
         let agent = Agent::new(Look::of(&kind));
         let setup = Setup {
@@ -110,12 +112,12 @@ impl Host {
         is_news.then(|| self.told.insert(self.core.status().clone()).clone())
     }
 
-    pub fn drive(&mut self, now: Now, step: impl FnOnce(&mut Core, Moment<'_>)) {
+    pub fn drive(&mut self, now: Now, step: impl FnOnce(&mut Core, CallContext<'_>)) {
         let has_unread_input = !self.agent.stdin.is_empty();
         let system = Terminal { has_unread_input, submit_key: &self.submit_key };
         self.core.note_surroundings(self.is_attached, self.work, now.steady);
-        step(&mut self.core, Moment { now: now.steady, seconds: 0, system: &system });
-        if self.core.take_effects().contains(&Effect::EndWorker) {
+        step(&mut self.core, CallContext { now: now.steady, seconds: 0, system: &system });
+        if self.core.take_effects().contains(&CoreEffect::EndWorker) {
             self.core.note_ending();
         }
         self.core.note_surroundings(self.is_attached, self.work, now.steady);

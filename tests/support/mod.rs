@@ -377,7 +377,10 @@ impl Home {
     /// Claude Code's daemon can stop and leave one of its terminal hosts running.
     pub fn end_claude_hosts(&self) {
         let host = |left: &Process| process::arguments(left.pid).concat().contains("bg-pty-host");
-        process::sweep(|| self.processes().into_iter().filter(host).collect(), Duration::ZERO);
+        process::terminate_all(
+            || self.processes().into_iter().filter(host).collect(),
+            Duration::ZERO,
+        );
     }
 
     /// The view, once it has its rows.
@@ -414,7 +417,7 @@ impl Drop for Home {
         }
         let left: Vec<_> =
             self.processes().iter().map(|left| process::arguments(left.pid)).collect();
-        process::sweep(|| self.processes(), Duration::from_millis(200));
+        process::terminate_all(|| self.processes(), Duration::from_millis(200));
         let log = self.read("state/supervisor.log");
         if std::thread::panicking() {
             return log.lines().rev().take(12).for_each(|line| eprintln!("{line}"));

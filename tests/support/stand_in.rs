@@ -16,7 +16,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use crossterm::event::KeyCode;
 use roost::config::Key;
-use roost::terminal::keys::{Decoder, Input};
+use roost::terminal::keys::{Decoder, TerminalInput};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -47,9 +47,9 @@ fn read_keys() -> Receiver<Typed> {
     std::thread::spawn(move || {
         let (mut decoder, mut paste, mut buffer) = (Decoder::default(), Vec::new(), [0; 4096]);
         let mut take = |input, raw: &[u8]| match input {
-            Input::Key(key) => drop(sender.send(Typed::Key(key))),
-            Input::Pasted => paste.extend_from_slice(raw),
-            Input::PasteEnd => drop(
+            TerminalInput::Key(key) => drop(sender.send(Typed::Key(key))),
+            TerminalInput::Pasted => paste.extend_from_slice(raw),
+            TerminalInput::PasteEnd => drop(
                 sender.send(Typed::Paste(String::from_utf8(std::mem::take(&mut paste)).unwrap())),
             ),
             _ => {}

@@ -2,8 +2,8 @@
 
 use roost::job::Size;
 use roost::protocol::Lines;
-use roost::terminal::keys::{Decoder, Input};
-use roost::terminal::{Modes, Profile, Signal, Terminal, reading};
+use roost::terminal::keys::{Decoder, TerminalInput};
+use roost::terminal::{Modes, Profile, Terminal, TerminalEvent, reading};
 
 /// The first byte says how to cut up the rest.
 fn pieces(data: &[u8]) -> (&[u8], std::slice::Chunks<'_, u8>) {
@@ -22,9 +22,9 @@ pub fn output(data: &[u8]) {
             let output = terminal.feed(chunk);
             // Resting must change nothing that can be seen, now or later.
             if chunk.len() % 4 == 3 {
-                terminal.rest();
+                terminal.compact();
             }
-            assert!(!output.signals.contains(&Signal::Rebuilt), "the model panicked");
+            assert!(!output.events.contains(&TerminalEvent::Rebuilt), "the model panicked");
             seen[0].extend(output.shown);
             seen[1].extend(output.answers);
         }
@@ -56,7 +56,7 @@ pub fn keys(data: &[u8]) {
         let (mut decoder, mut inputs, mut bytes) =
             (Decoder::default(), Vec::new(), Vec::<u8>::new());
         let mut take = |input, raw: &[u8]| {
-            inputs.extend((input != Input::Pasted).then_some(input));
+            inputs.extend((input != TerminalInput::Pasted).then_some(input));
             bytes.extend(raw);
         };
         chunks.for_each(|chunk| decoder.feed(chunk, &mut take));

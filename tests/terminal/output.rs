@@ -115,7 +115,7 @@ fn a_flood_leaves_the_same_screen_and_log_as_a_trickle() {
         stream.as_bytes().chunks(4096).for_each(|chunk| drop(flood.feed(chunk)));
         for chunk in stream.as_bytes().chunks(5) {
             trickle.feed(chunk);
-            trickle.screen.settle();
+            trickle.screen.flush();
         }
         assert_eq!(
             flood.screen.repaint(&Modes::default()),

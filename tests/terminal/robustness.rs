@@ -73,11 +73,11 @@ fn seeded_noise_breaks_no_parser() {
 #[test]
 fn an_emoji_in_the_last_column_and_a_cut_wide_character_are_survived() {
     let mut terminal = Terminal::new(Size::new(110, 32), Profile::default());
-    let mut signals = terminal.feed("\x1b[32;110H⚠\u{fe0f}\x1b[31;110Hx".as_bytes()).signals;
+    let mut signals = terminal.feed("\x1b[32;110H⚠\u{fe0f}\x1b[31;110Hx".as_bytes()).events;
     for (cols, rows) in [(110, 32), (109, 32), (1, 1), (0, 0), (110, 32)] {
         terminal.screen.resize(Size::new(cols, rows));
         signals
-            .extend(terminal.feed(format!("\x1b[1;109Hx{}", "語".repeat(2000)).as_bytes()).signals);
+            .extend(terminal.feed(format!("\x1b[1;109Hx{}", "語".repeat(2000)).as_bytes()).events);
     }
     assert_eq!((signals, terminal.screen.rows()[0].as_str()), (vec![], "語".repeat(55).as_str()));
 }
@@ -93,7 +93,7 @@ fn what_the_fuzzer_has_found_stays_fixed() {
         b"\x0d\x07\x02\x1b[?6h\x1b[?1049h\x1b[2;4r\x1b[?1049lab\0\0\0cdef",
         // A cursor saved past the last column, before the region moved away from it.
         b"\x03\x04\x02\x1b[?6habc\x1b[s\x1b[2;4r\0\0\0d",
-        // Origin mode, saved with the main screen's cursor and forgotten in a rest.
+        // Origin mode, saved with the main screen's cursor and lost in compaction.
         b"\x0d\x07\x02\x1b[?6h\x1b[?1049h\x1b[2;4r\x1b[?1049l\x1b[Hab",
     ];
     found.iter().copied().for_each(checks::output);

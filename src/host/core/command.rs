@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::System;
 use crate::agents;
 use crate::sys::LineMode;
-use crate::sys::process::Wait;
+use crate::sys::process::TerminalWait;
 use crate::terminal::{Screen, reading};
 
 /// How long a command is watched for a read, after output that does not sound like a prompt.
@@ -73,9 +73,9 @@ impl CommandWatch {
 pub fn takes_input(screen: &mut Screen, system: &dyn System) -> bool {
     match system.terminal_wait() {
         _ if !system.line_mode().canonical => true,
-        Wait::Reading | Wait::Polling => true,
-        Wait::Unknown => reading::prompt(screen).is_some_and(|(_, is_on_line)| is_on_line),
-        Wait::No => false,
+        TerminalWait::Reading | TerminalWait::Polling => true,
+        TerminalWait::Unknown => reading::prompt(screen).is_some_and(|(_, is_on_line)| is_on_line),
+        TerminalWait::No => false,
     }
 }
 
@@ -88,13 +88,13 @@ pub fn prompt(screen: &mut Screen, system: &dyn System) -> Option<Prompt> {
     let sounds = reading::sounds_like_prompt(&text);
     let reads = match wait {
         _ if screen.modes.alternate => false,
-        Wait::Reading => canonical || on_line,
-        Wait::Polling => sounds && (canonical || on_line),
-        Wait::Unknown if echo => {
+        TerminalWait::Reading => canonical || on_line,
+        TerminalWait::Polling => sounds && (canonical || on_line),
+        TerminalWait::Unknown if echo => {
             on_line && (text.contains('?') || text.to_lowercase().contains("y/n"))
         }
-        Wait::Unknown => on_line && sounds,
-        Wait::No => false,
+        TerminalWait::Unknown => on_line && sounds,
+        TerminalWait::No => false,
     };
     // Line editors turn the echo off too, and do their own.
     let is_secret = !echo && (canonical || reading::asks_for_secret(&text));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::input::InputState;
 use super::reports::Reports;
-use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use super::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot};
 use crate::agents::Adapter;
 use crate::job::{Dialog, DialogKind};
 use crate::terminal::reading::{self, Menu};
@@ -32,9 +32,9 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 const GONE: &str = "that dialog has gone or changed; nothing was picked";
 const STAYS: &str = "the dialog is still open; answer it again, or attach";
 
-pub type Verdict = Result<(), &'static str>;
+pub type OrderResult = Result<(), &'static str>;
 
-struct Open {
+struct OpenDialog {
     since: Instant,
     /// When its words last changed, as at a form's next question.
     changed: Instant,
@@ -44,13 +44,13 @@ struct Open {
     read: Option<(Dialog, Menu)>,
 }
 
-impl Open {
+impl OpenDialog {
     fn new(report: Option<(DialogKind, Option<String>)>, now: Instant) -> Self {
         Self { since: now, changed: now, report, read: None }
     }
 }
 
-enum Step {
+enum AnswerStep {
     Selecting {
         option: usize,
         has_moved: bool,
@@ -60,10 +60,10 @@ enum Step {
     Closing,
 }
 
-struct Answer {
+struct PendingAnswer {
     /// The id of the dialog that it is for.
     dialog: Option<String>,
-    step: Step,
+    step: AnswerStep,
     deadline: Instant,
     /// Whether someone waits to hear the result.
     is_awaited: bool,
@@ -74,10 +74,10 @@ pub struct Dialogs {
     pid: u32,
     /// Counts dialogs, so that two with the same words have different ids.
     count: u32,
-    open: Option<Open>,
-    answer: Option<Answer>,
+    open: Option<OpenDialog>,
+    answer: Option<PendingAnswer>,
     /// The result of an answer whose dialog went between two looks.
-    verdict: Option<Verdict>,
+    result: Option<OrderResult>,
     has_seen_input: bool,
     is_unsupported: bool,
 }
@@ -90,7 +90,7 @@ impl Dialogs {
             count: 0,
             open: None,
             answer: None,
-            verdict: None,
+            result: None,
             has_seen_input: false,
             is_unsupported: false,
         }
@@ -112,7 +112,9 @@ impl Dialogs {
 
     /// Whether an option is to be picked. An input box can keep the keyboard while it holds text.
     pub fn needs_keyboard(&self) -> bool {
-        self.answer.as_ref().is_some_and(|answer| matches!(answer.step, Step::Selecting { .. }))
+        self.answer
+            .as_ref()
+            .is_some_and(|answer| matches!(answer.step, AnswerStep::Selecting { .. }))
     }
 
     pub fn is_unsupported(&self) -> bool {
@@ -120,12 +122,14 @@ impl Dialogs {
     }
 
     /// Starts to pick an option of that dialog, or with none to decline it.
-    pub fn answer(&mut self, id: &str, option: Option<usize>, now: Instant) -> Verdict {
+    pub fn answer(&mut self, id: &str, option: Option<usize>, now: Instant) -> OrderResult {
         if self.answer.is_some() || self.shown().is_none_or(|dialog| dialog.id != id) {
             return Err("that dialog has gone or changed; nothing was typed");
         }
-        let step =
-            option.map_or(Step::Declining, |option| Step::Selecting { option, has_moved: false });
+        let step = option.map_or(AnswerStep::Declining, |option| AnswerStep::Selecting {
+            option,
+            has_moved: false,
+        });
         self.begin(step, true, now);
         Ok(())
     }
@@ -133,43 +137,44 @@ impl Dialogs {
     /// Declines whatever is open, for an interrupt. A dialog can take more than one Esc, as where
     /// the first only leaves its search field.
     pub fn dismiss(&mut self, may_repeat: bool, now: Instant) {
-        let was_pressed = |last: &Answer| !last.is_awaited && matches!(last.step, Step::Closing);
+        let was_pressed =
+            |last: &PendingAnswer| !last.is_awaited && matches!(last.step, AnswerStep::Closing);
         let is_free = self.answer.as_ref().is_none_or(|last| may_repeat && was_pressed(last));
         if is_free && !self.is_unsupported() {
-            self.begin(Step::Declining, false, now);
+            self.begin(AnswerStep::Declining, false, now);
         }
     }
 
-    fn begin(&mut self, step: Step, is_awaited: bool, now: Instant) {
+    fn begin(&mut self, step: AnswerStep, is_awaited: bool, now: Instant) {
         let dialog = self.shown().map(|dialog| dialog.id.clone());
         let deadline = now + self.guard() + ANSWER_PATIENCE;
-        self.answer = Some(Answer { dialog, step, deadline, is_awaited });
+        self.answer = Some(PendingAnswer { dialog, step, deadline, is_awaited });
     }
 
     pub fn disown_answer(&mut self) {
         self.answer = None;
-        self.verdict = None;
+        self.result = None;
     }
 
     fn guard(&self) -> Duration {
-        self.adapter.map_or(Duration::ZERO, |adapter| adapter.about().editor.dialog_guard)
+        self.adapter.map_or(Duration::ZERO, |adapter| adapter.info().editor.dialog_guard)
     }
 
     /// Notes that the dialog has gone, and returns what that means for an awaited answer.
-    pub fn close(&mut self) -> Option<Verdict> {
+    pub fn close(&mut self) -> Option<OrderResult> {
         self.open = None;
         self.finish_answer();
-        self.verdict.take()
+        self.result.take()
     }
 
     fn finish_answer(&mut self) {
         if let Some(answer) = self.answer.take().filter(|answer| answer.is_awaited) {
-            self.verdict =
-                Some(if matches!(answer.step, Step::Closing) { Ok(()) } else { Err(GONE) });
+            self.result =
+                Some(if matches!(answer.step, AnswerStep::Closing) { Ok(()) } else { Err(GONE) });
         }
     }
 
-    fn reopen(&mut self, open: Option<Open>) {
+    fn reopen(&mut self, open: Option<OpenDialog>) {
         self.count += 1;
         self.open = open;
         self.finish_answer();
@@ -185,46 +190,53 @@ impl Dialogs {
             None => report.is_none(),
         };
         if !stands {
-            self.reopen(report.map(|report| Open::new(Some(report), now)));
+            self.reopen(report.map(|report| OpenDialog::new(Some(report), now)));
         }
     }
 
     /// Reads the dialog that is open, and takes the next step of an answer to it.
     pub fn follow(
         &mut self,
-        scene: &Scene,
+        snapshot: &Snapshot,
         reports: &Reports,
         screen: &mut Screen,
         input: &mut InputState,
         out: &mut Outputs,
-    ) -> Option<Verdict> {
-        self.has_seen_input |= scene.is_on_input();
-        self.note_report(reports, scene.now);
+    ) -> Option<OrderResult> {
+        self.has_seen_input |= snapshot.is_on_input();
+        self.note_report(reports, snapshot.now);
         match &self.open {
-            None if scene.is_at_prompt && scene.focus == Focus::Elsewhere => {
-                self.reopen(Some(Open::new(None, scene.now)));
+            None if snapshot.is_at_prompt && snapshot.focus == Focus::Elsewhere => {
+                self.reopen(Some(OpenDialog::new(None, snapshot.now)));
             }
-            Some(Open { report: None, .. }) if scene.is_on_input() => self.reopen(None),
+            Some(OpenDialog { report: None, .. }) if snapshot.is_on_input() => self.reopen(None),
             _ => {}
         }
-        if scene.focus != Focus::Drawing {
-            self.read(scene, reports, screen, out);
-            self.go_on_answering(scene, input, out);
+        if snapshot.focus != Focus::Drawing {
+            self.read(snapshot, reports, screen, out);
+            self.go_on_answering(snapshot, input, out);
         }
-        if let Some(answer) = self.answer.take_if(|answer| out.has_come(answer.deadline, scene.now))
+        if let Some(answer) =
+            self.answer.take_if(|answer| out.has_come(answer.deadline, snapshot.now))
         {
-            self.verdict = answer.is_awaited.then_some(Err(STAYS));
+            self.result = answer.is_awaited.then_some(Err(STAYS));
         }
-        self.verdict.take()
+        self.result.take()
     }
 
-    fn read(&mut self, scene: &Scene, reports: &Reports, screen: &mut Screen, out: &mut Outputs) {
+    fn read(
+        &mut self,
+        snapshot: &Snapshot,
+        reports: &Reports,
+        screen: &mut Screen,
+        out: &mut Outputs,
+    ) {
         let Some(open) = &self.open else { return };
-        if scene.quiet < QUIET && scene.now < open.since + SETTLED {
-            return out.look_at(scene.now + QUIET);
+        if snapshot.quiet < QUIET && snapshot.now < open.since + SETTLED {
+            return out.look_at(snapshot.now + QUIET);
         }
         let rows = screen.rows();
-        let menu = match scene.input_box().filter(|shown| !shown.text.is_empty()) {
+        let menu = match snapshot.input_box().filter(|shown| !shown.text.is_empty()) {
             Some(draft) => reading::menu_without_focus(&rows[..draft.rows.start.saturating_sub(1)]),
             None => reading::menu(&rows),
         };
@@ -235,19 +247,19 @@ impl Dialogs {
             (false, None) => MENU_PATIENCE,
             (false, Some(_)) => Duration::ZERO,
         };
-        if !out.has_come(open.since + patience, scene.now) {
+        if !out.has_come(open.since + patience, snapshot.now) {
             return;
         }
         // Options that vanish are a dialog on its way out, unless that lasts.
         let had_options = self.shown().is_some_and(|dialog| !dialog.options.is_empty());
-        if had_options && menu.options.is_empty() && scene.quiet < SETTLED {
-            return out.look_at(scene.now + QUIET);
+        if had_options && menu.options.is_empty() && snapshot.quiet < SETTLED {
+            return out.look_at(snapshot.now + QUIET);
         }
         let limitation = match &menu.options[..] {
             [] if is_unknown_input => Some(
                 "roost does not know this input box, so it types nothing; attach, or see `roost doctor`",
             ),
-            _ if reports.is_silent() && scene.input_box().is_some() => Some(
+            _ if reports.is_silent() && snapshot.input_box().is_some() => Some(
                 "it sends no status reports, so roost types nothing; attach, or see `roost doctor`",
             ),
             _ => None,
@@ -259,12 +271,12 @@ impl Dialogs {
         open.read = Some((dialog, menu));
         // One dialog can follow another with no report between them.
         if has_changed {
-            open.changed = scene.now;
+            open.changed = snapshot.now;
             self.finish_answer();
         }
     }
 
-    fn describe(&self, open: &Open, menu: &Menu, limitation: Option<&str>) -> Dialog {
+    fn describe(&self, open: &OpenDialog, menu: &Menu, limitation: Option<&str>) -> Dialog {
         let (kind, message) = match &open.report {
             Some((kind, message)) => (*kind, message.as_deref()),
             None if limitation.is_some() => (DialogKind::Startup, None),
@@ -283,31 +295,31 @@ impl Dialogs {
         Dialog { id, kind, question, body: menu.body.clone(), options: menu.options.clone() }
     }
 
-    fn go_on_answering(&mut self, scene: &Scene, input: &mut InputState, out: &mut Outputs) {
+    fn go_on_answering(&mut self, snapshot: &Snapshot, input: &mut InputState, out: &mut Outputs) {
         let guard = self.guard();
         let (Some(answer), Some(open)) = (&mut self.answer, &self.open) else { return };
         let read = open.read.as_ref();
         let is_same =
             answer.dialog.is_none() || read.map(|(dialog, _)| &dialog.id) == answer.dialog.as_ref();
-        if !is_same || !out.has_come(open.changed + guard, scene.now) {
+        if !is_same || !out.has_come(open.changed + guard, snapshot.now) {
             return;
         }
-        if scene.has_unread_input {
-            return out.look_at(scene.now + QUIET);
+        if snapshot.has_unread_input {
+            return out.look_at(snapshot.now + QUIET);
         }
         match (&mut answer.step, read.and_then(|(_, menu)| menu.selected)) {
-            (Step::Closing, _) | (Step::Selecting { .. }, None) => {}
-            (Step::Declining, _) => {
+            (AnswerStep::Closing, _) | (AnswerStep::Selecting { .. }, None) => {}
+            (AnswerStep::Declining, _) => {
                 out.send(ESCAPE);
-                input.note_own_escape(scene.now);
-                answer.step = Step::Closing;
+                input.note_own_escape(snapshot.now);
+                answer.step = AnswerStep::Closing;
             }
-            (Step::Selecting { option, .. }, Some(selected)) if *option == selected => {
+            (AnswerStep::Selecting { option, .. }, Some(selected)) if *option == selected => {
                 out.send("\r");
-                input.note_choice(scene.now);
-                answer.step = Step::Closing;
+                input.note_choice(snapshot.now);
+                answer.step = AnswerStep::Closing;
             }
-            (Step::Selecting { option, has_moved }, Some(selected)) => {
+            (AnswerStep::Selecting { option, has_moved }, Some(selected)) => {
                 if !std::mem::replace(has_moved, true) {
                     let arrow = if *option > selected { "\x1b[B" } else { "\x1b[A" };
                     out.send(arrow.repeat(option.abs_diff(selected)));

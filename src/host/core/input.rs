@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use crossterm::event::KeyCode;
 
 use super::message::paste_keys;
-use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene};
+use super::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot};
 use super::trim::Trim;
 use crate::agents::Adapter;
 use crate::config::Key;
 use crate::job::Draft;
-use crate::terminal::keys::Input;
+use crate::terminal::keys::TerminalInput;
 
 /// How long a key may take to show in the agent's input, once it has been read.
 const ECHO_PATIENCE: Duration = Duration::from_millis(150);
@@ -47,7 +47,7 @@ pub enum Leftover {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Owner {
+enum TextOwner {
     User,
     Roost,
     /// The user has asked for their text to go.
@@ -71,7 +71,7 @@ enum Stash {
 
 pub struct InputState {
     adapter: Option<&'static dyn Adapter>,
-    owner: Owner,
+    owner: TextOwner,
     stash: Stash,
     /// Whether the screen last showed a draft set aside, by roost or by the user.
     shows_stash: bool,
@@ -92,7 +92,7 @@ impl InputState {
     pub fn new(adapter: Option<&'static dyn Adapter>) -> Self {
         Self {
             adapter,
-            owner: Owner::User,
+            owner: TextOwner::User,
             stash: Stash::None,
             shows_stash: false,
             trim: None,
@@ -118,11 +118,11 @@ impl InputState {
     }
 
     pub fn is_users(&self) -> bool {
-        self.owner == Owner::User
+        self.owner == TextOwner::User
     }
 
     pub fn may_hold_users_text(&self) -> bool {
-        self.owner != Owner::Roost && self.was_used()
+        self.owner != TextOwner::Roost && self.was_used()
     }
 
     pub fn has_typed(&self) -> bool {
@@ -145,20 +145,28 @@ impl InputState {
     }
 
     /// Keeps track of what the user's input may leave in the box.
-    pub fn note_user_input(&mut self, input: Input, bytes: usize, in_dialog: bool, now: Instant) {
+    pub fn note_user_input(
+        &mut self,
+        input: TerminalInput,
+        bytes: usize,
+        in_dialog: bool,
+        now: Instant,
+    ) {
         match input {
-            Input::Key(key) if key == Key::plain(KeyCode::Enter) => self.typed = 0,
+            TerminalInput::Key(key) if key == Key::plain(KeyCode::Enter) => self.typed = 0,
             _ if in_dialog => {}
-            Input::Key(key) if key.code == KeyCode::Backspace => {
+            TerminalInput::Key(key) if key.code == KeyCode::Backspace => {
                 self.typed = self.typed.saturating_sub(1);
             }
-            Input::Key(key) if key == Key::ctrl('c') || key == Key::ctrl('u') => self.typed = 0,
-            Input::Key(key) => self.typed += usize::from(key.text().is_some()),
-            Input::Pasted => self.typed += bytes,
+            TerminalInput::Key(key) if key == Key::ctrl('c') || key == Key::ctrl('u') => {
+                self.typed = 0
+            }
+            TerminalInput::Key(key) => self.typed += usize::from(key.text().is_some()),
+            TerminalInput::Pasted => self.typed += bytes,
             _ => {}
         }
         // Even a key in a dialog can fill the box, as a rewind does.
-        self.owner = Owner::User;
+        self.owner = TextOwner::User;
         self.erasing = None;
         self.note_choice(now);
     }
@@ -193,13 +201,13 @@ impl InputState {
             } else {
                 text.replace('\n', " ")
             });
-            self.note_user_input(Input::Pasted, text.chars().count(), false, now);
+            self.note_user_input(TerminalInput::Pasted, text.chars().count(), false, now);
         }
     }
 
     /// The box is empty, and what appears in it from now on is not the user's.
     pub fn claim(&mut self) {
-        self.owner = Owner::Roost;
+        self.owner = TextOwner::Roost;
         self.erasing = None;
     }
 
@@ -211,159 +219,162 @@ impl InputState {
     /// Sending a message brings a stashed draft back.
     pub fn note_submitted(&mut self) {
         if self.stash != Stash::None || self.shows_stash {
-            self.owner = Owner::User;
+            self.owner = TextOwner::User;
         }
     }
 
     pub fn discard(&mut self, out: &mut Outputs) {
         self.typed = 0;
-        self.owner = Owner::Discarded;
+        self.owner = TextOwner::Discarded;
         if self.adapter.is_none() {
             out.send("\x15");
         }
     }
 
     /// Whether a key of the user's may have yet to show, or an Esc to put a message back.
-    pub fn awaits_echo(&self, scene: &Scene, out: &mut Outputs) -> bool {
-        let by_user = self.last_key.filter(|_| self.owner == Owner::User);
+    pub fn awaits_echo(&self, snapshot: &Snapshot, out: &mut Outputs) -> bool {
+        let by_user = self.last_key.filter(|_| self.owner == TextOwner::User);
         let latest = by_user.max(self.last_escape);
-        latest.is_some_and(|at| !out.has_come(at + ECHO_PATIENCE, scene.now))
+        latest.is_some_and(|at| !out.has_come(at + ECHO_PATIENCE, snapshot.now))
             || !self.early.is_empty()
     }
 
     fn is_own(&self, leftover: Leftover) -> bool {
-        self.owner != Owner::User || leftover == Leftover::Shown
+        self.owner != TextOwner::User || leftover == Leftover::Shown
     }
 
-    fn stash_key(&self, scene: &Scene) -> Option<&'static str> {
-        let is_free = scene.input_box().is_some_and(|shown| !shown.has_stash) && !scene.is_attached;
-        self.adapter?.about().editor.stash_key.filter(|_| is_free)
+    fn stash_key(&self, snapshot: &Snapshot) -> Option<&'static str> {
+        let is_free =
+            snapshot.input_box().is_some_and(|shown| !shown.has_stash) && !snapshot.is_attached;
+        self.adapter?.info().editor.stash_key.filter(|_| is_free)
     }
 
     /// The user's draft, if the screen tells.
-    pub fn draft(&self, scene: &Scene, leftover: Leftover) -> Option<Draft> {
-        let shown = match &scene.focus {
+    pub fn draft(&self, snapshot: &Snapshot, leftover: Leftover) -> Option<Draft> {
+        let shown = match &snapshot.focus {
             Focus::Input(shown) => !shown.text.is_empty() && !self.is_own(leftover),
             Focus::Unseen => self.typed > 0,
             Focus::Elsewhere | Focus::Drawing => return None,
         };
         Some(match self.stash {
-            Stash::None if !shown && scene.input_box().is_some_and(|shown| shown.has_stash) => {
+            Stash::None if !shown && snapshot.input_box().is_some_and(|shown| shown.has_stash) => {
                 Draft::Stashable
             }
             Stash::None if !shown => Draft::None,
-            Stash::None if self.stash_key(scene).is_none() => Draft::Blocking,
+            Stash::None if self.stash_key(snapshot).is_none() => Draft::Blocking,
             Stash::Held if shown => Draft::Blocking,
             _ => Draft::Stashable,
         })
     }
 
     /// Takes a step toward an empty box, without losing a draft.
-    pub fn make_room(&mut self, scene: &Scene, leftover: Leftover, out: &mut Outputs) {
-        let Some(shown) = scene.input_box().filter(|shown| !shown.text.is_empty()) else { return };
-        if scene.has_unread_input {
-            return out.look_at(scene.now + QUIET);
+    pub fn make_room(&mut self, snapshot: &Snapshot, leftover: Leftover, out: &mut Outputs) {
+        let Some(shown) = snapshot.input_box().filter(|shown| !shown.text.is_empty()) else {
+            return;
+        };
+        if snapshot.has_unread_input {
+            return out.look_at(snapshot.now + QUIET);
         }
-        if leftover == Leftover::InUse || self.awaits_echo(scene, out) {
+        if leftover == Leftover::InUse || self.awaits_echo(snapshot, out) {
             return;
         }
         if self.is_own(leftover) {
             // Half erased, it no longer looks like the message.
-            if self.owner == Owner::User {
-                self.owner = Owner::Discarded;
+            if self.owner == TextOwner::User {
+                self.owner = TextOwner::Discarded;
             }
-            self.erase(&shown.text, shown.rows.len(), scene, out);
-        } else if !self.trims(scene, leftover, out)
-            && let Some(key) = self.stash_key(scene).filter(|_| self.stash == Stash::None)
+            self.erase(&shown.text, shown.rows.len(), snapshot, out);
+        } else if !self.trims(snapshot, leftover, out)
+            && let Some(key) = self.stash_key(snapshot).filter(|_| self.stash == Stash::None)
         {
             out.send(key);
             self.stash = Stash::Pressed;
-            self.trim = Trim::to(shown, scene);
+            self.trim = Trim::to(shown, snapshot);
         }
     }
 
     /// Says whether the draft has come back with a message under it, which is being erased.
-    fn trims(&mut self, scene: &Scene, leftover: Leftover, out: &mut Outputs) -> bool {
+    fn trims(&mut self, snapshot: &Snapshot, leftover: Leftover, out: &mut Outputs) -> bool {
         let is_back = self.is_users() && self.stash == Stash::None && leftover == Leftover::None;
-        is_back && self.trim.as_mut().is_some_and(|trim| trim.follow(scene, out))
+        is_back && self.trim.as_mut().is_some_and(|trim| trim.follow(snapshot, out))
     }
 
-    fn erase(&mut self, text: &str, rows: usize, scene: &Scene, out: &mut Outputs) {
-        let wipe_key = self.adapter.and_then(|adapter| adapter.about().editor.wipe_key);
+    fn erase(&mut self, text: &str, rows: usize, snapshot: &Snapshot, out: &mut Outputs) {
+        let wipe_key = self.adapter.and_then(|adapter| adapter.info().editor.wipe_key);
         let rounds = match &self.erasing {
             None => 0,
             Some(last) if last.text != text => last.rounds,
-            Some(last) if !out.has_come(last.at + ERASE_PATIENCE, scene.now) => return,
+            Some(last) if !out.has_come(last.at + ERASE_PATIENCE, snapshot.now) => return,
             Some(last) if wipe_key.is_some() && last.rounds <= MAX_ERASE_ROUNDS => MAX_ERASE_ROUNDS,
             // It stays, and shows as a draft.
             Some(_) => {
-                self.owner = Owner::User;
+                self.owner = TextOwner::User;
                 self.erasing = None;
-                return out.look_at(scene.now);
+                return out.look_at(snapshot.now);
             }
         };
         match wipe_key.filter(|_| rounds >= MAX_ERASE_ROUNDS) {
             None => out.send(String::from(INSERT) + &ERASE_LINE.repeat(rows + 1)),
             Some(key) => {
                 let is_spaced =
-                    self.last_wipe.is_none_or(|at| out.has_come(at + WIPE_AGAIN, scene.now));
-                if !scene.is_at_prompt || !is_spaced {
+                    self.last_wipe.is_none_or(|at| out.has_come(at + WIPE_AGAIN, snapshot.now));
+                if !snapshot.is_at_prompt || !is_spaced {
                     return;
                 }
                 out.send(key);
-                self.last_wipe = Some(scene.now);
+                self.last_wipe = Some(snapshot.now);
             }
         }
-        self.erasing = Some(Erasing { text: text.into(), at: scene.now, rounds: rounds + 1 });
-        out.look_at(scene.now + ERASE_PATIENCE);
+        self.erasing = Some(Erasing { text: text.into(), at: snapshot.now, rounds: rounds + 1 });
+        out.look_at(snapshot.now + ERASE_PATIENCE);
     }
 
     /// Sends early text once it can, erases what is left of a message, and brings back a draft
     /// that was set aside for something that is over.
     pub fn follow(
         &mut self,
-        scene: &Scene,
+        snapshot: &Snapshot,
         leftover: Leftover,
         wants_box: bool,
         out: &mut Outputs,
     ) {
-        if scene.is_at_prompt && scene.is_on_input() && leftover != Leftover::InUse {
-            self.send_early(scene.takes_pastes, scene.now, out);
+        if snapshot.is_at_prompt && snapshot.is_on_input() && leftover != Leftover::InUse {
+            self.send_early(snapshot.takes_pastes, snapshot.now, out);
         }
-        let Some(shown) = scene.input_box() else { return };
+        let Some(shown) = snapshot.input_box() else { return };
         self.shows_stash = shown.has_stash;
         if !shown.text.is_empty() {
-            let is_restored = self.owner == Owner::User && leftover == Leftover::None;
+            let is_restored = self.owner == TextOwner::User && leftover == Leftover::None;
             if self.stash == Stash::Held && is_restored {
                 self.stash = Stash::None;
             }
             let is_left = matches!(leftover, Leftover::Shown | Leftover::Partial);
             let is_unwanted = match self.owner {
-                Owner::Discarded => true,
-                Owner::Roost => is_left,
+                TextOwner::Discarded => true,
+                TextOwner::Roost => is_left,
                 // The user may be about to edit it.
-                Owner::User => leftover == Leftover::Shown && self.stash == Stash::Held,
+                TextOwner::User => leftover == Leftover::Shown && self.stash == Stash::Held,
             };
             if is_unwanted {
-                self.make_room(scene, leftover, out);
+                self.make_room(snapshot, leftover, out);
             } else {
-                self.trims(scene, leftover, out);
+                self.trims(snapshot, leftover, out);
             }
             return;
         }
         self.erasing = None;
-        if self.owner == Owner::Discarded {
-            self.owner = Owner::Roost;
+        if self.owner == TextOwner::Discarded {
+            self.owner = TextOwner::Roost;
         }
         if self.stash == Stash::Pressed {
             self.stash = Stash::Held;
         }
-        let is_over = !wants_box && scene.is_at_prompt && !scene.has_unread_input;
-        if self.stash == Stash::Held && is_over && scene.quiet >= SETTLED {
+        let is_over = !wants_box && snapshot.is_at_prompt && !snapshot.has_unread_input;
+        if self.stash == Stash::Held && is_over && snapshot.quiet >= SETTLED {
             // If the user has taken it back themselves, the key does nothing in an empty box.
-            out.send(self.adapter.and_then(|a| a.about().editor.stash_key).unwrap_or_default());
+            out.send(self.adapter.and_then(|a| a.info().editor.stash_key).unwrap_or_default());
             self.stash = Stash::None;
-            self.owner = Owner::User;
+            self.owner = TextOwner::User;
         }
     }
 }

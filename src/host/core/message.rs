@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::System;
-use crate::agents::{self, Adapter, Editor, InputBox};
+use crate::agents::{self, Adapter, EditorInfo, InputBox};
 use crate::terminal::keys::{PASTE_END, PASTE_START};
 
 /// Written at a time. The next piece follows only if no dialog has opened meanwhile.
@@ -24,7 +24,7 @@ const KEPT_BYTES: usize = 32 << 10;
 const MIN_SCROLLED_ROWS: usize = 3;
 
 /// Shown before a text that an agent with no adapter might take for a command.
-const SHIELD: &str = "» ";
+const LITERAL_PREFIX: &str = "» ";
 
 pub struct Piece {
     pub keys: String,
@@ -55,18 +55,18 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
     let text = agents::clean(adapter, text);
     // An agent written in JavaScript trims a byte order mark too.
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    let shield = match adapter {
+    let literal_prefix = match adapter {
         _ if raw => "",
-        Some(adapter) => adapter.shield(text),
-        None if text.starts_with(['!', '/']) => SHIELD,
+        Some(adapter) => adapter.literal_prefix(text),
+        None if text.starts_with(['!', '/']) => LITERAL_PREFIX,
         None => "",
     };
     // A last space keeps a final `\`, `$name` or `@file` from swallowing the key that submits.
-    [shield, text, if adapter.is_some() { " " } else { "" }].concat()
+    [literal_prefix, text, if adapter.is_some() { " " } else { "" }].concat()
 }
 
 /// Cuts a text into parts, so that the path of each image is pasted by itself and gets attached.
-pub fn parts(editor: &Editor, text: &str, system: &dyn System) -> Vec<Part> {
+pub fn parts(editor: &EditorInfo, text: &str, system: &dyn System) -> Vec<Part> {
     let (mut parts, mut done, mut offset) = (Vec::new(), 0, 0);
     for line in text.split_inclusive('\n').filter(|_| editor.image_label.is_some()) {
         for written in path_candidates(line).take(MAX_IMAGES) {
@@ -222,7 +222,7 @@ impl Pasted {
     }
 
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
-    pub fn is_shown_in(&self, shown: &InputBox, editor: &Editor) -> bool {
+    pub fn is_shown_in(&self, shown: &InputBox, editor: &EditorInfo) -> bool {
         let (ascii, visible) = (ascii_of(&shown.text), visible_in(&shown.text));
         let is_plain = self.visible == self.ascii_len;
         if visible == 0 || visible > self.visible && is_plain && !shown.text.contains('[') {
@@ -278,7 +278,7 @@ mod tests {
         parts.iter().for_each(|part| pasted.add(part));
         let shown =
             InputBox { text: text.into(), rows: 0..text.lines().count(), ..InputBox::default() };
-        pasted.is_shown_in(&shown, &agents::named(agent).unwrap().about().editor)
+        pasted.is_shown_in(&shown, &agents::named(agent).unwrap().info().editor)
     }
 
     #[test]
@@ -329,7 +329,7 @@ mod tests {
     }
 
     #[test]
-    fn a_command_is_shielded_behind_anything_that_an_agent_trims_unless_it_is_raw() {
+    fn a_command_is_escaped_behind_anything_that_an_agent_trims_unless_it_is_raw() {
         let typed = |agent, raw| prepare(agents::named(agent), "\n\u{feff} /clear", raw);
         assert_eq!(typed("claude", false), "» /clear ");
         assert_eq!(typed("codex", false), " /clear ");

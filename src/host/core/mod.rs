@@ -6,7 +6,7 @@
 //! written and [`Core::has_more_to_type`], it passes on the newest output and ticks. It keeps the
 //! worker's terminal at the size that [`Core::window`] asks for.
 //!
-//! Each part looks at one [`Scene`] and acts on what that proves, never on what it fails to show.
+//! Each part looks at one [`Snapshot`] and acts on what that proves, never on what it fails to show.
 
 mod command;
 mod dialog;
@@ -14,7 +14,7 @@ mod input;
 mod message;
 mod orders;
 mod reports;
-mod scene;
+mod snapshot;
 mod trim;
 mod typing;
 
@@ -25,17 +25,17 @@ use self::command::CommandWatch;
 use self::dialog::Dialogs;
 use self::input::InputState;
 use self::reports::Reports;
-use self::scene::{Focus, Outputs, QUIET, SETTLED, Scene, roomy};
-use self::typing::{Context, Typist};
+use self::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot, roomy};
+use self::typing::{ReplyTyper, TypingContext};
 use crate::agents::{self, Adapter};
 use crate::job::{Activity, Draft, Kind, Size, Status};
 use crate::sys::LineMode;
-use crate::sys::process::Wait;
-use crate::terminal::keys::Input;
-use crate::terminal::{Output, PASTE, Profile, SYNC, Signal, Terminal, reading};
+use crate::sys::process::TerminalWait;
+use crate::terminal::keys::TerminalInput;
+use crate::terminal::{Output, PASTE, Profile, SYNC, Terminal, TerminalEvent, reading};
 
 /// How often a worker that keeps printing makes news.
-pub const PULSE: Duration = Duration::from_millis(400);
+pub const HEARTBEAT: Duration = Duration::from_millis(400);
 
 /// A frame that has been open for this long is not going to be closed.
 const FRAME_PATIENCE: Duration = Duration::from_secs(1);
@@ -48,7 +48,7 @@ pub trait System {
     /// Whether the worker has yet to read something that was written to it.
     fn has_unread_input(&self) -> bool;
     /// How the foreground processes wait for the terminal.
-    fn terminal_wait(&self) -> Wait;
+    fn terminal_wait(&self) -> TerminalWait;
     /// See [`Adapter::submit_key`].
     fn submit_key(&self) -> Result<String, String>;
     /// The file that an absolute or `~/` path names, if there is one.
@@ -57,7 +57,7 @@ pub trait System {
 
 /// The moment of a call.
 #[derive(Clone, Copy)]
-pub struct Moment<'a> {
+pub struct CallContext<'a> {
     pub now: Instant,
     /// The same in seconds since 1970, which resume reports are dated in.
     pub seconds: i64,
@@ -65,7 +65,7 @@ pub struct Moment<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub enum CoreEffect {
     /// The screen has come to rest, and is worth keeping.
     SaveScreen,
     /// No turn is running, so the processes that are there now are not a turn's work.
@@ -97,16 +97,16 @@ pub struct Core {
     reports: Reports,
     dialogs: Dialogs,
     input: InputState,
-    typist: Typist,
+    typer: ReplyTyper,
     command: CommandWatch,
     /// The user's input that waits while a reply is in the box.
-    held_input: Vec<(Input, Vec<u8>)>,
+    held_input: Vec<(TerminalInput, Vec<u8>)>,
     last_output: Instant,
     /// Whether the worker has printed nothing since its window changed.
     awaits_redraw: bool,
     shows_rewind: bool,
     is_saved: bool,
-    pulse_at: Option<Instant>,
+    heartbeat_at: Option<Instant>,
 }
 
 impl Core {
@@ -122,14 +122,14 @@ impl Core {
             reports: Reports::new(adapter, pid, token, expects_reports, now),
             dialogs: Dialogs::new(adapter, pid),
             input: InputState::new(adapter),
-            typist: Typist::new(adapter),
+            typer: ReplyTyper::new(adapter),
             command: CommandWatch::new(kind == Kind::Command),
             held_input: Vec::new(),
             last_output: now,
             awaits_redraw: false,
             shows_rewind: false,
             is_saved: true,
-            pulse_at: None,
+            heartbeat_at: None,
         }
     }
 
@@ -138,17 +138,17 @@ impl Core {
         self.out.take_keys()
     }
 
-    pub fn take_effects(&mut self) -> Vec<Effect> {
+    pub fn take_effects(&mut self) -> Vec<CoreEffect> {
         self.out.take_effects()
     }
 
     /// When [`Self::tick`] is next due. An idle worker has no deadline.
     pub fn deadline(&self) -> Option<Instant> {
-        self.out.next_look().into_iter().chain(self.pulse_at).min()
+        self.out.next_look().into_iter().chain(self.heartbeat_at).min()
     }
 
     pub fn has_more_to_type(&self) -> bool {
-        self.typist.has_more_to_write()
+        self.typer.has_more_to_write()
     }
 
     pub fn status(&self) -> &Status {
@@ -170,7 +170,7 @@ impl Core {
     }
 
     /// Takes a command at its last word.
-    pub fn believe_report(&mut self, at: Moment<'_>) {
+    pub fn believe_report(&mut self, at: CallContext<'_>) {
         if self.doubts_rest() {
             self.command.believe_reports();
             self.follow_agent(at);
@@ -192,7 +192,7 @@ impl Core {
             self.look_soon(now);
             // Until that look, a draft that could not be set aside under the user's eyes must not
             // count as holding a reply back.
-            let can_stash = self.adapter.is_some_and(|a| a.about().editor.stash_key.is_some());
+            let can_stash = self.adapter.is_some_and(|a| a.info().editor.stash_key.is_some());
             if !attached && can_stash && self.status.draft == Draft::Blocking {
                 self.status.draft = Draft::Stashable;
             }
@@ -207,7 +207,7 @@ impl Core {
     /// The size that the worker should have in place of this one. An agent's screen must be readable
     /// while nobody looks at it, and while a reply is typed.
     pub fn window(&self, offered: Size) -> Size {
-        let needs_room = !self.status.attached || self.typist.is_typing();
+        let needs_room = !self.status.attached || self.typer.is_typing();
         if self.adapter.is_some() && needs_room { roomy(offered) } else { offered }
     }
 
@@ -232,8 +232,8 @@ impl Core {
     }
 
     fn withdraw_reply(&mut self) {
-        let Self { typist, status, input, out, .. } = self;
-        typist.withdraw(&mut Context { status, input, out });
+        let Self { typer, status, input, out, .. } = self;
+        typer.withdraw(&mut TypingContext { status, input, out });
     }
 
     /// A dialog has gone when its worker has.
@@ -244,27 +244,27 @@ impl Core {
     }
 
     /// Takes the worker's output, and returns what attached terminals should get of it.
-    pub fn output(&mut self, bytes: &[u8], at: Moment<'_>) -> Output {
+    pub fn output(&mut self, bytes: &[u8], at: CallContext<'_>) -> Output {
         let mut output = self.terminal.feed(bytes);
-        self.typist.send_between_pastes(&output.answers, &mut self.out);
-        let (title, signals) = (self.terminal.screen.title(), std::mem::take(&mut output.signals));
+        self.typer.send_between_pastes(&output.answers, &mut self.out);
+        let (title, events) = (self.terminal.screen.title(), std::mem::take(&mut output.events));
         let mut has_news = false;
-        for signal in signals {
-            match signal {
-                Signal::Report(report) => {
+        for event in events {
+            match event {
+                TerminalEvent::Report(report) => {
                     self.reports.take(report, title, &mut self.out);
                     if self.reports.rest().is_none() {
                         self.command.note_work();
                     }
                     // A state can come and go within one read, and must not be missed.
                     self.dialogs.note_report(&self.reports, at.now);
-                    self.typist.note_report(&self.reports);
+                    self.typer.note_report(&self.reports);
                     self.status.rewound &= !self.reports.is_running_turn();
                 }
-                Signal::Resume(body) => {
+                TerminalEvent::Resume(body) => {
                     self.reports.take_resume(&body, at.seconds, &mut self.status)
                 }
-                Signal::Rebuilt => self.out.effect(Effect::AskForRepaint),
+                TerminalEvent::Rebuilt => self.out.effect(CoreEffect::AskForRepaint),
             }
             has_news = true;
         }
@@ -277,9 +277,9 @@ impl Core {
         self.awaits_redraw = false;
         self.look_soon(at.now);
         if !self.status.activity.is_rest() || self.status.attached {
-            self.pulse_within(PULSE, at.now);
+            self.heartbeat_within(HEARTBEAT, at.now);
         }
-        let awaits_screen = self.typist.is_typing()
+        let awaits_screen = self.typer.is_typing()
             || self.dialogs.is_answering()
             || self.reports.rest().is_some() && !self.status.activity.is_rest();
         if (has_news || awaits_screen) && !self.is_command() {
@@ -288,9 +288,9 @@ impl Core {
         output
     }
 
-    pub fn tick(&mut self, at: Moment<'_>) {
-        if self.pulse_at.take_if(|due| *due <= at.now).is_some() {
-            self.status.pulse = self.status.pulse.wrapping_add(1);
+    pub fn tick(&mut self, at: CallContext<'_>) {
+        if self.heartbeat_at.take_if(|due| *due <= at.now).is_some() {
+            self.status.heartbeat = self.status.heartbeat.wrapping_add(1);
             if self.is_command() {
                 self.status.message = reading::last_line(&self.terminal.screen.rows(), false);
             }
@@ -306,13 +306,13 @@ impl Core {
         self.out.look_at(now + QUIET);
     }
 
-    fn pulse_within(&mut self, delay: Duration, now: Instant) {
-        self.pulse_at = Some(self.pulse_at.map_or(now + delay, |due| due.min(now + delay)));
+    fn heartbeat_within(&mut self, delay: Duration, now: Instant) {
+        self.heartbeat_at = Some(self.heartbeat_at.map_or(now + delay, |due| due.min(now + delay)));
     }
 
     /// Reads the screen, ever less often while it stays the same, and then no more.
-    fn look(&mut self, at: Moment<'_>) {
-        self.terminal.screen.settle();
+    fn look(&mut self, at: CallContext<'_>) {
+        self.terminal.screen.flush();
         let quiet = at.now - self.last_output;
         if self.doubts_rest() && command::takes_input(&mut self.terminal.screen, at.system) {
             self.command.believe_reports();
@@ -327,11 +327,11 @@ impl Core {
         } else if !std::mem::replace(&mut self.is_saved, true)
             && (self.is_command() || self.status.activity.is_rest())
         {
-            self.out.effect(Effect::SaveScreen);
+            self.out.effect(CoreEffect::SaveScreen);
         }
     }
 
-    fn follow_command(&mut self, quiet: Duration, at: Moment<'_>) {
+    fn follow_command(&mut self, quiet: Duration, at: CallContext<'_>) {
         if quiet < QUIET {
             // An echo of the user's own keys does not end a prompt.
             if !self.status.attached {
@@ -341,7 +341,7 @@ impl Core {
         }
         let reads = self.probe(at).is_some();
         if reads && self.command.take_waiting_reply() {
-            self.pulse_within(Duration::ZERO, at.now);
+            self.heartbeat_within(Duration::ZERO, at.now);
         }
         if let Some(delay) =
             self.command.next_look(&mut self.terminal.screen, quiet).filter(|_| !reads)
@@ -351,7 +351,7 @@ impl Core {
     }
 
     /// Asks the system whether a command waits for a line, and if so whether that is a secret.
-    fn probe(&mut self, at: Moment<'_>) -> Option<bool> {
+    fn probe(&mut self, at: CallContext<'_>) -> Option<bool> {
         let prompt = command::prompt(&mut self.terminal.screen, at.system);
         let secret = prompt.as_ref().map(|prompt| prompt.is_secret);
         let typed_into = |old: &str, new: &str| self.input.has_typed() && new.starts_with(old);
@@ -373,7 +373,7 @@ impl Core {
         secret
     }
 
-    fn scene(&mut self, at: Moment<'_>) -> Scene {
+    fn snapshot(&mut self, at: CallContext<'_>) -> Snapshot {
         let (screen, quiet) = (&mut self.terminal.screen, at.now - self.last_output);
         let is_drawing = screen.modes.is_set(SYNC) || self.awaits_redraw;
         let mut focus = match self.adapter {
@@ -389,7 +389,7 @@ impl Core {
         {
             shown.text.clear();
         }
-        Scene {
+        Snapshot {
             now: at.now,
             quiet,
             focus,
@@ -403,44 +403,44 @@ impl Core {
     }
 
     /// A sign of a rewind counts as it appears: it can still be in sight when the next turn is over.
-    fn notice_rewind(&mut self, scene: &Scene) {
-        if let Some(adapter) = self.adapter.filter(|_| scene.focus != Focus::Drawing) {
-            let shows = adapter.shows_rewind(&mut self.terminal.screen, scene.input_box());
+    fn notice_rewind(&mut self, snapshot: &Snapshot) {
+        if let Some(adapter) = self.adapter.filter(|_| snapshot.focus != Focus::Drawing) {
+            let shows = adapter.shows_rewind(&mut self.terminal.screen, snapshot.input_box());
             let is_new = !std::mem::replace(&mut self.shows_rewind, shows) && shows;
-            self.status.rewound |= is_new && scene.is_at_prompt;
+            self.status.rewound |= is_new && snapshot.is_at_prompt;
         }
     }
 
     /// Brings every part up to date with the screen and the reports, and lets each take its next step.
-    fn follow_agent(&mut self, at: Moment<'_>) {
-        let scene = self.scene(at);
-        self.notice_rewind(&scene);
-        let Self { terminal, reports, dialogs, input, typist, status, out, .. } = self;
-        if scene.focus == Focus::Drawing {
+    fn follow_agent(&mut self, at: CallContext<'_>) {
+        let snapshot = self.snapshot(at);
+        self.notice_rewind(&snapshot);
+        let Self { terminal, reports, dialogs, input, typer, status, out, .. } = self;
+        if snapshot.focus == Focus::Drawing {
             out.look_at(at.now + QUIET);
         }
-        reports.notice_silence(&scene, &mut terminal.screen, out);
-        reports.confirm_new_conversation(&scene, input.was_used() || typist.was_used(), status);
-        let verdict = dialogs.follow(&scene, reports, &mut terminal.screen, input, out);
+        reports.notice_silence(&snapshot, &mut terminal.screen, out);
+        reports.confirm_new_conversation(&snapshot, input.was_used() || typer.was_used(), status);
+        let result = dialogs.follow(&snapshot, reports, &mut terminal.screen, input, out);
         if dialogs.needs_keyboard() {
-            input.make_room(&scene, typist.leftover(&scene), out);
+            input.make_room(&snapshot, typer.leftover(&snapshot), out);
         }
-        reports.publish(&scene, dialogs.shown(), status);
+        reports.publish(&snapshot, dialogs.shown(), status);
         status.unsupported = dialogs.is_unsupported();
-        if let Focus::Input(shown) = &scene.focus {
+        if let Focus::Input(shown) = &snapshot.focus {
             status.mode = shown.mode.map(String::from).or(status.mode.take());
             status.shown_refusal = self
                 .adapter
                 .and_then(|adapter| adapter.refusal_on_screen(&mut terminal.screen, shown));
         }
-        status.draft = input.draft(&scene, typist.leftover(&scene)).unwrap_or(status.draft);
-        typist.follow(&scene, dialogs.is_open(), &mut Context { status, input, out });
-        if typist.take_submitted() {
+        status.draft = input.draft(&snapshot, typer.leftover(&snapshot)).unwrap_or(status.draft);
+        typer.follow(&snapshot, dialogs.is_open(), &mut TypingContext { status, input, out });
+        if typer.take_submitted() {
             reports.note_submitted();
         }
-        let wants_box = typist.is_typing() || dialogs.is_answering();
-        input.follow(&scene, typist.leftover(&scene), wants_box, out);
-        if let Some(result) = verdict {
+        let wants_box = typer.is_typing() || dialogs.is_answering();
+        input.follow(&snapshot, typer.leftover(&snapshot), wants_box, out);
+        if let Some(result) = result {
             self.finish_order(result);
         }
         self.release_held_input(at.now);

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use crossterm::event::KeyCode;
 
 use super::command::line_keys;
-use super::dialog::{ESCAPE, Verdict};
-use super::{Core, Effect, Moment};
+use super::dialog::{ESCAPE, OrderResult};
+use super::{CallContext, Core, CoreEffect};
 use crate::config::Key;
 use crate::job::{Activity, Draft, Order, Ticket, Typing};
-use crate::terminal::keys::{Input, Mouse};
+use crate::terminal::keys::{Mouse, TerminalInput};
 use crate::terminal::{PASTE, Reported};
 
 /// When the supervisor is prompted to offer a refused reply again, if nothing else has changed.
@@ -21,14 +21,14 @@ const ESCAPE_AGAIN: Duration = Duration::from_secs(1);
 
 impl Core {
     /// The driver has passed on all of the worker's output so far.
-    pub fn obey(&mut self, order: Order, at: Moment<'_>) {
+    pub fn obey(&mut self, order: Order, at: CallContext<'_>) {
         self.look_at_agent(at);
         let is_awaited =
             matches!(order, Order::TypeSecret(_) | Order::Answer { .. } | Order::DiscardDraft);
         let is_answer = matches!(order, Order::Answer { .. });
         let result = match order {
             Order::End => {
-                self.out.effect(Effect::EndWorker);
+                self.out.effect(CoreEffect::EndWorker);
                 Ok(())
             }
             _ if self.status.ending => Err("the session is ending"),
@@ -54,12 +54,12 @@ impl Core {
     }
 
     /// Finishes an order whose result a user is waiting to hear.
-    pub(super) fn finish_order(&mut self, result: Verdict) {
+    pub(super) fn finish_order(&mut self, result: OrderResult) {
         self.status.handled += 1;
         self.status.refusal = result.err().map(String::from);
     }
 
-    fn look_at_agent(&mut self, at: Moment<'_>) {
+    fn look_at_agent(&mut self, at: CallContext<'_>) {
         if !self.is_command() {
             self.follow_agent(at);
         }
@@ -71,21 +71,21 @@ impl Core {
         text: &str,
         raw: bool,
         force: bool,
-        at: Moment<'_>,
-    ) -> Verdict {
+        at: CallContext<'_>,
+    ) -> OrderResult {
         if self.status.typed.as_ref().is_some_and(|(last, _)| *last == ticket) {
             return Ok(());
         }
         if self.is_command() {
             return self.answer_command(ticket, text, force, at);
         }
-        let scene = self.scene(at);
-        let is_free = !self.dialogs.is_open() && !self.typist.is_typing();
-        if !scene.is_at_prompt || !is_free || self.status.draft == Draft::Blocking {
-            self.pulse_within(OFFER_AGAIN, at.now);
+        let snapshot = self.snapshot(at);
+        let is_free = !self.dialogs.is_open() && !self.typer.is_typing();
+        if !snapshot.is_at_prompt || !is_free || self.status.draft == Draft::Blocking {
+            self.heartbeat_within(OFFER_AGAIN, at.now);
             return Err("it is not at an empty prompt");
         }
-        self.status.typed = Some((ticket, self.typist.begin(ticket, text, raw, at, &scene)));
+        self.status.typed = Some((ticket, self.typer.begin(ticket, text, raw, at, &snapshot)));
         Ok(())
     }
 
@@ -94,8 +94,8 @@ impl Core {
         ticket: Ticket,
         text: &str,
         force: bool,
-        at: Moment<'_>,
-    ) -> Verdict {
+        at: CallContext<'_>,
+    ) -> OrderResult {
         let secret = self.probe(at);
         let must_wait = secret.is_none() && !force;
         self.command.set_waiting_reply(must_wait);
@@ -111,7 +111,7 @@ impl Core {
         Ok(())
     }
 
-    fn type_secret(&mut self, text: &str, at: Moment<'_>) -> Verdict {
+    fn type_secret(&mut self, text: &str, at: CallContext<'_>) -> OrderResult {
         if !self.is_command() || self.probe(at) != Some(true) {
             return Err("it no longer asks for a password; nothing was typed");
         }
@@ -119,29 +119,29 @@ impl Core {
         Ok(())
     }
 
-    fn type_line(&mut self, text: &str, at: Moment<'_>) {
+    fn type_line(&mut self, text: &str, at: CallContext<'_>) {
         self.out.send(line_keys(text, at.system.line_mode()) + "\r");
         self.status.activity = Activity::Silent;
         self.look_soon(at.now);
     }
 
-    fn interrupt(&mut self, at: Moment<'_>) {
+    fn interrupt(&mut self, at: CallContext<'_>) {
         let is_too_soon = self.input.last_escape().is_some_and(|last| at.now < last + ESCAPE_AGAIN);
         if self.is_command() {
             self.out.send("\x03");
             self.input.note_choice(at.now);
         } else if self.dialogs.is_open() {
             self.dialogs.dismiss(!is_too_soon, at.now);
-            self.typist.note_interrupt();
+            self.typer.note_interrupt();
         } else if self.reports.state() == Some(Reported::Working) && !is_too_soon {
             self.withdraw_reply();
             self.out.send(if at.system.line_mode().canonical { "\x03" } else { ESCAPE });
             self.input.note_own_escape(at.now);
-            self.typist.note_interrupt();
+            self.typer.note_interrupt();
         }
     }
 
-    fn discard_draft(&mut self, now: Instant) -> Verdict {
+    fn discard_draft(&mut self, now: Instant) -> OrderResult {
         if self.status.draft == Draft::None || self.dialogs.is_open() {
             return Err("there is no draft to discard");
         }
@@ -150,14 +150,14 @@ impl Core {
         Ok(())
     }
 
-    fn reap(&mut self, at: Moment<'_>) -> Verdict {
-        let (scene, status) = (self.scene(at), &self.status);
-        let is_idle = scene.is_at_prompt && scene.is_on_input() && !self.typist.is_typing();
+    fn reap(&mut self, at: CallContext<'_>) -> OrderResult {
+        let (snapshot, status) = (self.snapshot(at), &self.status);
+        let is_idle = snapshot.is_at_prompt && snapshot.is_on_input() && !self.typer.is_typing();
         let would_lose = status.draft != Draft::None || status.rewound;
         if !is_idle || status.attached || status.background.is_some() || would_lose {
             return Err("it is in use");
         }
-        self.out.effect(Effect::EndWorker);
+        self.out.effect(CoreEffect::EndWorker);
         Ok(())
     }
 
@@ -167,7 +167,7 @@ impl Core {
     }
 
     /// Takes text that was typed before the terminal reached the worker.
-    pub fn type_early(&mut self, text: &str, at: Moment<'_>) {
+    pub fn type_early(&mut self, text: &str, at: CallContext<'_>) {
         self.input.add_early(text);
         if self.is_command() {
             self.input.send_early(self.terminal.screen.modes.is_set(PASTE), at.now, &mut self.out);
@@ -176,28 +176,28 @@ impl Core {
     }
 
     /// Passes the user's input to the worker, and keeps track of what it may have left there.
-    pub fn user_input(&mut self, input: Input, raw: &[u8], now: Instant) {
+    pub fn user_input(&mut self, input: TerminalInput, raw: &[u8], now: Instant) {
         let is_starting = !self.has_rested() && !self.has_reported();
         match input {
-            _ if self.typist.has_the_box() => return self.held_input.push((input, raw.into())),
+            _ if self.typer.has_the_box() => return self.held_input.push((input, raw.into())),
             // An agent that leads its session cannot be suspended: it only goes deaf.
-            Input::Key(key) | Input::Release(key)
+            TerminalInput::Key(key) | TerminalInput::Release(key)
                 if key == Key::ctrl('z') && self.adapter.is_some() =>
             {
                 return;
             }
-            Input::Key(key) if is_starting && self.input.queue_behind_early(key) => return,
-            Input::Key(key) if key == Key::plain(KeyCode::Enter) => {
+            TerminalInput::Key(key) if is_starting && self.input.queue_behind_early(key) => return,
+            TerminalInput::Key(key) if key == Key::plain(KeyCode::Enter) => {
                 if self.is_command() {
                     self.status.activity = Activity::Silent;
                 } else if self.status.activity.is_rest() {
-                    self.out.effect(Effect::NoteHelpers);
+                    self.out.effect(CoreEffect::NoteHelpers);
                 }
             }
-            Input::Mouse(Mouse::Click, ..) => self.input.note_click(),
+            TerminalInput::Mouse(Mouse::Click, ..) => self.input.note_click(),
             _ => {}
         }
-        if matches!(input, Input::Key(_) | Input::Pasted) {
+        if matches!(input, TerminalInput::Key(_) | TerminalInput::Pasted) {
             self.input.note_user_input(input, raw.len(), self.dialogs.is_open(), now);
             self.status.typed_alone = false;
             self.look_soon(now);
@@ -206,7 +206,7 @@ impl Core {
     }
 
     pub(super) fn release_held_input(&mut self, now: Instant) {
-        if !self.typist.has_the_box() {
+        if !self.typer.has_the_box() {
             for (input, raw) in std::mem::take(&mut self.held_input) {
                 self.user_input(input, &raw, now);
             }

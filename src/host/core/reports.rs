@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::Effect;
-use super::scene::{Focus, Outputs, QUIET, Scene};
-use crate::agents::{Adapter, Signs};
+use super::CoreEffect;
+use super::snapshot::{Focus, Outputs, QUIET, Snapshot};
+use crate::agents::{Adapter, StateSources};
 use crate::job::{Activity, Dialog, DialogKind, Status};
 use crate::terminal::{Report, Reported, ResumeReport, Screen};
 
@@ -135,7 +135,7 @@ impl Reports {
 
     fn judge(&self, title: Option<&str>) -> Option<Reported> {
         let reported = self.newest.state;
-        self.adapter.map_or(reported, |adapter| adapter.state(&Signs { reported, title }))
+        self.adapter.map_or(reported, |adapter| adapter.state(&StateSources { reported, title }))
     }
 
     fn enter(&mut self, state: Option<Reported>, out: &mut Outputs) {
@@ -160,23 +160,23 @@ impl Reports {
         self.awaits_turn &= !has_ended;
         self.new_ends += u32::from(has_ended);
         if !std::mem::replace(&mut self.has_rested, true) {
-            out.effect(Effect::NoteHelpers);
+            out.effect(CoreEffect::NoteHelpers);
         } else if has_ended {
-            out.effect(Effect::FindWork);
+            out.effect(CoreEffect::FindWork);
         }
     }
 
     /// A start that sends no report is taken for a dialog, such as a login.
-    pub fn notice_silence(&mut self, scene: &Scene, screen: &mut Screen, out: &mut Outputs) {
+    pub fn notice_silence(&mut self, snapshot: &Snapshot, screen: &mut Screen, out: &mut Outputs) {
         let Some(since) = self.silent_since else { return };
-        let is_still = scene.quiet >= SILENCE / 2 && !screen.picture().is_empty();
+        let is_still = snapshot.quiet >= SILENCE / 2 && !screen.picture().is_empty();
         let patience = match self.newest.state {
             Some(_) => SLOW_START,
             None if is_still => SILENCE,
             None => LONG_SILENCE,
         };
-        if scene.now < since + patience {
-            return out.look_at(scene.now + SILENCE / 4);
+        if snapshot.now < since + patience {
+            return out.look_at(snapshot.now + SILENCE / 4);
         }
         self.state = Some(Reported::Blocked(DialogKind::Startup));
         self.silent_since = None;
@@ -187,7 +187,7 @@ impl Reports {
     pub fn take_resume(&mut self, body: &str, seconds: i64, status: &mut Status) {
         let Some(report) = ResumeReport::verify(body, &self.token, seconds) else { return };
         let is_own = match (self.adapter, self.reporter) {
-            (Some(adapter), _) if !adapter.about().reports_resume => false,
+            (Some(adapter), _) if !adapter.info().reports_resume => false,
             (_, Some((pid, time))) if pid == report.pid => time <= report.time,
             // It passes the token to no one, so under a wrapper script it is the first to speak.
             (Some(_), None) => true,
@@ -206,10 +206,16 @@ impl Reports {
 
     /// An agent also withdraws its resume command when it quits, and when it cannot make one. It
     /// has begun a new conversation only if it was asked to, and goes on at its prompt.
-    pub fn confirm_new_conversation(&mut self, scene: &Scene, was_used: bool, status: &mut Status) {
+    pub fn confirm_new_conversation(
+        &mut self,
+        snapshot: &Snapshot,
+        was_used: bool,
+        status: &mut Status,
+    ) {
         self.is_resume_in_doubt &= was_used;
-        let shows_input = scene.input_box().is_some() && scene.takes_pastes;
-        let goes_on = self.is_in_turn || shows_input && scene.is_at_prompt && scene.quiet >= QUIET;
+        let shows_input = snapshot.input_box().is_some() && snapshot.takes_pastes;
+        let goes_on =
+            self.is_in_turn || shows_input && snapshot.is_at_prompt && snapshot.quiet >= QUIET;
         if self.is_resume_in_doubt && goes_on {
             self.is_resume_in_doubt = false;
             status.resume_cleared = true;
@@ -217,14 +223,14 @@ impl Reports {
     }
 
     /// A rest is told only once the screen shows where it has come to: the input, or a dialog.
-    pub fn publish(&mut self, scene: &Scene, dialog: Option<&Dialog>, status: &mut Status) {
+    pub fn publish(&mut self, snapshot: &Snapshot, dialog: Option<&Dialog>, status: &mut Status) {
         let rest = self.rest();
         status.child_open = self.newest.child.is_some();
         status.between_turns = rest.is_some() && dialog.is_some();
         if !matches!(self.state, Some(Reported::Blocked(_))) {
             status.message.clone_from(&self.newest.message);
         }
-        let is_unseen = matches!(scene.focus, Focus::Drawing | Focus::Elsewhere);
+        let is_unseen = matches!(snapshot.focus, Focus::Drawing | Focus::Elsewhere);
         let is_in_turn = self.is_in_turn || self.new_ends > 0;
         status.activity = match (dialog, rest) {
             (Some(dialog), _) => Activity::Blocked(dialog.clone()),

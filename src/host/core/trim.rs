@@ -7,7 +7,7 @@
 use std::time::Instant;
 
 use super::input::{ERASE_PATIENCE, INSERT};
-use super::scene::{Outputs, QUIET, SETTLED, Scene};
+use super::snapshot::{Outputs, QUIET, SETTLED, Snapshot};
 use crate::agents::InputBox;
 
 /// Ctrl+U empties the cursor's row, or removes it if it is empty. Each follows an Insert, as a long
@@ -18,11 +18,11 @@ pub struct Trim {
     /// The draft alone, in a window this wide.
     draft: InputBox,
     cols: u16,
-    step: Option<Step>,
+    step: Option<TrimStep>,
 }
 
 /// A box with too many rows, and since when it has looked like that.
-struct Step {
+struct TrimStep {
     shown: InputBox,
     since: Instant,
     is_sent: bool,
@@ -30,10 +30,10 @@ struct Step {
 
 impl Trim {
     /// For a box that shows the draft alone, if its whole height can be told.
-    pub fn to(draft: &InputBox, scene: &Scene) -> Option<Self> {
+    pub fn to(draft: &InputBox, snapshot: &Snapshot) -> Option<Self> {
         (!draft.is_cut_off).then(|| Self {
             draft: draft.clone(),
-            cols: scene.size.cols,
+            cols: snapshot.size.cols,
             step: None,
         })
     }
@@ -49,24 +49,25 @@ impl Trim {
     }
 
     /// Takes the next step, and says whether there are rows that are yet to go.
-    pub fn follow(&mut self, scene: &Scene, out: &mut Outputs) -> bool {
-        let shown = scene.input_box().filter(|shown| !shown.has_stash);
-        let Some(shown) = shown.filter(|_| scene.size.cols == self.cols) else { return false };
+    pub fn follow(&mut self, snapshot: &Snapshot, out: &mut Outputs) -> bool {
+        let shown = snapshot.input_box().filter(|shown| !shown.has_stash);
+        let Some(shown) = shown.filter(|_| snapshot.size.cols == self.cols) else { return false };
         let extra_rows = self.extra_rows(shown);
         if extra_rows == 0 {
             self.step = None;
             return false;
         }
         // A key too many would take the draft, so each must have shown its effect before the next.
-        self.step.take_if(|step| step.shown != *shown || scene.has_unread_input && !step.is_sent);
-        let fresh = || Step { shown: shown.clone(), since: scene.now, is_sent: false };
+        self.step
+            .take_if(|step| step.shown != *shown || snapshot.has_unread_input && !step.is_sent);
+        let fresh = || TrimStep { shown: shown.clone(), since: snapshot.now, is_sent: false };
         let step = self.step.get_or_insert_with(fresh);
         if step.is_sent {
-            return !out.has_come(step.since + ERASE_PATIENCE, scene.now);
+            return !out.has_come(step.since + ERASE_PATIENCE, snapshot.now);
         }
-        if out.has_come(step.since + SETTLED, scene.now) {
+        if out.has_come(step.since + SETTLED, snapshot.now) {
             out.send([INSERT, ERASE_ROW].concat().repeat(extra_rows));
-            out.look_at(scene.now + QUIET);
+            out.look_at(snapshot.now + QUIET);
             step.is_sent = true;
         }
         true

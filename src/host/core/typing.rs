@@ -11,8 +11,8 @@ use super::command::line_keys;
 use super::input::{InputState, Leftover};
 use super::message::{self, Part, Pasted, Piece};
 use super::reports::Reports;
-use super::scene::{Focus, Outputs, QUIET, SETTLED, Scene, roomy};
-use super::{Effect, Moment};
+use super::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot, roomy};
+use super::{CallContext, CoreEffect};
 use crate::agents::Adapter;
 use crate::job::{Draft, Returned, Status, Ticket, Typing};
 use crate::terminal::Reported;
@@ -41,7 +41,7 @@ const READ_CHECK: Duration = Duration::from_millis(2);
 const ENTER_GAP: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum TypingPhase {
     /// The box must first be seen empty.
     Preparing,
     Writing,
@@ -57,7 +57,7 @@ struct Attempt {
     parts_written: usize,
     pieces: VecDeque<Piece>,
     is_mid_paste: bool,
-    phase: Phase,
+    phase: TypingPhase,
     /// When the phase began.
     since: Instant,
     /// When the agent was first seen to have read all that was written in it.
@@ -71,7 +71,7 @@ struct Attempt {
 
 /// What became of the last message.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum LastMessage {
     Withdrawn,
     Submitted {
         ticket: Ticket,
@@ -84,17 +84,17 @@ enum Fate {
 }
 
 /// The parts of the core that typing changes.
-pub struct Context<'a> {
+pub struct TypingContext<'a> {
     pub status: &'a mut Status,
     pub input: &'a mut InputState,
     pub out: &'a mut Outputs,
 }
 
-pub struct Typist {
+pub struct ReplyTyper {
     adapter: Option<&'static dyn Adapter>,
     attempt: Option<Attempt>,
     pasted: Pasted,
-    fate: Option<Fate>,
+    last_message: Option<LastMessage>,
     /// The message before, if it was interrupted. It can come back as the next is being pasted.
     interrupted: Option<(Ticket, Pasted)>,
     /// Since when the box has shown the submitted message, with the agent at rest.
@@ -107,7 +107,7 @@ pub struct Typist {
 }
 
 impl Attempt {
-    fn enter(&mut self, phase: Phase, now: Instant) {
+    fn enter(&mut self, phase: TypingPhase, now: Instant) {
         self.phase = phase;
         self.since = now;
         self.read_at = None;
@@ -115,27 +115,27 @@ impl Attempt {
 
     /// Has the box emptied, and the reply typed again.
     fn start_over(&mut self, now: Instant, out: &mut Outputs) {
-        self.enter(Phase::Preparing, now);
+        self.enter(TypingPhase::Preparing, now);
         out.look_at(now);
     }
 
     /// When the agent had read everything. Nothing announces that, so until then it is asked again.
-    fn read_at(&mut self, scene: &Scene, out: &mut Outputs) -> Option<Instant> {
-        if scene.has_unread_input {
-            out.look_at(scene.now + ((scene.now - self.since) / 4).max(READ_CHECK));
+    fn read_at(&mut self, snapshot: &Snapshot, out: &mut Outputs) -> Option<Instant> {
+        if snapshot.has_unread_input {
+            out.look_at(snapshot.now + ((snapshot.now - self.since) / 4).max(READ_CHECK));
             return None;
         }
-        Some(*self.read_at.get_or_insert(scene.now))
+        Some(*self.read_at.get_or_insert(snapshot.now))
     }
 }
 
-impl Typist {
+impl ReplyTyper {
     pub fn new(adapter: Option<&'static dyn Adapter>) -> Self {
         Self {
             adapter,
             attempt: None,
             pasted: Pasted::default(),
-            fate: None,
+            last_message: None,
             interrupted: None,
             shown_since: None,
             has_just_submitted: false,
@@ -150,15 +150,15 @@ impl Typist {
 
     /// Whether part of a reply is in the box, or on its way there.
     pub fn has_the_box(&self) -> bool {
-        self.attempt.as_ref().is_some_and(|attempt| attempt.phase != Phase::Preparing)
+        self.attempt.as_ref().is_some_and(|attempt| attempt.phase != TypingPhase::Preparing)
     }
 
     pub fn has_more_to_write(&self) -> bool {
-        self.attempt.as_ref().is_some_and(|a| a.phase == Phase::Writing && a.may_write)
+        self.attempt.as_ref().is_some_and(|a| a.phase == TypingPhase::Writing && a.may_write)
     }
 
     pub fn was_used(&self) -> bool {
-        self.fate.is_some()
+        self.last_message.is_some()
     }
 
     pub fn take_submitted(&mut self) -> bool {
@@ -177,8 +177,8 @@ impl Typist {
         ticket: Ticket,
         text: &str,
         is_raw: bool,
-        at: Moment<'_>,
-        scene: &Scene,
+        at: CallContext<'_>,
+        snapshot: &Snapshot,
     ) -> Typing {
         let text = message::prepare(self.adapter, text, is_raw);
         if self.adapter.is_some() && text.trim().is_empty() {
@@ -189,12 +189,12 @@ impl Typist {
         let (parts, submit_key) = match self.adapter {
             Some(adapter) => match at.system.submit_key() {
                 Ok(key) if is_raw => (whole(text), key),
-                Ok(key) => (message::parts(&adapter.about().editor, &text, at.system), key),
+                Ok(key) => (message::parts(&adapter.info().editor, &text, at.system), key),
                 Err(advice) => {
                     return Typing::Failed(format!("no key submits it safely; {advice}"));
                 }
             },
-            None if scene.takes_pastes => (whole(text), "\r".into()),
+            None if snapshot.takes_pastes => (whole(text), "\r".into()),
             // A program that reads whole lines gets this one at once, with its Enter.
             None if line_mode.canonical => {
                 (whole(line_keys(&text.replace('\n', " "), line_mode) + "\r"), String::new())
@@ -209,7 +209,7 @@ impl Typist {
             parts_written: 0,
             pieces: VecDeque::new(),
             is_mid_paste: false,
-            phase: Phase::Preparing,
+            phase: TypingPhase::Preparing,
             since: at.now,
             read_at: None,
             shown_before: String::new(),
@@ -220,14 +220,15 @@ impl Typist {
     }
 
     pub fn note_report(&mut self, reports: &Reports) {
-        if let Some(Fate::Submitted { has_left, is_disturbed, .. }) = &mut self.fate {
+        if let Some(LastMessage::Submitted { has_left, is_disturbed, .. }) = &mut self.last_message
+        {
             *has_left |= reports.state() == Some(Reported::Working);
             *is_disturbed |= matches!(reports.state(), Some(Reported::Blocked(_)));
         }
     }
 
     pub fn note_interrupt(&mut self) {
-        if let Some(Fate::Submitted { is_disturbed, .. }) = &mut self.fate {
+        if let Some(LastMessage::Submitted { is_disturbed, .. }) = &mut self.last_message {
             *is_disturbed = true;
         }
     }
@@ -237,72 +238,74 @@ impl Typist {
         PATIENCE + Duration::from_secs(extra as u64)
     }
 
-    fn shows_pasted(&self, scene: &Scene) -> bool {
-        let Some(shown) = scene.input_box() else { return false };
+    fn shows_pasted(&self, snapshot: &Snapshot) -> bool {
+        let Some(shown) = snapshot.input_box() else { return false };
         let is_in_place = self.has_the_box()
-            || matches!(self.fate, Some(Fate::Submitted { has_left: false, .. }));
+            || matches!(self.last_message, Some(LastMessage::Submitted { has_left: false, .. }));
         // A label or a likeness could as well be the user's draft.
         if self.is_box_shared && !is_in_place {
             return self.pasted.is_spelled_out_in(shown);
         }
-        let editor = self.adapter.map(|adapter| &adapter.about().editor);
+        let editor = self.adapter.map(|adapter| &adapter.info().editor);
         editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor))
     }
 
-    pub fn leftover(&self, scene: &Scene) -> Leftover {
-        let is_shown = self.shows_pasted(scene);
-        match self.fate {
+    pub fn leftover(&self, snapshot: &Snapshot) -> Leftover {
+        let is_shown = self.shows_pasted(snapshot);
+        match self.last_message {
             _ if self.has_the_box() => Leftover::InUse,
-            Some(Fate::Withdrawn) if is_shown => Leftover::Shown,
-            Some(Fate::Withdrawn) => Leftover::Partial,
-            Some(Fate::Submitted { .. }) if is_shown && self.has_come_back(scene) => {
+            Some(LastMessage::Withdrawn) if is_shown => Leftover::Shown,
+            Some(LastMessage::Withdrawn) => Leftover::Partial,
+            Some(LastMessage::Submitted { .. }) if is_shown && self.has_come_back(snapshot) => {
                 Leftover::Shown
             }
-            Some(Fate::Submitted { .. }) if is_shown => Leftover::InUse,
+            Some(LastMessage::Submitted { .. }) if is_shown => Leftover::InUse,
             _ => Leftover::None,
         }
     }
 
     /// When a submitted message that the box shows is no longer just a frame behind.
     fn back_at(&self) -> Option<Instant> {
-        let Some(Fate::Submitted { has_left, is_disturbed, .. }) = self.fate else { return None };
+        let Some(LastMessage::Submitted { has_left, is_disturbed, .. }) = self.last_message else {
+            return None;
+        };
         Some(self.shown_since? + if has_left || is_disturbed { SETTLED } else { self.patience() })
     }
 
-    fn has_come_back(&self, scene: &Scene) -> bool {
-        self.back_at().is_some_and(|at| at <= scene.now)
+    fn has_come_back(&self, snapshot: &Snapshot) -> bool {
+        self.back_at().is_some_and(|at| at <= snapshot.now)
     }
 
-    pub fn follow(&mut self, scene: &Scene, in_dialog: bool, cx: &mut Context<'_>) {
+    pub fn follow(&mut self, snapshot: &Snapshot, in_dialog: bool, cx: &mut TypingContext<'_>) {
         self.is_box_shared = cx.input.is_users();
-        self.watch_submitted(scene, cx);
+        self.watch_submitted(snapshot, cx);
         let Some(attempt) = &mut self.attempt else { return };
         let is_blocked_by_draft =
-            attempt.phase == Phase::Preparing && cx.status.draft == Draft::Blocking;
-        if in_dialog || !scene.is_at_prompt || is_blocked_by_draft {
+            attempt.phase == TypingPhase::Preparing && cx.status.draft == Draft::Blocking;
+        if in_dialog || !snapshot.is_at_prompt || is_blocked_by_draft {
             return self.withdraw(cx);
         }
-        attempt.may_write = scene.is_on_input();
+        attempt.may_write = snapshot.is_on_input();
         let progress = match attempt.phase {
-            _ if cx.out.has_come(attempt.since + LONG_PATIENCE, scene.now) => {
-                Err(if scene.has_unread_input {
+            _ if cx.out.has_come(attempt.since + LONG_PATIENCE, snapshot.now) => {
+                Err(if snapshot.has_unread_input {
                     "the agent reads nothing"
                 } else {
                     "its input box cannot be emptied"
                 })
             }
-            _ if !scene.is_on_input() => Ok(()),
-            Phase::Preparing => {
-                self.prepare(scene, cx);
+            _ if !snapshot.is_on_input() => Ok(()),
+            TypingPhase::Preparing => {
+                self.prepare(snapshot, cx);
                 Ok(())
             }
             // The driver must first pass on all that came before.
-            Phase::Writing if scene.has_queued_input => Ok(()),
-            Phase::Writing => {
-                self.write_piece(scene, cx);
+            TypingPhase::Writing if snapshot.has_queued_input => Ok(()),
+            TypingPhase::Writing => {
+                self.write_piece(snapshot, cx);
                 Ok(())
             }
-            Phase::Checking => self.check(scene, cx),
+            TypingPhase::Checking => self.check(snapshot, cx),
         };
         if let Err(cause) = progress {
             self.stop(Typing::Failed(cause.into()), cx);
@@ -310,30 +313,32 @@ impl Typist {
     }
 
     /// Notices a submitted message that stays in the box, or comes back to it.
-    fn watch_submitted(&mut self, scene: &Scene, cx: &mut Context<'_>) {
-        let is_shown = self.shows_pasted(scene);
-        let Some(Fate::Submitted { ticket, at, has_left, is_disturbed }) = &mut self.fate else {
+    fn watch_submitted(&mut self, snapshot: &Snapshot, cx: &mut TypingContext<'_>) {
+        let is_shown = self.shows_pasted(snapshot);
+        let Some(LastMessage::Submitted { ticket, at, has_left, is_disturbed }) =
+            &mut self.last_message
+        else {
             return;
         };
-        match &scene.focus {
+        match &snapshot.focus {
             Focus::Drawing | Focus::Unseen => return,
-            Focus::Elsewhere => *is_disturbed |= scene.quiet >= QUIET,
+            Focus::Elsewhere => *is_disturbed |= snapshot.quiet >= QUIET,
             Focus::Input(_) => *has_left |= !is_shown,
         }
-        if is_shown && scene.has_unread_input {
-            cx.out.look_at(scene.now + ((scene.now - *at) / 4).max(QUIET));
+        if is_shown && snapshot.has_unread_input {
+            cx.out.look_at(snapshot.now + ((snapshot.now - *at) / 4).max(QUIET));
         }
-        if !is_shown || !scene.is_at_prompt || scene.has_unread_input {
+        if !is_shown || !snapshot.is_at_prompt || snapshot.has_unread_input {
             self.shown_since = None;
             return;
         }
         let (ticket, was_ignored, disturbed) =
             (*ticket, !*has_left && !*is_disturbed, *is_disturbed);
-        self.shown_since.get_or_insert(scene.now);
-        if !self.back_at().is_some_and(|at| cx.out.has_come(at, scene.now)) {
+        self.shown_since.get_or_insert(snapshot.now);
+        if !self.back_at().is_some_and(|at| cx.out.has_come(at, snapshot.now)) {
             return;
         }
-        self.fate = Some(Fate::Withdrawn);
+        self.last_message = Some(LastMessage::Withdrawn);
         // The user may have called it up from the history.
         if !cx.status.typed_alone {
             return;
@@ -348,73 +353,77 @@ impl Typist {
         }
     }
 
-    fn prepare(&mut self, scene: &Scene, cx: &mut Context<'_>) {
+    fn prepare(&mut self, snapshot: &Snapshot, cx: &mut TypingContext<'_>) {
         // The driver is about to enlarge it.
-        if self.adapter.is_some() && scene.size != roomy(scene.size) {
+        if self.adapter.is_some() && snapshot.size != roomy(snapshot.size) {
             return;
         }
-        if scene.input_box().is_some_and(|shown| !shown.text.is_empty()) {
-            return cx.input.make_room(scene, self.leftover(scene), cx.out);
+        if snapshot.input_box().is_some_and(|shown| !shown.text.is_empty()) {
+            return cx.input.make_room(snapshot, self.leftover(snapshot), cx.out);
         }
         let Some(attempt) = &mut self.attempt else { return };
-        if attempt.read_at(scene, cx.out).is_none() || cx.input.awaits_echo(scene, cx.out) {
+        if attempt.read_at(snapshot, cx.out).is_none() || cx.input.awaits_echo(snapshot, cx.out) {
             return;
         }
         cx.input.claim();
-        cx.out.effect(Effect::NoteHelpers);
+        cx.out.effect(CoreEffect::NoteHelpers);
         attempt.parts_written = 0;
         attempt.shown_before.clear();
         let last = std::mem::take(&mut self.pasted);
-        self.interrupted = match self.fate {
-            Some(Fate::Submitted { ticket, is_disturbed: true, .. }) => Some((ticket, last)),
+        self.interrupted = match self.last_message {
+            Some(LastMessage::Submitted { ticket, is_disturbed: true, .. }) => Some((ticket, last)),
             _ => None,
         };
-        self.fate = Some(Fate::Withdrawn);
+        self.last_message = Some(LastMessage::Withdrawn);
         self.shown_since = None;
         cx.status.typed_alone = true;
-        self.start_part(scene, cx);
+        self.start_part(snapshot, cx);
     }
 
-    fn start_part(&mut self, scene: &Scene, cx: &mut Context<'_>) {
+    fn start_part(&mut self, snapshot: &Snapshot, cx: &mut TypingContext<'_>) {
         let Some(attempt) = &mut self.attempt else { return };
         let part = &attempt.parts[attempt.parts_written];
         attempt.pieces = match part {
             Part::Image { path, .. } => message::pieces(None, path),
-            Part::Words(text) if self.adapter.is_some() || scene.takes_pastes => {
+            Part::Words(text) if self.adapter.is_some() || snapshot.takes_pastes => {
                 message::pieces(self.adapter, text)
             }
             Part::Words(text) => [Piece { keys: text.clone(), is_open: false }].into(),
         };
         self.pasted.add(part.text());
         attempt.parts_written += 1;
-        attempt.enter(Phase::Writing, scene.now);
-        self.write_piece(scene, cx);
+        attempt.enter(TypingPhase::Writing, snapshot.now);
+        self.write_piece(snapshot, cx);
     }
 
-    fn write_piece(&mut self, scene: &Scene, cx: &mut Context<'_>) {
+    fn write_piece(&mut self, snapshot: &Snapshot, cx: &mut TypingContext<'_>) {
         let Some(attempt) = &mut self.attempt else { return };
         if let Some(piece) = attempt.pieces.pop_front() {
             cx.out.send(piece.keys);
             attempt.is_mid_paste = piece.is_open;
-            attempt.since = scene.now;
+            attempt.since = snapshot.now;
         }
         if attempt.pieces.is_empty() {
-            attempt.enter(Phase::Checking, scene.now);
-            cx.out.look_at(scene.now + READ_CHECK);
+            attempt.enter(TypingPhase::Checking, snapshot.now);
+            cx.out.look_at(snapshot.now + READ_CHECK);
             if attempt.submit_key.is_empty() {
-                self.submit(scene.now, cx);
+                self.submit(snapshot.now, cx);
             }
         }
         self.send_between_pastes(&[], cx.out);
     }
 
-    fn check(&mut self, scene: &Scene, cx: &mut Context<'_>) -> Result<(), &'static str> {
-        let is_shown = self.shows_pasted(scene);
+    fn check(
+        &mut self,
+        snapshot: &Snapshot,
+        cx: &mut TypingContext<'_>,
+    ) -> Result<(), &'static str> {
+        let is_shown = self.shows_pasted(snapshot);
         let Some(attempt) = &mut self.attempt else { return Ok(()) };
-        let Some(read_at) = attempt.read_at(scene, cx.out) else { return Ok(()) };
-        let Some(shown) = scene.input_box() else {
-            if cx.out.has_come(read_at + ENTER_GAP, scene.now) {
-                self.submit(scene.now, cx);
+        let Some(read_at) = attempt.read_at(snapshot, cx.out) else { return Ok(()) };
+        let Some(shown) = snapshot.input_box() else {
+            if cx.out.has_come(read_at + ENTER_GAP, snapshot.now) {
+                self.submit(snapshot.now, cx);
             }
             return Ok(());
         };
@@ -427,20 +436,20 @@ impl Typist {
             && message::ends_in(shown, path)
         {
             // It has stayed text, unless this is a late frame of the words before it.
-            if !cx.out.has_come(read_at + SETTLED, scene.now) {
+            if !cx.out.has_come(read_at + SETTLED, snapshot.now) {
                 return Ok(());
             }
             *part = Part::Words(std::mem::take(fallback));
             attempt.parts.retain(|part| !part.text().is_empty());
-            attempt.start_over(scene.now, cx.out);
+            attempt.start_over(snapshot.now, cx.out);
             return Ok(());
         }
         if is_shown && has_changed || is_blank && (is_shown || shown.text.is_empty()) {
             attempt.shown_before.clone_from(&shown.text);
             if attempt.parts_written < attempt.parts.len() {
-                self.start_part(scene, cx);
+                self.start_part(snapshot, cx);
             } else {
-                self.submit(scene.now, cx);
+                self.submit(snapshot.now, cx);
             }
             return Ok(());
         }
@@ -451,19 +460,20 @@ impl Typist {
         }
         // A long paste that is still being drawn keeps the screen busy.
         let patience = if has_changed { MISMATCH_PATIENCE } else { PATIENCE };
-        let last_sign = if has_changed { read_at.max(scene.now - scene.quiet) } else { read_at };
-        if !cx.out.has_come(last_sign + patience, scene.now) {
+        let last_sign =
+            if has_changed { read_at.max(snapshot.now - snapshot.quiet) } else { read_at };
+        if !cx.out.has_come(last_sign + patience, snapshot.now) {
             return Ok(());
         }
         attempt.mismatches += 1;
         if attempt.mismatches >= MAX_MISMATCHES {
             return Err("its input box does not show what is pasted there");
         }
-        attempt.start_over(scene.now, cx.out);
+        attempt.start_over(snapshot.now, cx.out);
         Ok(())
     }
 
-    fn submit(&mut self, now: Instant, cx: &mut Context<'_>) {
+    fn submit(&mut self, now: Instant, cx: &mut TypingContext<'_>) {
         let Some(Attempt { ticket, is_raw, submit_key, .. }) = self.attempt.take() else { return };
         cx.out.send(submit_key);
         cx.out.look_at(now + QUIET);
@@ -471,18 +481,19 @@ impl Typist {
         if is_raw {
             cx.input.note_choice(now);
         }
-        self.fate = Some(Fate::Submitted { ticket, at: now, has_left: false, is_disturbed: false });
+        self.last_message =
+            Some(LastMessage::Submitted { ticket, at: now, has_left: false, is_disturbed: false });
         self.has_just_submitted = true;
         cx.status.typed = Some((ticket, Typing::Submitted));
     }
 
     /// Gives up the reply that is being typed, which has not been submitted.
-    pub fn withdraw(&mut self, cx: &mut Context<'_>) {
+    pub fn withdraw(&mut self, cx: &mut TypingContext<'_>) {
         let is_stranded = self.has_the_box() && self.adapter.is_none();
         self.stop(if is_stranded { Typing::Abandoned } else { Typing::Withdrawn }, cx);
     }
 
-    fn stop(&mut self, typing: Typing, cx: &mut Context<'_>) {
+    fn stop(&mut self, typing: Typing, cx: &mut TypingContext<'_>) {
         if self.has_the_box() && self.adapter.is_none() {
             cx.input.note_abandoned();
         }

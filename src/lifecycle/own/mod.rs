@@ -37,7 +37,7 @@ fn starts_new_conversation(job: &Job) -> bool {
     let conversation = &job.conversation;
     match &job.spec.kind {
         Kind::BuiltIn(name) => {
-            let takes_id = agents::named(name).is_some_and(|adapter| adapter.about().takes_id);
+            let takes_id = agents::named(name).is_some_and(|adapter| adapter.info().takes_id);
             takes_id && !conversation.cursor.is_written() && !conversation.unrecorded
         }
         Kind::Custom => !conversation.begun,

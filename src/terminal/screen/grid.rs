@@ -17,11 +17,11 @@ pub const RESET: &str = "\x1b[m";
 
 /// Lines of styled text. Each begins in the default style, so that any tail can be shown.
 #[derive(Default)]
-struct History {
+struct ScrolledLines {
     text: String,
 }
 
-impl vt100::Callbacks for History {
+impl vt100::Callbacks for ScrolledLines {
     fn on_scroll(&mut self, row: RowContents<'_>, alternate: bool) {
         if alternate {
             return;
@@ -48,10 +48,10 @@ impl fmt::Write for FirstChar {
 }
 
 pub struct Grid {
-    parser: vt100::Parser<History>,
+    parser: vt100::Parser<ScrolledLines>,
     backlog: Vec<u8>,
     /// While there are no cells: their size, and the output that brings them back.
-    resting: Option<(Size, String)>,
+    compacted: Option<(Size, String)>,
 }
 
 pub fn nonzero(n: u16) -> NonZeroU16 {
@@ -61,23 +61,25 @@ pub fn nonzero(n: u16) -> NonZeroU16 {
 impl Grid {
     pub fn new(size: Size) -> Self {
         let (rows, cols) = (nonzero(size.rows), nonzero(size.cols));
-        let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, History::default());
-        Self { parser, backlog: Vec::new(), resting: None }
+        let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, ScrolledLines::default());
+        Self { parser, backlog: Vec::new(), compacted: None }
     }
 
     pub fn size(&self) -> Size {
         let (rows, cols) = self.parser.screen().size();
-        self.resting.as_ref().map_or(Size { cols: cols.get(), rows: rows.get() }, |(size, _)| *size)
+        self.compacted
+            .as_ref()
+            .map_or(Size { cols: cols.get(), rows: rows.get() }, |(size, _)| *size)
     }
 
-    pub fn is_resting(&self) -> bool {
-        self.resting.is_some()
+    pub fn is_compact(&self) -> bool {
+        self.compacted.is_some()
     }
 
     /// Drops the cells, at 32 bytes each, until they are next needed.
-    pub fn rest(&mut self, replay: String) {
-        let (resting, history) = (Some((self.size(), replay)), self.take_history());
-        *self = Self { resting, ..Self::new(Size::new(1, 1)) };
+    pub fn compact(&mut self, replay: String) {
+        let (compacted, history) = (Some((self.size(), replay)), self.take_history());
+        *self = Self { compacted, ..Self::new(Size::new(1, 1)) };
         self.add_history(&history);
     }
 
@@ -117,7 +119,7 @@ impl Grid {
         if !scrolls || after_return != (bytes == b"\n") {
             return self.write(bytes);
         }
-        if self.resting.is_some() {
+        if self.compacted.is_some() {
             self.catch_up();
         }
         self.backlog.extend_from_slice(bytes);
@@ -135,7 +137,7 @@ impl Grid {
     }
 
     fn catch_up(&mut self) {
-        if let Some((size, replay)) = self.resting.take() {
+        if let Some((size, replay)) = self.compacted.take() {
             let (mut parser, history) = (Self::new(size).parser, self.take_history());
             parser.process(replay.as_bytes());
             parser.callbacks_mut().text = history;

@@ -78,7 +78,7 @@ impl Screen {
     }
 
     /// Brings the picture and the history up to date with all the output so far.
-    pub fn settle(&mut self) {
+    pub fn flush(&mut self) {
         self.grid.screen();
     }
 
@@ -365,7 +365,7 @@ impl Screen {
         self.grid.send(format_args!("\x1b8{}", saved.map_or("\x1b[m", |saved| &saved.pen)));
         self.modes.origin = saved.is_some_and(|saved| saved.origin);
         self.modes.charsets.drawing = saved.map_or([false; 2], |saved| saved.charsets.drawing);
-        // The region may have moved since, and a rest keeps no hidden screen's origin mode.
+        // The region may have moved since, and compacting drops a hidden screen's origin mode.
         if self.modes.origin {
             let (row, col) = self.addressed_cursor();
             self.restore_region();

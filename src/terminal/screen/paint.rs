@@ -121,15 +121,15 @@ impl Screen {
         found
     }
 
-    pub fn is_resting(&self) -> bool {
-        self.grid.is_resting()
+    pub fn is_compact(&self) -> bool {
+        self.grid.is_compact()
     }
 
     /// Keeps only what would repaint the screen.
-    pub fn rest(&mut self) {
+    pub fn compact(&mut self) {
         let main = if self.modes.alternate { self.main_screen().0 } else { String::new() };
         let replay = main + &self.repaint(&Modes::default()) + "\x1b[?25h";
-        self.grid.rest(replay);
+        self.grid.compact(replay);
     }
 
     /// Takes a terminal of the job's size from the modes `from` to the job's exact state.

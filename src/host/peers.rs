@@ -16,27 +16,27 @@ const FIRST_PICTURE: Duration = Duration::from_secs(2);
 pub const FRAME: Duration = Duration::from_millis(33);
 
 #[derive(PartialEq, Eq)]
-enum Role {
+enum PeerState {
     New,
     Waiting,
     Watching { stale: bool },
 }
 
-pub struct Guest {
+pub struct Peer {
     wire: Wire,
-    role: Role,
+    role: PeerState,
 }
 
 impl Host {
-    pub(super) fn poll_guests(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(super) fn poll_peers(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if let Poll::Ready(Ok(wire)) = self.listener.poll_accept(cx) {
-            self.guests.push(Guest { wire, role: Role::New });
+            self.peers.push(Peer { wire, role: PeerState::New });
             return Poll::Ready(());
         }
-        for index in 0..self.guests.len() {
-            if let Poll::Ready(message) = self.guests[index].wire.poll_receive(cx) {
-                let guest = self.guests.swap_remove(index);
-                self.greet(guest.wire, message);
+        for index in 0..self.peers.len() {
+            if let Poll::Ready(message) = self.peers[index].wire.poll_receive(cx) {
+                let peer = self.peers.swap_remove(index);
+                self.greet(peer.wire, message);
                 return Poll::Ready(());
             }
         }
@@ -48,19 +48,19 @@ impl Host {
             Some(ToHost::Supervise) => {
                 let (pid, secrets) = (std::process::id(), self.secrets.clone());
                 wire.send(&FromHost::Hello { version: VERSION, pid, secrets });
-                self.guests.push(Guest { wire, role: Role::New });
+                self.peers.push(Peer { wire, role: PeerState::New });
             }
             Some(ToHost::Speaks(VERSION..)) => {
                 self.core.note_new_supervisor();
                 (self.link, self.told) = (Some(wire), None);
             }
             Some(ToHost::AwaitPicture) => {
-                self.guests.push(Guest { wire, role: Role::Waiting });
+                self.peers.push(Peer { wire, role: PeerState::Waiting });
                 self.timers.within(Timer::FirstPicture, FIRST_PICTURE);
                 self.picture_changed();
             }
             Some(ToHost::Watch) => {
-                self.guests.push(Guest { wire, role: Role::Watching { stale: true } });
+                self.peers.push(Peer { wire, role: PeerState::Watching { stale: true } });
                 self.send_frames();
             }
             Some(ToHost::Attach(handover)) => self.attach(wire, *handover),
@@ -69,13 +69,13 @@ impl Host {
     }
 
     pub(super) fn picture_changed(&mut self) {
-        for guest in &mut self.guests {
-            if let Role::Watching { stale } = &mut guest.role {
+        for peer in &mut self.peers {
+            if let PeerState::Watching { stale } = &mut peer.role {
                 *stale = true;
                 self.timers.within(Timer::Frame, FRAME);
             }
         }
-        if self.guests.iter().any(|guest| guest.role == Role::Waiting) && self.has_picture() {
+        if self.peers.iter().any(|peer| peer.role == PeerState::Waiting) && self.has_picture() {
             self.admit_waiting();
         }
     }
@@ -91,27 +91,27 @@ impl Host {
     pub(super) fn admit_waiting(&mut self) {
         self.admitted = true;
         self.timers.cancel(Timer::FirstPicture);
-        for guest in self.guests.iter_mut().filter(|guest| guest.role == Role::Waiting) {
-            guest.role = Role::New;
-            guest.wire.send(&FromHost::Ready);
+        for peer in self.peers.iter_mut().filter(|peer| peer.role == PeerState::Waiting) {
+            peer.role = PeerState::New;
+            peer.wire.send(&FromHost::Ready);
         }
     }
 
     pub(super) fn send_frames(&mut self) {
         self.catch_viewers_up();
-        let stale = Role::Watching { stale: true };
-        if !self.guests.iter().any(|guest| guest.role == stale) {
+        let stale = PeerState::Watching { stale: true };
+        if !self.peers.iter().any(|peer| peer.role == stale) {
             return;
         }
-        self.settle();
+        self.flush_screen();
         let screen = &mut self.core.terminal.screen;
         let finished = if screen.modes.alternate { 0 } else { screen.finished_lines() };
         let picture = Picture { text: screen.picture(), finished, history: self.history.end };
         let picture = FromHost::Picture(picture);
-        for guest in self.guests.iter_mut().filter(|guest| guest.role == stale) {
-            if guest.wire.queued() == 0 {
-                guest.wire.send(&picture);
-                guest.role = Role::Watching { stale: false };
+        for peer in self.peers.iter_mut().filter(|peer| peer.role == stale) {
+            if peer.wire.queued() == 0 {
+                peer.wire.send(&picture);
+                peer.role = PeerState::Watching { stale: false };
             } else {
                 self.timers.within(Timer::Frame, FRAME * 30);
             }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Effect;
+use super::CoreEffect;
 use crate::agents::InputBox;
 use crate::job::Size;
 
@@ -36,7 +36,7 @@ pub enum Focus {
 }
 
 /// An agent at one moment.
-pub struct Scene {
+pub struct Snapshot {
     pub now: Instant,
     /// How long it has printed nothing.
     pub quiet: Duration,
@@ -52,7 +52,7 @@ pub struct Scene {
     pub size: Size,
 }
 
-impl Scene {
+impl Snapshot {
     pub fn input_box(&self) -> Option<&InputBox> {
         match &self.focus {
             Focus::Input(shown) => Some(shown),
@@ -69,7 +69,7 @@ impl Scene {
 #[derive(Default)]
 pub struct Outputs {
     keys: Vec<u8>,
-    effects: Vec<Effect>,
+    effects: Vec<CoreEffect>,
     look_at: Option<Instant>,
 }
 
@@ -78,7 +78,7 @@ impl Outputs {
         self.keys.extend_from_slice(keys.as_ref());
     }
 
-    pub fn effect(&mut self, effect: Effect) {
+    pub fn effect(&mut self, effect: CoreEffect) {
         self.effects.push(effect);
     }
 
@@ -111,7 +111,7 @@ impl Outputs {
         std::mem::take(&mut self.keys)
     }
 
-    pub fn take_effects(&mut self) -> Vec<Effect> {
+    pub fn take_effects(&mut self) -> Vec<CoreEffect> {
         std::mem::take(&mut self.effects)
     }
 }

@@ -53,19 +53,19 @@ impl NewHost {
 }
 
 /// The supervisor's end. The process is started when it is first needed, and ends with this.
-pub struct Nursery {
+pub struct ForkServer {
     program: PathBuf,
     state: PathBuf,
     running: Option<(UnixStream, Option<Process>)>,
 }
 
-impl Nursery {
+impl ForkServer {
     pub fn new(state: &Path) -> io::Result<Self> {
         Ok(Self { program: sys::own_program(state)?, state: state.into(), running: None })
     }
 
     /// Has a host started for the job.
-    pub fn hatch(&mut self, job: JobId) -> io::Result<NewHost> {
+    pub fn start_host(&mut self, job: JobId) -> io::Result<NewHost> {
         let (ours, theirs) = UnixStream::pair()?;
         let ask = |(requests, process): &(UnixStream, Option<Process>)| {
             process.inspect(|process| process.signal(Signal::CONT));
