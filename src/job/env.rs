@@ -219,14 +219,14 @@ mod tests {
 
     #[test]
     fn a_secret_that_is_missing_or_different_is_named_and_no_other_is_added() {
-        let shell = env(&[("ODD_NAME", "first"), ("DATABASE_URL", "pg://u:first@staging")]);
+        let shell = env(&[("ODD_THING", "first"), ("DATABASE_URL", "pg://u:first@staging")]);
         let (sealed, secrets) = SealedEnv::seal(&shell, 0);
         assert!(!serde_json::to_string(&sealed).unwrap().contains("first"));
         assert!(secrets == shell && after_reboot(&sealed, &shell).doubts.is_empty());
         let other = env(&[("DATABASE_URL", "pg://u:b@production"), ("NPM_TOKEN", "b")]);
         let unsealed = after_reboot(&sealed, &other);
         let doubts: Vec<_> = unsealed.doubts.iter().map(|doubt| &doubt.description).collect();
-        assert_eq!(doubts, ["DATABASE_URL has changed", "ODD_NAME is not set"]);
+        assert_eq!(doubts, ["DATABASE_URL has changed", "ODD_THING is not set"]);
         assert!(!unsealed.secrets.contains_key("NPM_TOKEN"));
     }
 

@@ -103,7 +103,7 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
 
 /// Ends the git and the hooks of a creation, which then fails.
 pub fn interrupt_creation(workspace: &Workspace) {
-    process::sweep(|| process::strays(None, &mark(workspace)), Duration::from_secs(1));
+    process::terminate_all(|| process::find_marked(None, &mark(workspace)), Duration::from_secs(1));
 }
 
 /// Takes back whatever [`create`] has made. No job has worked there, so it holds nothing.
