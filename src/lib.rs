@@ -9,12 +9,12 @@ mod view;
 
 mod client;
 
-pub mod supervisor;
+mod supervisor;
 
 pub mod host;
 
 pub mod store;
-pub mod worktree;
+mod worktree;
 
 pub mod protocol;
 

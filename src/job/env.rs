@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::harmless::is_harmless_variable;
 use super::login::belongs_to_login;
 
+/// Variables by name.
 pub type Env = BTreeMap<String, String>;
 
 /// This process's environment, without the rare variable that is not UTF-8.
@@ -42,7 +43,7 @@ const SETS: &[&[&str]] = &[
 pub(super) const ARGUMENT: char = '\0';
 
 /// Whether a variable's name matches an entry, in which a `*` stands for any text.
-pub fn is_listed(list: &[&str], name: &str) -> bool {
+pub(crate) fn is_listed(list: &[&str], name: &str) -> bool {
     list.iter().any(|entry| match entry.split_once('*') {
         Some((start, end)) => name.starts_with(start) && name.ends_with(end),
         None => *entry == name,
@@ -62,7 +63,7 @@ pub struct SealedEnv {
 }
 
 /// Where secrets can be looked for.
-pub struct Sources<'a> {
+pub(crate) struct Sources<'a> {
     /// The job's own, as far as they are still in memory.
     pub own: &'a Env,
     /// The user's latest shell, with what the settings add for this agent.
@@ -73,14 +74,14 @@ pub struct Sources<'a> {
 
 /// A job's secrets, found again.
 #[derive(Debug, Default)]
-pub struct Unsealed {
+pub(crate) struct Unsealed {
     pub secrets: Env,
     pub doubts: Vec<Doubt>,
 }
 
 /// A secret that cannot be shown to be the one that the job was dispatched with.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Doubt {
+pub(crate) struct Doubt {
     /// Such as "NPM_TOKEN has changed".
     pub description: String,
     /// The hash of what would stand in for it, so that a go-ahead is for that value alone.
@@ -97,7 +98,7 @@ impl SealedEnv {
     }
 
     /// Takes out every variable that is not known to be harmless, and returns them.
-    pub fn withhold_variables(&mut self, salt: u64) -> Env {
+    pub(crate) fn withhold_variables(&mut self, salt: u64) -> Env {
         let is_secret = |name: &String, value: &mut String| {
             set_of(name).is_some() || !is_harmless_variable(name, value)
         };
@@ -121,7 +122,7 @@ impl SealedEnv {
     }
 
     /// The same, and notes that the job now does without the others.
-    pub fn accept(&mut self, secrets: &Env, salt: u64) {
+    pub(crate) fn accept(&mut self, secrets: &Env, salt: u64) {
         for hash in self.secrets.values_mut() {
             *hash = Some(ABSENT.into());
         }
@@ -129,7 +130,7 @@ impl SealedEnv {
     }
 
     /// Finds the job's secrets, and only those.
-    pub fn unseal(&self, sources: &Sources<'_>, salt: u64) -> Unsealed {
+    pub(crate) fn unseal(&self, sources: &Sources<'_>, salt: u64) -> Unsealed {
         let mut unsealed = Unsealed::default();
         for (name, hash) in &self.secrets {
             let hash = hash.as_deref();
@@ -154,7 +155,7 @@ impl SealedEnv {
     }
 
     /// The whole environment.
-    pub fn with(&self, secrets: &Env) -> Env {
+    pub(crate) fn with(&self, secrets: &Env) -> Env {
         let variables = secrets.iter().filter(|(name, _)| !name.starts_with(ARGUMENT));
         self.plain
             .iter()

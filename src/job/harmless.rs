@@ -72,7 +72,7 @@ const COMMON_VALUES: &[&str] = &[
 const MAX_WORD_CHARS: usize = 30;
 
 /// Whether a variable may be stored.
-pub fn is_harmless_variable(name: &str, value: &str) -> bool {
+pub(crate) fn is_harmless_variable(name: &str, value: &str) -> bool {
     if has_password_in_url(value) {
         return false;
     }
@@ -84,7 +84,7 @@ pub fn is_harmless_variable(name: &str, value: &str) -> bool {
 }
 
 /// Whether a value can hold no secret, whatever it is for. Only with a `cwd` can it be a relative path.
-pub fn is_harmless_value(value: &str, cwd: Option<&Path>) -> bool {
+pub(crate) fn is_harmless_value(value: &str, cwd: Option<&Path>) -> bool {
     let names_file = |path: &str| {
         let path = cwd.filter(|_| !path.is_empty()).map_or(path.into(), |cwd| cwd.join(path));
         path.is_absolute() && path.symlink_metadata().is_ok()
@@ -103,7 +103,7 @@ fn is_plain_option(word: &str) -> bool {
         && (is_size || value == "native" || is_harmless_value(value, None))
 }
 
-pub fn is_short_word(value: &str) -> bool {
+pub(crate) fn is_short_word(value: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/[],".contains(c);
     value.len() <= MAX_WORD_CHARS && value.chars().all(is_plain)
 }

@@ -24,13 +24,13 @@ use sha2::{Digest, Sha256};
 use crate::sys::Limits;
 
 pub(crate) use arguments::hide_arguments;
-pub use env::{Doubt, Env, SealedEnv, Sources, current_env, is_listed};
+pub(crate) use env::{Doubt, Sources, is_listed};
+pub use env::{Env, SealedEnv, current_env};
 pub use event::{ConversationMessage, Event, EventKind, Role};
 pub(crate) use harmless::is_short_word;
 pub use outbox::Outbox;
-pub use reply::{
-    Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyStatus, ReplyView, Ticket, check_text,
-};
+pub(crate) use reply::check_text;
+pub use reply::{Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyStatus, ReplyView, Ticket};
 pub use row::{Ability, Row, RowState, WaitReason, WorkerPresence};
 pub use state::{
     Ending, JobState, Outcome, Progress, Rest, StartError, StartFailure, Turn, Worker,
@@ -46,7 +46,7 @@ pub struct JobId(pub u32);
 
 impl JobId {
     /// Whether the id, as it is written, starts with this.
-    pub fn has_prefix(self, prefix: &str) -> bool {
+    pub(crate) fn has_prefix(self, prefix: &str) -> bool {
         let digit = |at: usize| char::from_digit(self.0 >> (28 - 4 * at) & 0xf, 16);
         (1..=8).contains(&prefix.len())
             && prefix.chars().enumerate().all(|(at, c)| digit(at) == Some(c))
@@ -88,7 +88,9 @@ pub struct Run(pub u32);
 /// A terminal's size in cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
+    /// Its width.
     pub cols: u16,
+    /// Its height.
     pub rows: u16,
 }
 
@@ -115,6 +117,7 @@ impl Default for Size {
 pub enum Kind {
     /// An agent from the settings that extends no built-in one.
     Custom,
+    /// Any program, as `roost exec` starts it.
     Command,
     /// A chat that an agent's own daemon owns.
     Followed,
@@ -134,27 +137,35 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Keep {
+    /// It is never reaped.
     Forever,
+    /// It is reaped after this many milliseconds.
     Millis(u64),
 }
 
 /// A git worktree that roost made for one job.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Worktree {
+    /// Its top directory.
     pub path: PathBuf,
+    /// The checkout that it was made from.
     pub repository: PathBuf,
+    /// The branch that was made for it.
     pub branch: String,
     /// The commit that it started from.
     pub base: String,
     /// The branch that its work is meant for.
     pub target: Option<String>,
+    /// Lines that its change adds, as last counted.
     pub added: u64,
+    /// Lines that its change removes.
     pub removed: u64,
 }
 
 /// What was dispatched. Every worker of the job starts from this.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spec {
+    /// What drives it.
     pub kind: Kind,
     /// The agent's name as the user knows it, or `command`.
     pub agent: String,
@@ -164,10 +175,15 @@ pub struct Spec {
     pub dispatch_flags: usize,
     /// A custom agent's command for coming back to its conversation.
     pub resume: Option<Vec<String>>,
+    /// The model that was asked for, in place of the agent's default.
     pub model: Option<String>,
+    /// Where its workers run.
     pub cwd: PathBuf,
+    /// That of the dispatching shell.
     pub umask: u32,
+    /// Those of the dispatching shell. A job from 0.1.0 has none.
     pub limits: Option<Limits>,
+    /// Its own idle limit, in place of the one in the settings.
     pub keep: Option<Keep>,
     /// Where the agent keeps its conversations.
     pub data_dir: Option<PathBuf>,
@@ -178,6 +194,7 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// With nothing optional set.
     pub fn new(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf) -> Self {
         Self {
             kind,
@@ -197,7 +214,7 @@ impl Spec {
     }
 
     /// A UUID for the conversation that a given run may start.
-    pub fn conversation_id(&self, run: Run) -> String {
+    pub(crate) fn conversation_id(&self, run: Run) -> String {
         let hash = Sha256::new().chain_update(self.seed.to_be_bytes());
         let hex = text::hex(&hash.chain_update(run.0.to_be_bytes()).finalize());
         format!(
@@ -217,6 +234,7 @@ impl Spec {
 pub struct Cursor {
     /// The file or database that holds the conversation.
     pub transcript: Option<PathBuf>,
+    /// How far it has been read.
     pub offset: u64,
     /// Whether it holds no message yet, and so cannot be resumed.
     pub is_blank: bool,
@@ -228,7 +246,7 @@ impl Cursor {
         self.transcript.is_some() && !self.is_blank
     }
 
-    pub fn is_at_start(&self) -> bool {
+    pub(crate) fn is_at_start(&self) -> bool {
         self.offset == 0
     }
 }
@@ -236,6 +254,7 @@ impl Cursor {
 /// What is known of the agent's own conversation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Conversation {
+    /// The agent's own name for it.
     pub id: Option<String>,
     /// Everything before this place has been taken in.
     pub cursor: Cursor,
@@ -255,7 +274,9 @@ pub struct Conversation {
     pub answer_start: Option<String>,
     /// The question that the last answer ended in.
     pub question: Option<String>,
+    /// The model of its last answer.
     pub model: Option<String>,
+    /// All that its turns have used.
     pub tokens: u64,
 }
 
@@ -287,17 +308,29 @@ pub struct Crashes {
 /// A job's durable record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
+    /// Fixed for good.
     pub id: JobId,
+    /// What the user calls it. It need not be unique.
     pub name: String,
+    /// What was dispatched.
     pub spec: Spec,
+    /// The worktree that roost made for it.
     pub worktree: Option<Worktree>,
+    /// The size of its terminal, which the next worker starts with.
     pub size: Size,
+    /// When it was dispatched.
     pub created_at: Timestamp,
+    /// When its shown state last changed, or a turn ended.
     pub changed_at: Timestamp,
+    /// When a turn last began or made progress.
     pub progress_at: Timestamp,
+    /// When the user last looked at it.
     pub seen_at: Timestamp,
+    /// Whether it stays at the top of the list, and awake.
     pub pinned: bool,
+    /// Whether it is in the folded group.
     pub archived: bool,
+    /// Whether something worth an alert has happened since `seen_at`.
     pub unread: bool,
     /// The state that its row showed last, which `changed_at` belongs to.
     pub shown_state: RowState,
@@ -314,6 +347,7 @@ pub struct Job {
 }
 
 impl Job {
+    /// A job that has had no worker yet.
     pub fn new(id: JobId, name: String, spec: Spec, at: Timestamp) -> Self {
         let state = match spec.kind {
             Kind::Followed => JobState::Followed {
@@ -346,7 +380,7 @@ impl Job {
     }
 
     /// The job with its secret arguments put back, for starting a worker.
-    pub fn with_arguments(mut self, secrets: &Env) -> Self {
+    pub(crate) fn with_arguments(mut self, secrets: &Env) -> Self {
         let spec = &mut self.spec;
         let mut given = spec.argv.split_off(spec.argv.len().saturating_sub(spec.dispatch_flags));
         let reported = self.conversation.resume.as_mut().map(|resume| &mut resume.argv);
@@ -360,7 +394,7 @@ impl Job {
     }
 
     /// Whether the current worker carries on from an earlier one, and so is not the first start.
-    pub fn is_waking(&self) -> bool {
+    pub(crate) fn is_waking(&self) -> bool {
         self.run.0 > 1 && self.conversation.begun
     }
 

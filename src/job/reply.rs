@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// Refuses a prompt or reply that is too large.
-pub fn check_text(text: &str) -> Result<(), String> {
+pub(crate) fn check_text(text: &str) -> Result<(), String> {
     if text.len() > MAX_TEXT_BYTES {
         return Err("the text is over the limit of 1 MB; put it in a file and name that".into());
     }
@@ -31,6 +31,7 @@ pub struct Ticket(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Delivery {
+    /// Its turn has not come.
     Waiting,
     /// Handed to the host under the job's last ticket.
     Offered,
@@ -42,7 +43,9 @@ pub enum Delivery {
     Uncertain,
     /// The agent did not take it. It too is never typed again unasked.
     Refused,
+    /// It is in the conversation, or was typed where no receipt can come.
     Delivered,
+    /// It will never be sent.
     Cancelled,
 }
 
@@ -52,7 +55,7 @@ impl Delivery {
         self == Self::Waiting || self.is_in_flight()
     }
 
-    pub fn is_in_flight(self) -> bool {
+    pub(crate) fn is_in_flight(self) -> bool {
         matches!(self, Self::Offered | Self::Typed)
     }
 
@@ -104,6 +107,7 @@ impl fmt::Display for ReplyStatus {
 /// An entry of a job's outbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
+    /// Its number within the job.
     pub id: ReplyId,
     /// Stored once, apart from the job's record, which is rewritten at every change.
     pub text: Arc<str>,
@@ -111,6 +115,7 @@ pub struct Reply {
     pub raw: bool,
     /// Written by roost to restart a turn.
     pub is_continuation: bool,
+    /// How far it has come.
     pub delivery: Delivery,
     /// Whether it may have arrived in a form that gave no receipt.
     pub may_have_arrived: bool,
@@ -123,19 +128,23 @@ pub struct Reply {
 /// A reply as it is shown.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReplyView {
+    /// Its number within the job.
     pub id: ReplyId,
+    /// What it says, which may be cut short.
     pub text: String,
+    /// How far it has come.
     pub status: ReplyStatus,
+    /// When it was stored.
     pub at: Timestamp,
 }
 
 impl ReplyView {
-    pub fn is_delivered(&self) -> bool {
+    pub(crate) fn is_delivered(&self) -> bool {
         self.status == ReplyStatus::Delivered
     }
 
     /// Whether it is still in the outbox.
-    pub fn is_pending(&self) -> bool {
+    pub(crate) fn is_pending(&self) -> bool {
         !self.is_delivered() && self.status != ReplyStatus::Cancelled
     }
 }

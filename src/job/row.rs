@@ -7,18 +7,26 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dialog, JobId, Worktree};
 
+/// The state that a row shows. These names are public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RowState {
+    /// It is in a turn, is starting, or is owed a reply.
     Working,
+    /// It waits for a person.
     NeedsInput,
+    /// It is at its prompt, with no answer to show.
     Idle,
+    /// It has answered, or exited with status 0.
     Done,
+    /// Its last turn, its command or its last start has failed.
     Failed,
+    /// It was ended before it had finished.
     Stopped,
 }
 
 impl RowState {
+    /// In the order in which they are listed.
     pub const ALL: [Self; 6] =
         [Self::Working, Self::NeedsInput, Self::Idle, Self::Done, Self::Failed, Self::Stopped];
 
@@ -104,7 +112,7 @@ pub enum WaitReason {
 
 impl WaitReason {
     /// The words that follow "waiting for".
-    pub fn description(self) -> &'static str {
+    pub(crate) fn description(self) -> &'static str {
         match self {
             Self::NextStart => "the next try to wake it",
             Self::ChatsDaemon => "its own daemon's minute to bring the chat back",
@@ -116,7 +124,7 @@ impl WaitReason {
     }
 
     /// The same, with how to get past it from the command line.
-    pub fn with_advice(self) -> String {
+    pub(crate) fn with_advice(self) -> String {
         let advice = match self {
             Self::Dialog => ": use `roost answer`, or `--now` to decline it",
             Self::Prompt => "; `--now` types at once",
@@ -126,37 +134,60 @@ impl WaitReason {
     }
 }
 
+/// One job as a list has it. docs/scripting.md describes these fields for users.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
+    /// Fixed for good.
     pub id: JobId,
+    /// What the user calls it.
     pub name: String,
+    /// The agent's name in the settings, or `command`.
     pub agent: String,
+    /// Where its workers run.
     pub cwd: PathBuf,
+    /// How it stands.
     pub state: RowState,
+    /// Whether its worker has gone, and the next reply or visit wakes it.
     pub reaped: bool,
+    /// Whether it stays at the top of the list, and awake.
     pub pinned: bool,
+    /// Whether it is in the folded group.
     pub archived: bool,
+    /// Whether something worth an alert has happened since the user looked.
     pub unread: bool,
+    /// Whether it is a chat that an agent's own daemon owns.
     pub followed: bool,
     /// Whether a new worker would carry on the same conversation.
     pub resumable: bool,
     /// Whether it rests with nothing owed, needs a person, or has ended.
     pub settled: bool,
+    /// That of its worker.
     pub pid: Option<u32>,
+    /// That of its worker's host.
     pub host_pid: Option<u32>,
+    /// The agent's own name for the conversation.
     pub session_id: Option<String>,
+    /// The model of its last answer, or else the one that was asked for.
     pub model: Option<String>,
+    /// All that its turns have used.
     pub tokens: u64,
+    /// What it is doing, the start of its last answer, or why it failed.
     pub summary: String,
+    /// What it asks, while it needs input.
     pub question: Option<String>,
+    /// The dialog that it has open.
     pub dialog: Option<Dialog>,
     /// Whether the question is a password prompt.
     pub secret: bool,
     /// Whether a draft in the agent's input holds replies back.
     pub draft: bool,
+    /// Replies that roost is working to deliver.
     pub replies_waiting: usize,
+    /// Replies that are set aside until the user next replies or respawns.
     pub replies_held: usize,
+    /// Replies that may or may not have arrived.
     pub replies_uncertain: usize,
+    /// Replies that the agent did not take.
     pub replies_refused: usize,
     /// Why a reply has not arrived, or none can, until the user acts.
     pub problem: Option<String>,
@@ -170,11 +201,17 @@ pub struct Row {
     pub can: Vec<Ability>,
     /// Whether it is a plain command, which has a screen and no conversation.
     pub is_command: bool,
+    /// What keeps its worker from being reaped, in words.
     pub awake_because: Option<String>,
+    /// The signal that decided its state, in words.
     pub decided_by: String,
+    /// Its last worker's status, or 128 plus a signal's number.
     pub exit_code: Option<i32>,
+    /// The worktree that roost made for it.
     pub worktree: Option<Worktree>,
+    /// When it was dispatched.
     pub created_at: Timestamp,
+    /// When its state last changed.
     pub changed_at: Timestamp,
 }
 
@@ -184,7 +221,7 @@ impl Row {
         self.question.as_deref().unwrap_or(&self.summary)
     }
 
-    pub fn icon(&self) -> &'static str {
+    pub(crate) fn icon(&self) -> &'static str {
         match self.state {
             _ if self.reaped => "∙",
             RowState::Working => "⠿",
@@ -202,7 +239,7 @@ impl Row {
     }
 
     /// Sorts what needs a person first, then what is working, and the newest first within each.
-    pub fn urgency(&self) -> impl Ord + use<> {
+    pub(crate) fn urgency(&self) -> impl Ord + use<> {
         let rank = match self.state {
             RowState::NeedsInput => 0,
             RowState::Working => 1,
@@ -212,7 +249,7 @@ impl Row {
     }
 
     /// What the user should know about its undelivered replies.
-    pub fn outbox_note(&self) -> Option<String> {
+    pub(crate) fn outbox_note(&self) -> Option<String> {
         let counts = [
             (self.replies_refused, "refused"),
             (self.replies_uncertain, "uncertain"),

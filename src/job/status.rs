@@ -18,28 +18,39 @@ pub enum Activity {
     Silent,
     /// With no report, and blocked on its terminal after this prompt.
     Prompting {
+        /// The line that the cursor is on.
         prompt: String,
+        /// Whether it asks for a password.
         secret: bool,
     },
+    /// It reports that it is in a turn.
     Working,
+    /// It has this dialog open.
     Blocked(Dialog),
+    /// It is at its prompt, and has finished nothing since the last key.
     Idle,
+    /// It is at its prompt after a turn.
     Done,
+    /// It is at its prompt after a turn that failed.
     Error,
 }
 
 impl Activity {
     /// Whether the worker reports that it is at its own prompt.
-    pub fn is_rest(&self) -> bool {
+    pub(crate) fn is_rest(&self) -> bool {
         matches!(self, Self::Idle | Self::Done | Self::Error)
     }
 }
 
+/// What a dialog is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DialogKind {
+    /// It asks whether something may be done.
     Permission,
+    /// It asks anything else.
     Question,
+    /// It asks the user to log in.
     Auth,
     /// A start that sends no report, such as onboarding or a login.
     Startup,
@@ -50,7 +61,9 @@ pub enum DialogKind {
 pub struct Dialog {
     /// Differs for every dialog and whenever its wording changes. An answer names it.
     pub id: String,
+    /// What it is for.
     pub kind: DialogKind,
+    /// What it asks, on one line.
     pub question: String,
     /// The lines above the options.
     pub body: Vec<String>,
@@ -62,7 +75,9 @@ pub struct Dialog {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Choice {
+    /// The option that is known to say yes for this once.
     Yes,
+    /// Close it as Esc does.
     No,
     /// Counted from 1.
     Number(usize),
@@ -90,17 +105,21 @@ impl Dialog {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Draft {
+    /// The input is empty.
     #[default]
     None,
     /// The agent can set it aside while a reply is typed.
     Stashable,
+    /// No reply can be typed until it is sent or discarded.
     Blocking,
 }
 
 /// How a worker says that it can be brought back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resume {
+    /// The whole command.
     pub argv: Vec<String>,
+    /// Where to run it, if not where the job began.
     pub cwd: Option<PathBuf>,
 }
 
@@ -110,6 +129,7 @@ pub struct Resume {
 pub enum Typing {
     /// It is being typed, and no key has submitted it.
     Begun,
+    /// The key that submits it has been pressed.
     Submitted,
     /// Submitted at a password prompt, so the text must not be kept.
     Concealed,
@@ -124,6 +144,7 @@ pub enum Typing {
 /// A reply that was submitted, and is in the agent's input box again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Returned {
+    /// The ticket that it was typed under.
     pub ticket: Ticket,
     /// Whether a dialog or an interrupt came between. If not, the agent turned it away.
     pub disturbed: bool,
@@ -133,7 +154,9 @@ pub struct Returned {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
+    /// The worker's.
     pub pid: u32,
+    /// What the worker is doing.
     pub activity: Activity,
     /// The report's message, or the last line on the screen if there is no report.
     pub message: Option<String>,
@@ -149,19 +172,25 @@ pub struct Status {
     pub child_open: bool,
     /// Work that goes on beside the conversation.
     pub background: Option<String>,
+    /// How the worker last said that it can be brought back.
     pub resume: Option<Resume>,
     /// Whether the worker has withdrawn its resume command and gone on, as at a new conversation.
     pub resume_cleared: bool,
     /// The part of the window title that names the conversation.
     pub title: Option<String>,
+    /// Whether a terminal is attached.
     pub attached: bool,
+    /// What the user has left in the agent's input.
     pub draft: Draft,
     /// Whether it may have been rewound since its last turn, which a resume would undo.
     pub rewound: bool,
+    /// The size of the worker's terminal.
     pub size: Option<Size>,
+    /// The last ticket that the host took, and what became of it.
     pub typed: Option<(Ticket, Typing)>,
     /// Whether nobody else has pressed a key since that ticket was taken.
     pub typed_alone: bool,
+    /// A reply that the agent has put back in its input.
     pub returned: Option<Returned>,
     /// Why the agent turned the last message away, if its screen says so.
     pub shown_refusal: Option<String>,
@@ -178,7 +207,7 @@ pub struct Status {
 
 impl Status {
     /// A worker's resume command can repeat the secrets on its own command line.
-    pub fn hide_arguments(&mut self, secrets: &Env) {
+    pub(crate) fn hide_arguments(&mut self, secrets: &Env) {
         if let Some(resume) = &mut self.resume {
             hide_arguments(&mut resume.argv, secrets);
         }
@@ -189,9 +218,13 @@ impl Status {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Exit {
+    /// Which of the job's workers it was.
     pub run: Run,
+    /// The machine's boot that it happened in.
     pub boot: String,
+    /// Its exit status, if it exited.
     pub code: Option<i32>,
+    /// The signal that ended it, if one did.
     pub signal: Option<i32>,
     /// Whether the user's keys came just before.
     pub by_user: bool,
@@ -199,6 +232,7 @@ pub struct Exit {
     pub hung_up: bool,
     /// The line of its output that most likely says why.
     pub last_line: Option<String>,
+    /// The host's last status.
     pub status: Status,
 }
 
@@ -208,21 +242,30 @@ pub struct Exit {
 pub enum Order {
     /// Types a reply, if the worker rests. `force` does not ask that of a command.
     Type {
+        /// Names this attempt.
         ticket: Ticket,
+        /// The reply.
         text: Arc<str>,
+        /// Whether it may be taken for one of the agent's own commands.
         raw: bool,
+        /// Whether to type into a command that is not seen to read.
         force: bool,
     },
     /// Types at a password prompt, if one is still open.
     TypeSecret(Arc<str>),
     /// Picks an option of that dialog, or declines it.
     Answer {
+        /// The id of the dialog that the user saw.
         dialog: String,
+        /// The index of the option, or `None` to decline.
         option: Option<usize>,
     },
+    /// Presses the key that ends a turn.
     Interrupt,
+    /// Clears what the user has left in the agent's input.
     DiscardDraft,
     /// Ends the worker, if nothing keeps it awake.
     Reap,
+    /// Ends the worker, whatever it is doing.
     End,
 }

@@ -23,7 +23,7 @@ pub fn plain(text: &str) -> String {
 }
 
 /// The text with LF for each CRLF, and for the CR that a terminal pastes.
-pub fn unix_lines(text: &str) -> String {
+pub(crate) fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
@@ -48,7 +48,7 @@ pub fn fit(text: &str, columns: usize) -> String {
 }
 
 /// Cuts or pads a line to exactly `columns`.
-pub fn pad(text: &str, columns: usize) -> String {
+pub(crate) fn pad(text: &str, columns: usize) -> String {
     let text = fit(text, columns);
     let spare = columns.saturating_sub(text.width());
     text + &" ".repeat(spare)
@@ -60,16 +60,18 @@ pub fn count(n: usize, one: &str, many: &str) -> String {
 }
 
 /// A length of time in its largest unit, such as `14s` or `3h`.
-pub fn span(seconds: u64) -> String {
+pub(crate) fn span(seconds: u64) -> String {
     let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
     let (size, unit) = units.into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, 's'));
     format!("{}{unit}", seconds / size)
 }
 
+/// The time between them, in its largest unit, such as `3h`.
 pub fn age(then: Timestamp, now: Timestamp) -> String {
     span(now.duration_since(then).as_secs().max(0).unsigned_abs())
 }
 
+/// Two lower-case digits for each byte.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().fold(String::new(), |mut hex, byte| {
         let _ = write!(hex, "{byte:02x}");
@@ -78,7 +80,7 @@ pub fn hex(bytes: &[u8]) -> String {
 }
 
 /// A job's name from its prompt's first words, such as `fix-flaky-login-test`.
-pub fn name_from(prompt: &str) -> Option<String> {
+pub(crate) fn name_from(prompt: &str) -> Option<String> {
     const FILLER: &[&str] = &["a", "an", "the", "please"];
     const WORDS: usize = 4;
     let prompt = line(prompt).to_lowercase().replace(['\'', '’'], "");
@@ -95,7 +97,7 @@ pub fn name_from(prompt: &str) -> Option<String> {
 }
 
 /// A command's name: the start of its command line.
-pub fn name_of_command(command: &str) -> String {
+pub(crate) fn name_of_command(command: &str) -> String {
     fit(&line(command), NAME_COLUMNS)
 }
 

@@ -11,20 +11,25 @@ use super::host::{Picture, Position};
 use crate::job::{ConversationMessage, Cursor, Env, Event, JobId, ReplyView, Row, Size, Spec};
 use crate::lifecycle::JobAction;
 
+/// The version of this build, as users see it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The version of the messages in this file.
 pub const PROTOCOL: u32 = 2;
 
 /// That of a peer that names none.
-pub const FIRST_PROTOCOL: u32 = 1;
+pub(crate) const FIRST_PROTOCOL: u32 = 1;
 
 /// The supervisor's first line on every connection. Every version can read it, and takes
 /// [`Request::Status`] and [`Request::Shutdown`], so that any roost can stop any other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
+    /// The supervisor's [`VERSION`].
     pub version: String,
+    /// The supervisor's [`PROTOCOL`].
     #[serde(default = "first_protocol")]
     pub protocol: u32,
+    /// The supervisor's own.
     pub pid: u32,
     /// What the user should be warned of, such as a mistake in the settings.
     pub problem: Option<String>,
@@ -39,95 +44,136 @@ fn first_protocol() -> u32 {
 pub struct RequestKey(pub i64);
 
 impl RequestKey {
+    /// A key that no other request will have.
     pub fn random() -> Self {
         Self(crate::sys::random().cast_signed())
     }
 }
 
+/// A conversation that a new job is to carry on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExistingConversation {
+    /// The agent's own name for it.
     pub id: String,
+    /// The start of its transcript.
     pub start: Cursor,
 }
 
+/// All that a client knows of a job that it wants made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewJob {
+    /// `None` has one made from the prompt.
     pub name: Option<String>,
+    /// What to run.
     pub spec: Spec,
+    /// The dispatching shell's, secrets and all.
     pub env: Env,
+    /// `None` begins a new one.
     pub conversation: Option<ExistingConversation>,
     /// Whether it is to run in a new worktree of the checkout that holds its directory.
     pub wants_worktree: bool,
+    /// That of the client's terminal, if it has one.
     pub size: Option<Size>,
+    /// The first reply.
     pub prompt: Option<Arc<str>>,
+    /// Whether the prompt may be one of the agent's own commands.
     pub raw: bool,
 }
 
+/// What a client can ask.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     /// The client's protocol. It comes first, and has no answer.
     Speaks(u32),
+    /// Makes a job. It is answered with its row.
     Dispatch(RequestKey, Box<NewJob>),
     /// `job` is an id, a prefix or a name. `env` can stand in for secrets that were lost.
     Act {
+        /// Makes a repeat harmless.
         key: RequestKey,
+        /// Which job.
         job: String,
+        /// What to do.
         action: JobAction,
+        /// The client's own, or empty.
         env: Env,
     },
     /// Removes a job, and saves and removes its worktree whatever that holds.
     Discard(RequestKey, JobId),
     /// The row of that job.
     Find(String),
+    /// The [`Detail`] of that job.
     Show(String),
     /// The rows that match a filter, in batches, then [`Response::Listed`].
     List(String),
     /// The jobs that match a filter, the first `excerpts` of them with the text that did.
     Search {
+        /// As the user typed it.
         filter: String,
+        /// How many hits get an excerpt.
         excerpts: usize,
     },
     /// Up to a page of the events after a sequence number.
     Events {
+        /// The last `seq` that the client has.
         after: i64,
+        /// `None` is every job.
         job: Option<JobId>,
     },
     /// Like a list of these jobs, or of all, followed by every change and event. A view first
     /// gets [`Response::Prompts`].
     Subscribe {
+        /// `None` is every job.
         jobs: Option<Vec<JobId>>,
+        /// Whether a person sees the alerts, so that no command need be run for them.
         view: bool,
     },
     /// [`Response::Screen`] once, or at each change. [`Response::LastScreen`] once no worker runs.
     Screen {
+        /// Whose screen.
         job: JobId,
+        /// Whether to go on sending it.
         follow: bool,
     },
     /// A page of what has scrolled off the screen.
     History {
+        /// Whose history.
         job: JobId,
+        /// `None` is its start.
         from: Option<Position>,
+        /// `None` is its end.
         until: Option<Position>,
     },
+    /// What would land of the job's worktree.
     Diff(JobId),
+    /// Every worktree that roost has made.
     Worktrees,
     /// For a worktree that has no job.
     RemoveWorktree {
+        /// As it is listed.
         path: PathBuf,
+        /// Whether to save and remove it whatever it holds.
         discard: bool,
     },
+    /// A few figures about the supervisor.
     Status,
+    /// Has the supervisor end.
     Shutdown {
+        /// Whether workers go on, for the next supervisor to adopt.
         keep_workers: bool,
     },
 }
 
+/// A job with its recent past. This is also the JSON of `roost show`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Detail {
+    /// As in a list.
     #[serde(flatten)]
     pub row: Row,
+    /// The whole last answer.
     pub answer: Option<String>,
+    /// The latest replies, and all that have not arrived.
     pub replies: Vec<ReplyView>,
     /// The end of the conversation.
     pub messages: Vec<ConversationMessage>,
@@ -135,17 +181,21 @@ pub struct Detail {
     pub unseen: Vec<Event>,
 }
 
+/// A job that a search has found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hit {
+    /// Which job.
     pub id: JobId,
     /// The text around the match, if it was in the conversation.
     pub excerpt: Option<String>,
 }
 
+/// A stretch of a job's history.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Page {
     /// Empty at the end.
     pub text: String,
+    /// Where the next page begins.
     pub next: Position,
     /// Whether what came before the text was dropped before it could be read.
     pub has_gap: bool,
@@ -154,48 +204,77 @@ pub struct Page {
 /// This is also the JSON of `roost worktrees`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorktreeView {
+    /// What `roost rm` takes for it.
     pub name: String,
+    /// Its top directory.
     pub path: PathBuf,
+    /// The checkout that it was made from.
     pub repository: PathBuf,
+    /// The branch that was made for it.
     pub branch: String,
+    /// The branch that its work is meant for.
     pub target: Option<String>,
+    /// The job that it belongs to.
     pub job: Option<JobId>,
     /// Why it has no job.
     pub note: Option<String>,
 }
 
+/// What the supervisor can say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {
+    /// The request has been carried out.
     Done {
+        /// The job as it now is.
         row: Box<Row>,
+        /// What to tell the user, which may be nothing.
         remark: String,
     },
+    /// Nothing was done, for this reason.
     Refused(String),
+    /// A request that is about no job has been carried out.
     Remark(String),
+    /// A live worker's screen.
     Screen(Picture),
+    /// The screen that a job's last worker left.
     LastScreen(String),
+    /// The answer to [`Request::History`].
     History(Page),
     /// A patch, in base64, as files need not be UTF-8.
     Diff(String),
+    /// The answer to [`Request::Worktrees`].
     Worktrees(Vec<WorktreeView>),
+    /// The answer to [`Request::Show`].
     Detail(Box<Detail>),
+    /// A batch of a list, most urgent first.
     Rows(Vec<Row>),
+    /// The list is complete.
     Listed,
+    /// The answer to [`Request::Search`].
     Hits(Vec<Hit>),
+    /// The answer to [`Request::Events`].
     Events(Vec<Event>),
     /// The latest first prompts.
     Prompts(Vec<String>),
+    /// The answer to [`Request::Status`].
     Status {
+        /// How many jobs there are.
         jobs: usize,
+        /// How many of them have a host.
         workers: usize,
+        /// The idle limit in force. `None` is never.
         reap_idle_seconds: Option<f64>,
     },
+    /// A job's new row, for a subscriber.
     Changed(Arc<Row>),
+    /// That job is gone.
     Removed(JobId),
     /// `watched` says that someone was attached to the job.
     Event {
+        /// What has happened.
         event: Arc<Event>,
+        /// If so, the user has seen it already.
         watched: bool,
     },
     /// The supervisor is stopping because it was asked to.

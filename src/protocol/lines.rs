@@ -11,6 +11,7 @@ const MAX_LINE: usize = 64 << 20;
 /// A buffer larger than this is given back once it is empty.
 const KEEP: usize = 16 << 10;
 
+/// A message as one line of JSON.
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
     let mut line = serde_json::to_vec(message).expect("messages hold only text and numbers");
     line.push(b'\n');
@@ -27,6 +28,7 @@ pub struct Lines {
 }
 
 impl Lines {
+    /// Adds bytes as they were read, which may end anywhere.
     pub fn push(&mut self, bytes: &[u8]) {
         self.buffer.drain(..self.start);
         (self.searched, self.start) = (self.searched - self.start, 0);

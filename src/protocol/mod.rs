@@ -6,9 +6,9 @@ mod lines;
 mod wire;
 
 pub use lines::{Lines, encode};
-pub use wire::{Listener, Wire};
+pub(crate) use wire::{Listener, Wire};
 
 /// An error with its causes, as one line that a message can carry.
-pub fn failure(error: color_eyre::Report) -> String {
+pub(crate) fn failure(error: color_eyre::Report) -> String {
     format!("{error:#}")
 }

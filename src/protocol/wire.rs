@@ -14,7 +14,7 @@ use super::{Lines, encode};
 use crate::sys::{self, Port};
 
 /// A connection. Sending never waits, and receiving can be cancelled without loss.
-pub struct Wire {
+pub(crate) struct Wire {
     port: Port,
     lines: Lines,
     /// The last descriptor that the peer passed.
@@ -22,16 +22,16 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn new(socket: impl Into<OwnedFd>) -> io::Result<Self> {
+    pub(crate) fn new(socket: impl Into<OwnedFd>) -> io::Result<Self> {
         Ok(Self { port: Port::new(socket)?, lines: Lines::default(), descriptor: None })
     }
 
-    pub fn connect(path: &Path) -> io::Result<Self> {
+    pub(crate) fn connect(path: &Path) -> io::Result<Self> {
         Self::new(Self::dial(path)?)
     }
 
     /// Connects to a socket that one of this user's processes listens on.
-    pub fn dial(path: &Path) -> io::Result<UnixStream> {
+    pub(crate) fn dial(path: &Path) -> io::Result<UnixStream> {
         // A blocking call would wait for ever once a frozen listener's queue is full.
         let stream = UnixStream::from(mio::net::UnixStream::connect(path)?);
         stream.set_nonblocking(false)?;
@@ -44,12 +44,16 @@ impl Wire {
         Ok(stream)
     }
 
-    pub fn send(&mut self, message: &impl Serialize) {
+    pub(crate) fn send(&mut self, message: &impl Serialize) {
         self.port.write(&encode(message));
     }
 
     /// Passes a descriptor along with a message. Nothing may be queued.
-    pub fn send_with(&mut self, message: &impl Serialize, fd: BorrowedFd<'_>) -> io::Result<()> {
+    pub(crate) fn send_with(
+        &mut self,
+        message: &impl Serialize,
+        fd: BorrowedFd<'_>,
+    ) -> io::Result<()> {
         let line = encode(message);
         let sent = sys::send_descriptor(&self.port, &line, fd)?;
         self.port.write(&line[sent..]);
@@ -57,12 +61,15 @@ impl Wire {
     }
 
     /// How many bytes the peer has yet to take.
-    pub fn queued(&self) -> usize {
+    pub(crate) fn queued(&self) -> usize {
         self.port.queued()
     }
 
     /// Writes what is queued, and waits for a message. `None` is the end, or a broken message.
-    pub fn poll_receive<T: DeserializeOwned>(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+    pub(crate) fn poll_receive<T: DeserializeOwned>(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<T>> {
         while self.port.poll_flush(cx).is_ready() {}
         loop {
             match self.lines.pop() {
@@ -77,27 +84,27 @@ impl Wire {
         }
     }
 
-    pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
+    pub(crate) async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         poll_fn(|cx| self.poll_receive(cx)).await
     }
 
-    pub async fn flush(&mut self) {
+    pub(crate) async fn flush(&mut self) {
         self.port.flush().await;
     }
 }
 
 /// Accepts connections from this user alone.
-pub struct Listener(tokio::net::UnixListener);
+pub(crate) struct Listener(tokio::net::UnixListener);
 
 impl Listener {
     /// The caller holds the lock that goes with the socket, so a file in the way is stale.
-    pub fn bind(path: &Path) -> io::Result<Self> {
+    pub(crate) fn bind(path: &Path) -> io::Result<Self> {
         path.parent().map_or(Ok(()), sys::private_dir)?;
         let _ = std::fs::remove_file(path);
         tokio::net::UnixListener::bind(path).map(Self)
     }
 
-    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<Wire>> {
+    pub(crate) fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<Wire>> {
         loop {
             let (stream, _) = ready!(self.0.poll_accept(cx))?;
             if sys::peer_uid(&stream).is_ok_and(|uid| uid == sys::uid()) {

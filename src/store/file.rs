@@ -13,6 +13,7 @@ use crate::sys;
 pub struct DatabaseFile {
     path: PathBuf,
     identities: [Option<(u64, u64)>; 2],
+    /// The connection, which is replaced when the files are put back.
     pub store: Store,
 }
 
@@ -52,7 +53,7 @@ impl DatabaseFile {
 
     /// Writes the database out again if one of its files has lost its name, as what is committed
     /// to such a file ends with this process.
-    pub fn keep_in_place(&mut self) -> Result<()> {
+    pub(crate) fn keep_in_place(&mut self) -> Result<()> {
         let [database, log] = identities(&self.path);
         if [database, log] == self.identities {
             return Ok(());

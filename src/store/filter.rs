@@ -23,14 +23,14 @@ const MARKS: [Mark; 4] = [
 
 /// Words that must all match, `"a phrase"`, `s:STATE` and `a:AGENT`.
 #[derive(Clone, Debug, Default)]
-pub struct Filter {
+pub(crate) struct Filter {
     states: Vec<String>,
     agents: Vec<String>,
     pub(super) terms: Vec<Term>,
 }
 
 impl Filter {
-    pub fn parse(filter: &str) -> Result<Self, String> {
+    pub(crate) fn parse(filter: &str) -> Result<Self, String> {
         if filter.len() > MAX_FILTER_BYTES {
             return Err(format!("a search may have {MAX_FILTER_BYTES} bytes"));
         }
@@ -60,12 +60,12 @@ impl Filter {
         }
     }
 
-    pub fn has_terms(&self) -> bool {
+    pub(crate) fn has_terms(&self) -> bool {
         !self.terms.is_empty()
     }
 
     /// Whether the row passes `s:` and `a:`. Several of either mean any of them.
-    pub fn admits(&self, row: &Row) -> bool {
+    pub(crate) fn admits(&self, row: &Row) -> bool {
         let is = |state: &String| {
             row.state.name().starts_with(state)
                 || MARKS.iter().any(|(name, holds)| name.starts_with(state) && holds(row))
@@ -133,12 +133,12 @@ impl Term {
             .find(|&start| begins(&text[start..]))
     }
 
-    pub fn is_in(&self, text: &str) -> bool {
+    pub(crate) fn is_in(&self, text: &str) -> bool {
         self.find(text).is_some()
     }
 
     /// Whether it is in what the row itself shows.
-    pub fn is_on(&self, row: &Row) -> bool {
+    pub(crate) fn is_on(&self, row: &Row) -> bool {
         let branch = row.worktree.as_ref().map_or("", |worktree| &worktree.branch);
         [&row.name, &*row.cwd.to_string_lossy(), branch, row.text()]
             .iter()
@@ -147,7 +147,7 @@ impl Term {
     }
 
     /// One line of a text that has it, from just before it.
-    pub fn excerpt(&self, text: &str) -> String {
+    pub(crate) fn excerpt(&self, text: &str) -> String {
         let before = &text[..self.find(text).unwrap_or(0)];
         let start = before.char_indices().nth_back(LEAD_CHARS - 1).map_or(0, |(at, _)| at);
         [if start > 0 { "…" } else { "" }, &text::line(&text[start..])].concat()

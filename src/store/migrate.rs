@@ -9,7 +9,7 @@ use super::record;
 use crate::agents::is_harmless_flag;
 use crate::job::{Env, JobId, Kind, SealedEnv, hide_arguments};
 
-pub const FORMAT: u32 = 3;
+pub(crate) const FORMAT: u32 = 3;
 
 const WORKSPACES: &str = "
     -- Every worktree that roost has made, or is about to, until it has been removed.
@@ -20,7 +20,7 @@ const WORKSPACES: &str = "
 /// Secrets that an older format had stored, and that are now in memory alone.
 pub type Withheld = HashMap<JobId, Env>;
 
-pub fn format_of(db: &Connection) -> Result<u32> {
+pub(crate) fn format_of(db: &Connection) -> Result<u32> {
     let format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if format > FORMAT {
         bail!("a newer roost wrote it (format {format}), so it was left alone; upgrade roost");
@@ -28,7 +28,7 @@ pub fn format_of(db: &Connection) -> Result<u32> {
     Ok(format)
 }
 
-pub fn upgrade(db: &mut Connection, from: u32) -> Result<Withheld> {
+pub(crate) fn upgrade(db: &mut Connection, from: u32) -> Result<Withheld> {
     if from == FORMAT {
         return Ok(Withheld::new());
     }

@@ -17,10 +17,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use file::DatabaseFile;
-pub use filter::Filter;
+pub(crate) use filter::Filter;
 pub use migrate::Withheld;
-pub use query::EVENT_PAGE;
-pub use search::{Found, Searcher};
+pub(crate) use query::EVENT_PAGE;
+pub(crate) use search::{Matches, Searcher};
 
 use crate::job::{Delivery, Event, Job, JobId, ReplyId, Role, SealedEnv};
 use crate::lifecycle::Write;
@@ -33,14 +33,20 @@ const MAX_EVENTS: i64 = 100_000;
 /// A client repeats a request within seconds.
 const MAX_REQUESTS: i64 = 10_000;
 
+/// A connection to the database.
 pub struct Store(Connection);
 
 /// One step of one job, which is stored whole or not at all.
 pub struct Commit<'a> {
+    /// Its record after the step.
     pub job: &'a Job,
+    /// What else the step stores.
     pub writes: Vec<&'a Write>,
+    /// The request that led to it, if a repeat of that would do harm.
     pub request: Option<RequestKey>,
+    /// Its environment, at its dispatch.
     pub env: Option<&'a SealedEnv>,
+    /// The time of its events.
     pub at: Timestamp,
 }
 
@@ -68,7 +74,7 @@ impl Store {
         self.0.prepare_cached(sql)?.query_and_then(params, read)?.collect()
     }
 
-    pub fn jobs(&self) -> Result<Vec<Job>> {
+    pub(crate) fn jobs(&self) -> Result<Vec<Job>> {
         let texts =
             self.all("SELECT job, id, text FROM replies WHERE closed IS NULL", [], |row| {
                 Ok(((JobId(row.get(0)?), ReplyId(row.get(1)?)), row.get(2)?))
@@ -89,12 +95,12 @@ impl Store {
         })
     }
 
-    pub fn environment(&self, job: JobId) -> Result<SealedEnv> {
+    pub(crate) fn environment(&self, job: JobId) -> Result<SealedEnv> {
         let mut query = self.0.prepare_cached("SELECT sealed FROM environments WHERE job = ?")?;
         Ok(serde_json::from_str(&query.query_one([job.0], |row| row.get::<_, String>(0))?)?)
     }
 
-    pub fn set_environment(&self, job: JobId, env: &SealedEnv) -> Result<()> {
+    pub(crate) fn set_environment(&self, job: JobId, env: &SealedEnv) -> Result<()> {
         self.run(
             "REPLACE INTO environments VALUES (?, ?)",
             params![job.0, serde_json::to_string(env)?],
@@ -102,23 +108,23 @@ impl Store {
     }
 
     /// One whose record cannot be read is left out, and is then found again by its job or its place.
-    pub fn workspaces(&self) -> Result<Vec<Workspace>> {
+    pub(crate) fn workspaces(&self) -> Result<Vec<Workspace>> {
         let read =
             |row: &rusqlite::Row<'_>| Ok(serde_json::from_slice(row.get_ref(0)?.as_bytes()?).ok());
         Ok(self.all("SELECT record FROM workspaces", [], read)?.into_iter().flatten().collect())
     }
 
-    pub fn set_workspace(&self, workspace: &Workspace) -> Result<()> {
+    pub(crate) fn set_workspace(&self, workspace: &Workspace) -> Result<()> {
         let (path, record) = (workspace.path.to_string_lossy(), serde_json::to_string(workspace)?);
         self.run("REPLACE INTO workspaces VALUES (?, ?)", params![path, record])
     }
 
-    pub fn remove_workspace(&self, path: &Path) -> Result<()> {
+    pub(crate) fn remove_workspace(&self, path: &Path) -> Result<()> {
         self.run("DELETE FROM workspaces WHERE path = ?", [path.to_string_lossy()])
     }
 
     /// The job that a request has already taken effect on.
-    pub fn outcome_of(&self, key: RequestKey) -> Result<Option<JobId>> {
+    pub(crate) fn outcome_of(&self, key: RequestKey) -> Result<Option<JobId>> {
         let mut query = self.0.prepare_cached("SELECT job FROM requests WHERE key = ?")?;
         Ok(query.query_one([key.0], |row| row.get(0).map(JobId)).optional()?)
     }

@@ -8,7 +8,7 @@ use super::{Store, from_word};
 use crate::job::{ConversationMessage, Delivery, Event, Job, JobId, ReplyId, ReplyView, Role, Row};
 use crate::protocol::client::Detail;
 
-pub const EVENT_PAGE: usize = 1000;
+pub(crate) const EVENT_PAGE: usize = 1000;
 
 /// How much of a conversation comes with a job's detail.
 const TAIL_MESSAGES: i64 = 30;
@@ -36,7 +36,7 @@ fn event(row: &rusqlite::Row<'_>) -> Result<Event> {
 }
 
 impl Store {
-    pub fn events(&self, after: i64, job: Option<JobId>) -> Result<Vec<Event>> {
+    pub(crate) fn events(&self, after: i64, job: Option<JobId>) -> Result<Vec<Event>> {
         let page = format!("seq > ? ORDER BY seq LIMIT {EVENT_PAGE}");
         match job {
             Some(job) => {
@@ -47,14 +47,14 @@ impl Store {
     }
 
     /// The latest first prompts, newest first.
-    pub fn prompts(&self) -> Result<Vec<String>> {
+    pub(crate) fn prompts(&self) -> Result<Vec<String>> {
         let sql = "SELECT text FROM replies WHERE id = 1 AND length(text) < 65536
                    AND (SELECT record ->> '$.spec.kind' FROM jobs WHERE id = job AND json_valid(record)) NOT IN ('command', 'followed')
                    ORDER BY at DESC LIMIT ?";
         self.all(sql, [RECALLED_PROMPTS], |row| Ok(row.get(0)?))
     }
 
-    pub fn detail(&self, job: &Job, row: Row) -> Result<Detail> {
+    pub(crate) fn detail(&self, job: &Job, row: Row) -> Result<Detail> {
         let mut budget = DETAIL_CHARS;
         let mut shorten = |mut text: String| {
             let kept = text.floor_char_boundary(budget.max(MIN_CHARS));

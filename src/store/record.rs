@@ -359,16 +359,18 @@ stored_enum!(
         job::Delivery { Waiting, Offered, Typed, Held, Uncertain, Refused, Delivered, Cancelled }
 );
 
+/// The JSON that a job is stored as.
 pub fn encode(job: &job::Job) -> serde_json::Result<String> {
     serde_json::to_string(&Record::from(job.clone()))
 }
 
+/// Reads a record of any format. Its replies come without their texts.
 pub fn decode(record: &str) -> serde_json::Result<job::Job> {
     serde_json::from_str::<Record>(record).map(job::Job::from)
 }
 
 /// A failed job that stands in for a record that cannot be read, so that it can be seen and removed.
-pub fn stand_in(id: JobId, record: &str, cause: &str) -> job::Job {
+pub(crate) fn stand_in(id: JobId, record: &str, cause: &str) -> job::Job {
     let parts: serde_json::Value = serde_json::from_str(record).unwrap_or_default();
     let name = parts["name"].as_str().map_or_else(|| id.to_string(), job::text::line);
     let spec = job::Spec::new(job::Kind::Command, "unknown", Vec::new(), "/".into());

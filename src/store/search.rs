@@ -16,13 +16,13 @@ const RUN_CHARS: usize = 3;
 const TEXT: &str = "SELECT text FROM messages WHERE id = ?";
 
 /// Rows, each with the text that matched.
-pub type Found = Vec<(Row, Option<String>)>;
+pub(crate) type Matches = Vec<(Row, Option<String>)>;
 
 /// A connection of its own, so that a search holds nothing else up.
-pub struct Searcher(Store);
+pub(crate) struct Searcher(Store);
 
 impl Searcher {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let db = Connection::open_with_flags(path, flags)?;
         // One snapshot for the whole search, read in place.
@@ -31,7 +31,12 @@ impl Searcher {
     }
 
     /// The rows that match every term. The first `excerpts` come with the text that matched.
-    pub fn find(&self, filter: &Filter, mut rows: Vec<Row>, excerpts: usize) -> Result<Found> {
+    pub(crate) fn find(
+        &self,
+        filter: &Filter,
+        mut rows: Vec<Row>,
+        excerpts: usize,
+    ) -> Result<Matches> {
         let mut sources = HashMap::new();
         for term in &filter.terms {
             let said = self.said(term, rows.iter().map(|row| row.id).collect())?;

@@ -15,14 +15,14 @@ const MAX_UNREAD: usize = 64 << 20;
 
 /// The way back to a client.
 #[derive(Clone)]
-pub struct Peer(UnboundedSender<Response>);
+pub(super) struct Peer(UnboundedSender<Response>);
 
 impl Peer {
-    pub fn send(&self, response: Response) {
+    pub(super) fn send(&self, response: Response) {
         let _ = self.0.send(response);
     }
 
-    pub fn is_open(&self) -> bool {
+    pub(super) fn is_open(&self) -> bool {
         !self.0.is_closed()
     }
 }
@@ -37,7 +37,7 @@ fn not_understood(protocol: u32) -> Response {
     })
 }
 
-pub async fn serve(mut wire: Wire, paths: Arc<Paths>, inbox: UnboundedSender<Input>) {
+pub(super) async fn serve(mut wire: Wire, paths: Arc<Paths>, inbox: UnboundedSender<Input>) {
     let (sender, mut responses) = unbounded_channel();
     let (peer, mut protocol) = (Peer(sender), FIRST_PROTOCOL);
     while wire.queued() < MAX_UNREAD {

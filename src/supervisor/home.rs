@@ -13,14 +13,14 @@ use crate::sys::{self, Lock};
 const RESERVE_BYTES: usize = 256 << 10;
 
 /// The lock that makes this the one supervisor of its directory.
-pub struct Home {
+pub(super) struct Home {
     _lock: Lock,
     identity: Option<(u64, u64)>,
 }
 
 impl Home {
     /// `None` if another supervisor has it.
-    pub fn take(paths: &Paths) -> Result<Option<Self>> {
+    pub(super) fn take(paths: &Paths) -> Result<Option<Self>> {
         let path = paths.lock();
         let lock =
             Lock::try_take(&path).wrap_err_with(|| format!("cannot lock {}", path.display()))?;
@@ -28,13 +28,13 @@ impl Home {
     }
 
     /// If not, nothing keeps a second supervisor from starting.
-    pub fn is_held(&self, paths: &Paths) -> bool {
+    pub(super) fn is_held(&self, paths: &Paths) -> bool {
         sys::file_identity(&paths.lock()) == self.identity
     }
 }
 
 /// Opens the database, also on a full disk, so that what fills it can be stopped.
-pub fn open_database(paths: &Paths) -> Result<(DatabaseFile, Withheld)> {
+pub(super) fn open_database(paths: &Paths) -> Result<(DatabaseFile, Withheld)> {
     if !paths.database().exists() {
         end_strangers(paths);
     }
@@ -47,14 +47,14 @@ pub fn open_database(paths: &Paths) -> Result<(DatabaseFile, Withheld)> {
 }
 
 /// Sets the reserve aside, if there is room for it.
-pub fn keep_reserve(paths: &Paths) {
+pub(super) fn keep_reserve(paths: &Paths) {
     if !paths.reserve().exists() {
         let _ = sys::replace_file(&paths.reserve(), &vec![1; RESERVE_BYTES]);
     }
 }
 
 /// Makes room on a full disk to store a removal, which then frees more.
-pub fn free_reserve_if_needed(paths: &Paths) {
+pub(super) fn free_reserve_if_needed(paths: &Paths) {
     let free = rustix::fs::statvfs(&paths.state).map(|disk| disk.f_bavail * disk.f_frsize);
     if free.is_ok_and(|free| free < RESERVE_BYTES as u64) {
         let _ = fs::remove_file(paths.reserve());

@@ -59,7 +59,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const RECOVERY_PATIENCE: Duration = Duration::from_secs(5);
 
 /// How long a stopping supervisor waits for workers that do not end, and for worktrees.
-pub const STOP_PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 enum Input {
     Request(Box<Request>, Peer),
@@ -127,7 +127,7 @@ struct Supervisor {
 
 /// Runs the supervisor, unless another has the directory. Closing standard output says it is ready.
 #[inline(never)]
-pub fn run(paths: Paths) -> Result<()> {
+pub(crate) fn run(paths: Paths) -> Result<()> {
     sys::lift_limits();
     let Some(home) = Home::take(&paths)? else { return Ok(()) };
     sys::block_on(serve(paths, home))?

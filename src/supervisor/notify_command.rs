@@ -13,7 +13,7 @@ use crate::sys::process::WORKER_MARK;
 /// A notifier that has not finished by now has hung.
 const LIMIT: Duration = Duration::from_secs(30);
 
-pub fn run(script: &str, event: &Event, env: &Env) {
+pub(super) fn run(script: &str, event: &Event, env: &Env) {
     let Some(alert) = event.kind.alert() else { return };
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script]).env_clear().envs(env).env_remove(WORKER_MARK);

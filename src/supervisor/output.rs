@@ -25,7 +25,7 @@ const HOST_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Sends the live screen once, or at every change, and the saved one when there is no live one.
 /// A slow client gets fewer pictures, as a host sends none while its last is unread.
-pub async fn send_screens(folder: &JobPaths, follow: bool, client: &mut Wire) {
+pub(super) async fn send_screens(folder: &JobPaths, follow: bool, client: &mut Wire) {
     if let Some(mut host) = host::connect(folder).await {
         host.send(&ToHost::Watch);
         let Ok(mut message) = tokio::time::timeout(HOST_PATIENCE, host.receive()).await else {
@@ -48,7 +48,7 @@ pub async fn send_screens(folder: &JobPaths, follow: bool, client: &mut Wire) {
 }
 
 /// The next stretch of a job's history, from `from` or its start, up to `until` or its end.
-pub fn history(
+pub(super) fn history(
     folder: &JobPaths,
     from: Option<Position>,
     until: Option<Position>,
@@ -89,7 +89,7 @@ fn whole_part(bytes: &[u8]) -> usize {
         .unwrap_or(bytes.len())
 }
 
-pub fn diff(workspace: &Workspace, env: &Env) -> Result<Response, String> {
+pub(super) fn diff(workspace: &Workspace, env: &Env) -> Result<Response, String> {
     let patch = worktree::diff(workspace, env)?;
     if patch.len() > MAX_DIFF_BYTES {
         let path = workspace.path.display();

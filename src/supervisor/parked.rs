@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(40);
 
 /// What a request waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Until {
+pub(super) enum Until {
     Now,
     /// A new job's row is up to date, which for a followed chat takes a reading.
     Known,
@@ -30,7 +30,7 @@ pub enum Until {
     Verdict,
 }
 
-pub struct Parked {
+pub(super) struct Parked {
     pub job: JobId,
     pub until: Until,
     peer: Peer,
@@ -39,13 +39,13 @@ pub struct Parked {
 }
 
 impl Parked {
-    pub fn new(job: JobId, peer: &Peer, until: Until, remark: String) -> Self {
+    pub(super) fn new(job: JobId, peer: &Peer, until: Until, remark: String) -> Self {
         let patience = if until == Until::Up { START_PATIENCE } else { PATIENCE };
         Self { job, until, peer: peer.clone(), remark, expires: Instant::now() + patience }
     }
 
     /// `remark` is for the request that removed the job.
-    pub fn answer_removed(&self, row: &Row, remark: &str) {
+    pub(super) fn answer_removed(&self, row: &Row, remark: &str) {
         let remark = if self.until == Until::Removed { remark.into() } else { String::new() };
         self.peer.send(Response::Done { row: row.clone().into(), remark });
     }

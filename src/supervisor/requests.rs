@@ -11,7 +11,7 @@ use crate::job::{Conversation, Env, Job, JobId, Kind, Row, SealedEnv, Worktree, 
 use crate::lifecycle::{JobAction, Lifecycle, Now, check_name};
 use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
 use crate::protocol::failure;
-use crate::store::{Filter, Found, Searcher};
+use crate::store::{Filter, Matches, Searcher};
 use crate::{agents, sys};
 
 /// The first batch of a list fills any screen, so a view can draw before the rest has come.
@@ -219,7 +219,7 @@ impl Supervisor {
         filter: &str,
         excerpts: usize,
         peer: &Peer,
-        send: fn(&Peer, Found),
+        send: fn(&Peer, Matches),
     ) -> Result<(), String> {
         let filter = Filter::parse(filter)?;
         let (rows, peer, database) = (self.rows(&filter), peer.clone(), self.paths.database());

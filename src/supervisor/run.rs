@@ -29,14 +29,14 @@ const GREETING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What the work for one run needs, away from the supervisor's own task.
 #[derive(Clone)]
-pub struct RunTask {
+pub(super) struct RunTask {
     pub job: Arc<Job>,
     pub paths: Arc<Paths>,
     pub inbox: UnboundedSender<Input>,
 }
 
 /// What a new worker is given.
-pub struct Environment {
+pub(super) struct Environment {
     pub env: Env,
     /// The part of `env` that its host keeps for the next supervisor.
     pub secrets: Env,
@@ -51,7 +51,7 @@ enum LastMessage {
 }
 
 impl RunTask {
-    pub fn observe(&self, observation: Observation) {
+    pub(super) fn observe(&self, observation: Observation) {
         let _ = self.inbox.send(Input::Observation(self.job.id, self.job.run, observation));
     }
 
@@ -60,7 +60,12 @@ impl RunTask {
     }
 
     /// Checks that the worker can start, while its new host takes the job's lock.
-    pub async fn start(self, host: NewHost, environment: Environment, consent: StartConsent) {
+    pub(super) async fn start(
+        self,
+        host: NewHost,
+        environment: Environment,
+        consent: StartConsent,
+    ) {
         let checked = async {
             if self.job.spec.kind == Kind::Followed {
                 agents::chats::revive(&self.job.spec, &environment.env, consent.may_revive_chat)
@@ -83,7 +88,7 @@ impl RunTask {
     }
 
     /// Reads on in the job's transcript. This blocks.
-    pub fn read(&self, status: Option<&Status>) {
+    pub(super) fn read(&self, status: Option<&Status>) {
         let reading = agents::read(&self.job, status);
         let id = match &reading.identity {
             Identity::Is(id) => Some(id),
@@ -96,7 +101,7 @@ impl RunTask {
         self.observe(Observation::Read(Box::new(reading)));
     }
 
-    pub async fn find(self) {
+    pub(super) async fn find(self) {
         self.observe(self.follow_to_end(None, false).await);
     }
 

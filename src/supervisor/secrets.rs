@@ -10,7 +10,7 @@ const MAX_NAMED: usize = 6;
 
 /// What the supervisor holds in memory for one job.
 #[derive(Default)]
-pub struct Secrets {
+pub(super) struct Secrets {
     /// Some or all are lost when both the supervisor and the host end, as at a reboot.
     pub known: Env,
     /// What the last start that was refused told the user.
@@ -18,7 +18,7 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn new(known: Env) -> Self {
+    pub(super) fn new(known: Env) -> Self {
         Self { known, named: Vec::new() }
     }
 }

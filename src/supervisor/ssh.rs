@@ -6,10 +6,10 @@ use std::path::Path;
 use crate::config::JobPaths;
 use crate::job::Env;
 
-pub const VARIABLE: &str = "SSH_AUTH_SOCK";
+pub(super) const VARIABLE: &str = "SSH_AUTH_SOCK";
 
 /// Points the job's link at `socket`, unless the agent that it leads to still answers.
-pub fn repair(job: &JobPaths, socket: &str) {
+pub(super) fn repair(job: &JobPaths, socket: &str) {
     let link = job.ssh_agent();
     if UnixStream::connect(&link).is_ok() {
         return;
@@ -23,7 +23,7 @@ pub fn repair(job: &JobPaths, socket: &str) {
 }
 
 /// Gives a new worker the link in place of its agent's own socket.
-pub fn route(job: &JobPaths, env: &mut Env) {
+pub(super) fn route(job: &JobPaths, env: &mut Env) {
     if let Some(socket) = env.get_mut(VARIABLE).filter(|socket| !socket.is_empty()) {
         repair(job, socket);
         if job.ssh_agent().is_symlink() {

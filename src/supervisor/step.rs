@@ -21,7 +21,7 @@ const END_PATIENCE: Duration = host::GRACE.saturating_mul(4);
 
 /// What a user's request adds to a step.
 #[derive(Default)]
-pub struct StepOptions<'a> {
+pub(super) struct StepOptions<'a> {
     pub key: Option<RequestKey>,
     pub env: Option<&'a SealedEnv>,
     /// Whether the step is taken back if it cannot be stored.

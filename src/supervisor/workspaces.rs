@@ -15,24 +15,24 @@ use crate::protocol::failure;
 use crate::worktree::{self, RemovalError, Stage, Workspace};
 
 #[derive(Default)]
-pub struct Workspaces {
+pub(super) struct Workspaces {
     all: BTreeMap<PathBuf, Workspace>,
     /// By repository. The first step of each queue is running.
     queues: HashMap<PathBuf, VecDeque<WorktreeStep>>,
 }
 
 /// A dispatch that waits for its worktree.
-pub struct PendingDispatch {
+pub(super) struct PendingDispatch {
     pub key: RequestKey,
     pub job: NewJob,
     pub peer: Peer,
 }
 
 /// Is called with what became of a worktree, in words.
-pub type OnFinished = Box<dyn FnOnce(Result<String, String>) + Send>;
+pub(super) type OnFinished = Box<dyn FnOnce(Result<String, String>) + Send>;
 
 /// What a step did, in words.
-pub type StepResult = Result<String, RemovalError>;
+pub(super) type StepResult = Result<String, RemovalError>;
 
 struct WorktreeStep {
     path: PathBuf,
@@ -54,11 +54,11 @@ impl Workspaces {
         self.all.get(path)
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.queues.is_empty()
     }
 
-    pub fn views(&self) -> Vec<WorktreeView> {
+    pub(super) fn views(&self) -> Vec<WorktreeView> {
         let view = |workspace: &Workspace| {
             let (job, note) = match &workspace.stage {
                 Stage::Creating => (None, Some("it is being made".into())),

@@ -23,7 +23,7 @@ const MAX_NAME_BYTES: usize = 60;
 
 /// Chooses a worktree under `parent`, on a new branch from the HEAD of the checkout that holds
 /// `cwd`. Also returns the directory in it that corresponds to `cwd`. Nothing is made yet.
-pub fn plan(
+pub(crate) fn plan(
     cwd: &Path,
     parent: &Path,
     name: &str,
@@ -66,7 +66,12 @@ fn mark(workspace: &Workspace) -> String {
 }
 
 /// `cwd` is where the job will run. `env` and `umask` are the dispatching shell's.
-pub fn create(workspace: &Workspace, cwd: &Path, env: &Env, umask: u32) -> Result<(), String> {
+pub(crate) fn create(
+    workspace: &Workspace,
+    cwd: &Path,
+    env: &Env,
+    umask: u32,
+) -> Result<(), String> {
     let git = Git::new(&workspace.repository, env);
     let maker = git.clone().with(WORKER_MARK, mark(workspace)).making(umask, CHECKOUT_LIMIT);
     let path = workspace.path.to_string_lossy();
@@ -102,12 +107,12 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
 }
 
 /// Ends the git and the hooks of a creation, which then fails.
-pub fn interrupt_creation(workspace: &Workspace) {
+pub(crate) fn interrupt_creation(workspace: &Workspace) {
     process::terminate_all(|| process::find_marked(None, &mark(workspace)), Duration::from_secs(1));
 }
 
 /// Takes back whatever [`create`] has made. No job has worked there, so it holds nothing.
-pub fn undo_creation(workspace: &Workspace, env: &Env) -> Result<(), String> {
+pub(crate) fn undo_creation(workspace: &Workspace, env: &Env) -> Result<(), String> {
     interrupt_creation(workspace);
     delete_directory(workspace)?;
     if workspace.git_dir.is_dir() {

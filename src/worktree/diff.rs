@@ -35,12 +35,12 @@ fn diff_with(workspace: &Workspace, env: &Env, format: &str) -> Result<Vec<u8>, 
 }
 
 /// The change as a patch with no colour.
-pub fn diff(workspace: &Workspace, env: &Env) -> Result<Vec<u8>, String> {
+pub(crate) fn diff(workspace: &Workspace, env: &Env) -> Result<Vec<u8>, String> {
     diff_with(workspace, env, "--no-color")
 }
 
 /// How many lines are added and removed.
-pub fn line_counts(workspace: &Workspace, env: &Env) -> Result<(u64, u64), String> {
+pub(crate) fn line_counts(workspace: &Workspace, env: &Env) -> Result<(u64, u64), String> {
     let listing = diff_with(workspace, env, "--numstat")?;
     let listing = String::from_utf8_lossy(&listing);
     let column =
@@ -50,7 +50,7 @@ pub fn line_counts(workspace: &Workspace, env: &Env) -> Result<(u64, u64), Strin
 
 /// What a line of a patch is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DiffLine {
+pub(crate) enum DiffLine {
     Header,
     Hunk,
     Added,
@@ -59,7 +59,7 @@ pub enum DiffLine {
 }
 
 impl DiffLine {
-    pub fn classify(patch: &str) -> impl Iterator<Item = (Self, &str)> {
+    pub(crate) fn classify(patch: &str) -> impl Iterator<Item = (Self, &str)> {
         patch.lines().scan(true, |in_header, line| {
             *in_header = line.starts_with("diff ") || *in_header && !line.starts_with("@@");
             let kind = match line.bytes().next() {

@@ -21,7 +21,7 @@ const LFS_FILTERS: [&str; 3] =
 
 /// How git is run: where, with which environment, and with which words before its command.
 #[derive(Clone)]
-pub struct Git {
+pub(super) struct Git {
     dir: PathBuf,
     env: Env,
     options: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Git {
 
 impl Git {
     /// Git as the user would run it in `dir`, hooks and all.
-    pub fn new(dir: &Path, env: &Env) -> Self {
+    pub(super) fn new(dir: &Path, env: &Env) -> Self {
         let mut env = env.clone();
         env.retain(|name, _| !PLACES.contains(&name.as_str()));
         // Looking must never take a lock that the agent's own git needs.
@@ -41,7 +41,7 @@ impl Git {
 
     /// Git that runs no other program, for a repository in which an agent can write attributes. Its
     /// directory is named outright, so that no `.git` file is followed.
-    pub fn guarded(git_dir: &Path, env: &Env) -> Result<Self, String> {
+    pub(super) fn guarded(git_dir: &Path, env: &Env) -> Result<Self, String> {
         let mut git = Self::new(git_dir, env).with("GIT_DIR", git_dir);
         git.env.insert("GIT_LITERAL_PATHSPECS".into(), "1".into());
         git.env.insert("GIT_NO_LAZY_FETCH".into(), "1".into());
@@ -61,29 +61,29 @@ impl Git {
         Ok(git)
     }
 
-    pub fn with(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
+    pub(super) fn with(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.insert(variable.into(), value.as_ref().to_string_lossy().into());
         self
     }
 
-    pub fn in_work_tree(mut self, dir: &Path) -> Self {
+    pub(super) fn in_work_tree(mut self, dir: &Path) -> Self {
         self.dir = dir.into();
         self.with("GIT_WORK_TREE", dir)
     }
 
     /// For a command that makes files, and may run the user's hooks for a long time.
-    pub fn making(mut self, umask: u32, limit: Duration) -> Self {
+    pub(super) fn making(mut self, umask: u32, limit: Duration) -> Self {
         self.umask = umask;
         self.limit = limit;
         self
     }
 
-    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>, String> {
+    pub(super) fn run(&self, args: &[&str]) -> Result<Vec<u8>, String> {
         self.feed(args, &[])
     }
 
     /// Runs it with this on standard input.
-    pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
+    pub(super) fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.dir).args(&self.options).args(args).env_clear().envs(&self.env);
         sys::set_umask(&mut command, self.umask);
@@ -100,30 +100,30 @@ impl Git {
         Ok(output.stdout)
     }
 
-    pub fn text(&self, args: &[&str]) -> Result<String, String> {
+    pub(super) fn text(&self, args: &[&str]) -> Result<String, String> {
         self.run(args)
             .map(|bytes| String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned())
     }
 
     /// The paths that a command with `-z` lists.
-    pub fn paths(&self, args: &[&str]) -> Result<Vec<PathBuf>, String> {
+    pub(super) fn paths(&self, args: &[&str]) -> Result<Vec<PathBuf>, String> {
         let list = self.run(args)?;
         let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
     }
 
     /// The commit that a name stands for, if there is one.
-    pub fn commit(&self, name: &str) -> Option<String> {
+    pub(super) fn commit(&self, name: &str) -> Option<String> {
         self.text(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).ok()
     }
 }
 
 /// A file that is removed when this is dropped. The agent's own index is never written.
-pub struct ScratchFile(PathBuf);
+pub(super) struct ScratchFile(PathBuf);
 
 impl ScratchFile {
     /// Nothing is at its path yet, which git takes for an empty index.
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self::within(&std::env::temp_dir())
     }
 
@@ -131,18 +131,18 @@ impl ScratchFile {
         Self(dir.join(format!("roost-scratch-{:x}", sys::random())))
     }
 
-    pub fn holding(bytes: &[u8]) -> Result<Self, String> {
+    pub(super) fn holding(bytes: &[u8]) -> Result<Self, String> {
         let scratch = Self::new();
         sys::replace_file(&scratch.0, bytes)
             .map_err(|error| format!("cannot write {}: {error}", scratch.0.display()))?;
         Ok(scratch)
     }
 
-    pub fn path(&self) -> String {
+    pub(super) fn path(&self) -> String {
         self.0.to_string_lossy().into()
     }
 
-    pub fn copy_of_index(git_dir: &Path) -> Result<Self, String> {
+    pub(super) fn copy_of_index(git_dir: &Path) -> Result<Self, String> {
         let (index, scratch) = (git_dir.join("index"), Self::within(git_dir));
         // A link keeps the index's time, by which git knows which files it must read again.
         let linked = std::fs::hard_link(&index, &scratch.0)
@@ -151,7 +151,7 @@ impl ScratchFile {
         Ok(scratch)
     }
 
-    pub fn as_index_of(&self, git: &Git) -> Git {
+    pub(super) fn as_index_of(&self, git: &Git) -> Git {
         git.clone().with("GIT_INDEX_FILE", &self.0)
     }
 }

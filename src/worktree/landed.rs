@@ -61,7 +61,7 @@ fn includes(git: &Git, other: &Version, change: &Change) -> Result<bool, String>
     Ok(git.run(&["merge-file", "-p", &ours, &base, &theirs]).is_ok_and(|merged| merged == other))
 }
 
-pub fn has_landed(git: &Git, commit: &str, target: &str) -> Result<bool, String> {
+pub(super) fn has_landed(git: &Git, commit: &str, target: &str) -> Result<bool, String> {
     let fork_point = git.text(&["merge-base", target, commit])?;
     let wanted = changes(git, &fork_point, commit)?;
     if wanted.is_empty() {

@@ -16,16 +16,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::create::{create, interrupt_creation, plan, undo_creation};
-pub use self::diff::{DiffLine, diff, line_counts};
+pub(crate) use self::create::{create, interrupt_creation, plan, undo_creation};
+pub(crate) use self::diff::{DiffLine, diff, line_counts};
 use self::git::Git;
-pub use self::remove::{RemovalError, remove};
+pub(crate) use self::remove::{RemovalError, remove};
 use crate::job::{Env, JobId, Worktree};
 
 /// What is being done with a worktree. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub(crate) enum Stage {
     /// It may be half made, and no job has used it.
     Creating,
     /// It belongs to this job. Once that is gone, it is removed.
@@ -42,7 +42,7 @@ pub enum Stage {
 
 /// A worktree that roost has made. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Workspace {
+pub(crate) struct Workspace {
     pub path: PathBuf,
     /// The checkout that it was made from.
     pub repository: PathBuf,
@@ -57,7 +57,7 @@ pub struct Workspace {
 }
 
 /// The top of the checkout that holds `dir`, found without running git.
-pub fn project_of(dir: &Path) -> &Path {
+pub(crate) fn project_of(dir: &Path) -> &Path {
     dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(dir)
 }
 
@@ -69,7 +69,7 @@ fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
 }
 
 /// A path without links, as far as it exists.
-pub fn resolved(path: &Path) -> PathBuf {
+pub(crate) fn resolved(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Ok(whole), ..) => whole,
         (Err(_), Some(parent), Some(name)) => resolved(parent).join(name),
@@ -85,7 +85,7 @@ fn shared_git_dir(checkout: &Path) -> PathBuf {
 
 impl Workspace {
     /// For a job's worktree that has no record of its own.
-    pub fn of_job(job: JobId, worktree: &Worktree) -> Self {
+    pub(crate) fn of_job(job: JobId, worktree: &Worktree) -> Self {
         Self {
             path: worktree.path.clone(),
             repository: worktree.repository.clone(),
@@ -98,7 +98,7 @@ impl Workspace {
     }
 
     /// For a directory among roost's worktrees that has neither a record nor a job.
-    pub fn found_at(path: &Path) -> Self {
+    pub(crate) fn found_at(path: &Path) -> Self {
         let git_dir = shared_git_dir(path);
         Self {
             path: path.into(),
@@ -112,12 +112,12 @@ impl Workspace {
     }
 
     /// What its directory, and the end of its branch, are called.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.branch.trim_start_matches("roost/")
     }
 
     /// As a job shows it.
-    pub fn worktree(&self) -> Worktree {
+    pub(crate) fn worktree(&self) -> Worktree {
         let Self { path, repository, branch, base, target, .. } = self.clone();
         Worktree { path, repository, branch, base, target, added: 0, removed: 0 }
     }

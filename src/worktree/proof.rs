@@ -29,7 +29,7 @@ const PYTHON_MARKER: &str = "pyvenv.cfg";
 const UNCOMMITTED: &str = "it has uncommitted changes";
 
 /// `git` has `admin` as its directory.
-pub fn check_no_operation(git: &Git, admin: &Path) -> Result<(), String> {
+pub(super) fn check_no_operation(git: &Git, admin: &Path) -> Result<(), String> {
     // With reftable, these names are refs and no files.
     let is_ref = |name: &str| {
         name.ends_with("_HEAD") && admin.join("reftable").exists() && git.commit(name).is_some()
@@ -46,7 +46,7 @@ pub fn check_no_operation(git: &Git, admin: &Path) -> Result<(), String> {
 }
 
 /// Shows that the index is HEAD. `git` need not have a work tree.
-pub fn check_index(git: &Git) -> Result<(), String> {
+pub(super) fn check_index(git: &Git) -> Result<(), String> {
     let staged = git.run(&[
         "diff-index",
         "--cached",
@@ -59,7 +59,7 @@ pub fn check_index(git: &Git) -> Result<(), String> {
 }
 
 /// Shows that each file on disk is as HEAD has it, or can be had again.
-pub fn check_files(workspace: &Workspace, git: &Git, admin: &Path) -> Result<(), String> {
+pub(super) fn check_files(workspace: &Workspace, git: &Git, admin: &Path) -> Result<(), String> {
     if path_in(&workspace.path.join(".git"), "gitdir: ").as_deref() != Some(admin) {
         return Err("its .git file has been changed".into());
     }
@@ -112,7 +112,7 @@ fn tracked_files(git: &Git) -> Result<HashSet<PathBuf>, String> {
 }
 
 /// Every file and link under `root` but its `.git` file, as paths from there.
-pub fn files_in(root: &Path, skips: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>, String> {
+pub(super) fn files_in(root: &Path, skips: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>, String> {
     let (mut files, mut dirs) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(dir) = dirs.pop() {
         let unreadable = |error| format!("cannot read {}: {error}", root.join(&dir).display());
@@ -131,7 +131,7 @@ pub fn files_in(root: &Path, skips: impl Fn(&Path) -> bool) -> Result<Vec<PathBu
 }
 
 /// Whether an ignored directory is one that a tool makes again.
-pub fn is_remade(dir: &Path) -> bool {
+pub(super) fn is_remade(dir: &Path) -> bool {
     /// Not `build` or `dist`: people keep results there.
     const NAMES: [&str; 4] = ["node_modules", "__pycache__", ".next", ".gradle"];
     // Only these parts of a Python environment, as people also make one in a folder of their own.
@@ -164,7 +164,7 @@ fn has_same_bytes(file: &Path, original: &Path) -> bool {
 }
 
 /// Shows that another branch, a remote or a tag has this commit, or that its change has landed.
-pub fn check_commit(workspace: &Workspace, git: &Git, commit: &str) -> Result<(), String> {
+pub(super) fn check_commit(workspace: &Workspace, git: &Git, commit: &str) -> Result<(), String> {
     let own = format!("--exclude={}", workspace.branch);
     let unique =
         ["rev-list", "--max-count=1", commit, "--not", &own, "--branches", "--remotes", "--tags"];

@@ -31,7 +31,7 @@ fn doomed_path(workspace: &Workspace) -> PathBuf {
 
 /// Why a worktree stays.
 #[derive(Debug, thiserror::Error)]
-pub enum RemovalError {
+pub(crate) enum RemovalError {
     /// Discarding it would get past this.
     #[error("{0}")]
     MayHoldWork(String),
@@ -46,7 +46,11 @@ impl From<String> for RemovalError {
 }
 
 /// Says what was done. With `discard`, work does not keep the worktree.
-pub fn remove(workspace: &Workspace, discard: bool, env: &Env) -> Result<String, RemovalError> {
+pub(crate) fn remove(
+    workspace: &Workspace,
+    discard: bool,
+    env: &Env,
+) -> Result<String, RemovalError> {
     let workspace = &workspace.located();
     if !workspace.git_dir.is_dir() {
         if !workspace.path.exists() {

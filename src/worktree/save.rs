@@ -46,7 +46,7 @@ fn reflog(git: &Git, name: &str) -> Result<String, String> {
 
 /// One commit that leads to every commit that only this worktree's logs and own refs know, such as
 /// those that were amended or reset away.
-pub fn earlier_commits(
+pub(super) fn earlier_commits(
     workspace: &Workspace,
     git: &Git,
     admin: Option<&Path>,
@@ -95,7 +95,7 @@ pub fn earlier_commits(
 
 /// A commit of every file in the worktree as it is on disk, ignored ones too. Its parents are HEAD
 /// and a commit of what was staged.
-pub fn files(
+pub(super) fn files(
     workspace: &Workspace,
     git: &Git,
     admin: Option<&Path>,
