@@ -173,8 +173,10 @@ type StandIn<'a> = (Option<&'a str>, Option<String>);
 
 fn find_variable<'a>(name: &str, hash: Option<&str>, shell: &'a Env, salt: u64) -> StandIn<'a> {
     let value = shell.get(name).map(String::as_str);
+    if belongs_to_login(name) || is_listed(ENCLOSING, name) {
+        return (value, None);
+    }
     let problem = match (value, hash) {
-        _ if belongs_to_login(name) || is_listed(ENCLOSING, name) => None,
         (Some(value), Some(hash)) if hash == fingerprint(salt, value) => None,
         (None, Some(ABSENT)) => None,
         (None, _) => Some("is not set"),
@@ -194,8 +196,10 @@ fn find_argument<'a>(
     let words = sources.shell.values().chain(sources.configured).map(String::as_str);
     let mut values = words.flat_map(|word| [word, &word[super::arguments::value_start(word)..]]);
     let value = values.find(|value| hash == Some(&fingerprint(salt, value)));
+    if value.is_some() || hash == Some(ABSENT) {
+        return (value, None);
+    }
     let problem = match label.split_once(':') {
-        _ if value.is_some() || hash == Some(ABSENT) => None,
         None | Some((_, "")) => Some("an argument is no longer known".into()),
         Some((_, flag)) => Some(format!("the value of {flag} is no longer known")),
     };

@@ -222,8 +222,10 @@ impl Row {
     }
 
     pub(crate) fn icon(&self) -> &'static str {
+        if self.reaped {
+            return "∙";
+        }
         match self.state {
-            _ if self.reaped => "∙",
             RowState::Working => "⠿",
             RowState::NeedsInput => "?",
             RowState::Idle => "○",

@@ -90,7 +90,7 @@ impl Dialog {
         let count = self.options.len();
         match choice {
             Choice::No => Ok(None),
-            _ if count == 0 => {
+            Choice::Yes | Choice::Number(_) if count == 0 => {
                 Err("this dialog's options cannot be read; attach to it, or answer no".into())
             }
             Choice::Number(n) if (1..=count).contains(&n) => Ok(Some(n - 1)),

@@ -31,7 +31,8 @@ impl Lines {
     /// Adds bytes as they were read, which may end anywhere.
     pub fn push(&mut self, bytes: &[u8]) {
         self.buffer.drain(..self.start);
-        (self.searched, self.start) = (self.searched - self.start, 0);
+        self.searched -= self.start;
+        self.start = 0;
         self.buffer.extend_from_slice(bytes);
     }
 
@@ -46,7 +47,8 @@ impl Lines {
         };
         let end = self.searched + length + 1;
         let message = serde_json::from_slice(&self.buffer[self.start..end]);
-        (self.start, self.searched) = (end, end);
+        self.start = end;
+        self.searched = end;
         if end == self.buffer.len() && self.buffer.capacity() > KEEP {
             *self = Self::default();
         }

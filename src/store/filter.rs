@@ -1,7 +1,7 @@
 //! What a user searches for. A term matches anywhere, inside words too, so Chinese and punctuation
 //! need no rules.
 
-use memchr::arch::all::packedpair::Pair;
+use regex::{Regex, RegexBuilder};
 
 use crate::job::{Row, RowState, text};
 
@@ -34,7 +34,8 @@ impl Filter {
         if filter.len() > MAX_FILTER_BYTES {
             return Err(format!("a search may have {MAX_FILTER_BYTES} bytes"));
         }
-        let (filter, mut parsed) = (fold(filter).replace('\0', ""), Self::default());
+        let filter = filter.replace('\0', "");
+        let mut parsed = Self::default();
         // A phrase that is still being typed has no closing quote.
         for (index, part) in filter.split('"').enumerate() {
             if index % 2 == 1 {
@@ -43,8 +44,10 @@ impl Filter {
             }
             for word in part.split_whitespace() {
                 match word.split_once(':') {
-                    Some(("s", state)) => parsed.states.push(state.replace('-', "_")),
-                    Some(("a", agent)) => parsed.agents.push(agent.into()),
+                    Some(("s" | "S", state)) => {
+                        parsed.states.push(state.to_lowercase().replace('-', "_"))
+                    }
+                    Some(("a" | "A", agent)) => parsed.agents.push(agent.to_lowercase()),
                     _ => parsed.terms.extend(Term::new(word)),
                 }
             }
@@ -70,71 +73,35 @@ impl Filter {
             row.state.name().starts_with(state)
                 || MARKS.iter().any(|(name, holds)| name.starts_with(state) && holds(row))
         };
-        let by = |agent: &String| fold(&row.agent).starts_with(agent);
+        let by = |agent: &String| row.agent.to_lowercase().starts_with(agent);
         (self.states.is_empty() || self.states.iter().any(is))
             && (self.agents.is_empty() || self.agents.iter().any(by))
     }
 }
 
-/// Lower case, letter for letter, as the index has it.
-fn lower(c: char) -> char {
-    match c {
-        'ς' => 'σ',
-        'İ' => c,
-        _ => c.to_lowercase().next().unwrap_or(c),
-    }
-}
-
-fn fold(text: &str) -> String {
-    text.chars().map(lower).collect()
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Term {
-    /// Folded, and never empty. A space between its words stands for any white space.
+    /// As it was typed, and never empty. A space between its words stands for any white space.
     pub text: String,
-    /// How many letters come before the rarest one of its first word.
-    before_rarest: usize,
-    /// The last byte of each form of that letter. Only where a text has one is it looked at.
-    signs: [u8; 3],
+    pattern: Regex,
 }
 
 impl Term {
     fn new(phrase: &str) -> Option<Self> {
         let words: Vec<_> = phrase.split_whitespace().collect();
-        let first = words.first()?;
-        let rarest = Pair::new(first.as_bytes()).map_or(0, |pair| pair.index1().into());
-        let (before, rest) = first.split_at(first.floor_char_boundary(rarest));
-        let letter = rest.chars().next()?;
-        let forms =
-            [letter, letter.to_uppercase().next()?, if letter == 'σ' { 'ς' } else { letter }];
-        Some(Self {
-            text: words.join(" "),
-            before_rarest: before.chars().count(),
-            signs: forms.map(|form| form.to_string().into_bytes().pop().unwrap_or_default()),
-        })
+        let escaped: Vec<_> = words.iter().map(|word| regex::escape(word)).collect();
+        let pattern =
+            RegexBuilder::new(&escaped.join(r"\s+")).case_insensitive(true).build().ok()?;
+        (!words.is_empty()).then(|| Self { text: words.join(" "), pattern })
     }
 
     /// Where the text first has it, in any case.
     fn find(&self, text: &str) -> Option<usize> {
-        let begins = |rest: &str| {
-            let mut rest = rest.chars();
-            self.text.chars().all(|wanted| match rest.next() {
-                Some(found) if wanted == ' ' && found.is_whitespace() => {
-                    rest = rest.as_str().trim_start().chars();
-                    true
-                }
-                found => found.map(lower) == Some(wanted),
-            })
-        };
-        let [a, b, c] = self.signs;
-        memchr::memchr3_iter(a, b, c, text.as_bytes())
-            .filter_map(|at| Some(text.get(..=at)?.char_indices().nth_back(self.before_rarest)?.0))
-            .find(|&start| begins(&text[start..]))
+        self.pattern.find(text).map(|found| found.start())
     }
 
     pub(crate) fn is_in(&self, text: &str) -> bool {
-        self.find(text).is_some()
+        self.pattern.is_match(text)
     }
 
     /// Whether it is in what the row itself shows.
@@ -143,7 +110,7 @@ impl Term {
         [&row.name, &*row.cwd.to_string_lossy(), branch, row.text()]
             .iter()
             .any(|text| self.is_in(text))
-            || row.id.has_prefix(&self.text)
+            || row.id.has_prefix(&self.text.to_lowercase())
     }
 
     /// One line of a text that has it, from just before it.
@@ -159,16 +126,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_quick_way_to_a_term_finds_what_folding_the_text_would() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let letters: Vec<_> = "aAqQ \n-缓öÖЖжрРßΣςİ".chars().collect();
-        let mut text = |most| -> String {
-            (0..rng.usize(1..most)).filter_map(|_| rng.choice(&letters)).collect()
-        };
-        for _ in 0..20_000 {
-            let (Some(term), text) = (Term::new(&fold(&text(5))), text(30)) else { continue };
-            let expected = fold(&text::line(&text)).contains(&term.text);
-            assert_eq!(term.is_in(&text), expected, "{term:?} in {text}");
-        }
+    fn a_term_matches_in_any_case_across_line_breaks_and_is_never_a_pattern() {
+        let is_in = |term: &str, text| Term::new(term).unwrap().is_in(text);
+        assert!(is_in("öl жук", "ÖL\n  ЖУК") && is_in("ΟΔΟΣ", "οδος") && is_in("a.*b(", "xA.*B(y"));
+        assert!(!is_in("a.c", "abc") && !is_in("a b", "ab"));
+        assert!(
+            Term::new(" ").is_none() && Term::new(&"k ".repeat(MAX_FILTER_BYTES / 2)).is_some()
+        );
     }
 }

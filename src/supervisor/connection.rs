@@ -66,7 +66,9 @@ pub(super) async fn serve(mut wire: Wire, paths: Arc<Paths>, inbox: UnboundedSen
             Some(Request::Screen { job, follow }) => {
                 output::send_screens(&paths.job(job), follow, &mut wire).await;
             }
-            Some(request) => drop(inbox.send(Input::Request(request.into(), peer.clone()))),
+            Some(request) => {
+                let _ = inbox.send(Input::Request(request.into(), peer.clone()));
+            }
         }
     }
 }

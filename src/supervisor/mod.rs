@@ -3,6 +3,7 @@
 //! One task owns every job and drives its lifecycle. Slow work runs elsewhere and reports back as an
 //! [`Input`]. Between inputs it sleeps until the next deadline.
 
+mod actions;
 mod connection;
 mod followed;
 mod home;

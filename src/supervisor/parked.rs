@@ -82,8 +82,10 @@ impl Supervisor {
         let lifecycle = &self.slots[&id].lifecycle;
         let job = lifecycle.job();
         self.parked.retain(|parked| {
+            if parked.job != id {
+                return true;
+            }
             let verdict = match parked.until {
-                _ if parked.job != id => None,
                 Until::Now => Some(Ok(())),
                 Until::Known => (!lifecycle.is_recovering()).then_some(Ok(())),
                 Until::Verdict => lifecycle.verdict(),

@@ -1,18 +1,16 @@
-//! Answering clients. A request that changes something is answered only after its commit.
+//! Routes the requests of clients, and answers those that only ask.
 
 use std::time::Instant;
 
 use super::connection::Peer;
-use super::parked::{Parked, Until};
-use super::step::StepOptions;
+use super::parked::Until;
 use super::workspaces::PendingDispatch;
-use super::{STOP_PATIENCE, Supervisor, home, output, ssh};
-use crate::job::{Conversation, Env, Job, JobId, Kind, Row, SealedEnv, Worktree, text};
-use crate::lifecycle::{JobAction, Lifecycle, Now, check_name};
-use crate::protocol::client::{Hit, NewJob, Request, RequestKey, Response};
+use super::{STOP_PATIENCE, Supervisor, home, output};
+use crate::job::{Env, Job, JobId, Row};
+use crate::lifecycle::JobAction;
+use crate::protocol::client::{Hit, Request, Response};
 use crate::protocol::failure;
 use crate::store::{Filter, Matches, Searcher};
-use crate::{agents, sys};
 
 /// The first batch of a list fills any screen, so a view can draw before the rest has come.
 const BATCH: usize = 256;
@@ -182,7 +180,7 @@ impl Supervisor {
     }
 
     /// Takes an id, or else a name or a followed chat's own id, or else a unique prefix of an id.
-    fn resolve(&self, wanted: &str) -> Result<JobId, String> {
+    pub(super) fn resolve(&self, wanted: &str) -> Result<JobId, String> {
         let whole = wanted.parse().ok().filter(|id: &JobId| id.to_string() == wanted);
         if let Some(id) = whole.filter(|id| self.slots.contains_key(id)) {
             return Ok(id);
@@ -238,129 +236,16 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(super) fn dispatch(
-        &mut self,
-        key: RequestKey,
-        new: NewJob,
-        worktree: Option<Worktree>,
-    ) -> Result<JobId, String> {
-        let NewJob { name, mut spec, mut env, conversation, size, prompt, raw, .. } = new;
-        if self.stopping.is_some() {
-            return Err(STOPPING.into());
-        }
-        self.check_not_removing(&spec.cwd)?;
-        let has_begun = spec.kind != Kind::Followed;
-        let conversation =
-            conversation.map_or_else(Conversation::default, |existing| Conversation {
-                id: Some(existing.id),
-                cursor: existing.start,
-                begun: has_begun,
-                reports: has_begun,
-                ..Conversation::default()
-            });
-        if let Some(owner) = conversation.id.as_ref().and_then(|id| self.owner_of(id, None)) {
-            return Err(format!("that conversation is job {} ({}) already", owner.id, owner.name));
-        }
-        let ids = std::iter::repeat_with(|| JobId(sys::random() as u32));
-        let id = ids.into_iter().find(|id| !self.slots.contains_key(id)).unwrap_or(JobId(0));
-        let name =
-            name.or_else(|| text::name_from(prompt.as_deref()?)).unwrap_or(spec.agent.clone());
-        let (mut sealed, mut secrets) =
-            SealedEnv::seal(&agents::without_enclosing_agent(env.clone()), spec.seed);
-        if spec.kind != Kind::Command {
-            secrets.extend(sealed.withhold_arguments(&mut spec, agents::is_harmless_flag));
-        }
-        // What the settings add for one agent must not stand in for another job's secrets.
-        if let Some(agent) = self.settings.config.agents.get(&spec.agent) {
-            env.retain(|name, _| !agent.env.contains_key(name));
-        }
-        self.note_shell(env);
-        let now = Now::get();
-        let job = Job::new(id, check_name(&name)?, spec, now.wall);
-        let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };
-        self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
-        let options = StepOptions { key: Some(key), env: Some(&sealed), must_store: true };
-        let result = self.try_step(id, options, |lifecycle, now| {
-            lifecycle.ask(JobAction::Dispatch { prompt, raw }, now)
-        });
-        if result.is_err() {
-            self.slots.remove(&id);
-            self.followed.remove(id);
-        }
-        self.plan_poll();
-        result.map(|_| id)
-    }
-
-    fn act(
-        &mut self,
-        key: RequestKey,
-        job: &str,
-        action: JobAction,
-        env: Env,
-        peer: &Peer,
-    ) -> Result<(), String> {
-        let repeated = self.database.store.outcome_of(key).map_err(failure)?;
-        let id = repeated.map_or_else(|| self.resolve(job), Ok)?;
-        let secret = self.slots.get(&id).is_some_and(|slot| slot.lifecycle.asks_for_secret());
-        let until = match action {
-            JobAction::Open | JobAction::Reopen => Until::Open,
-            JobAction::Respawn => Until::Up,
-            JobAction::Stop => Until::Ended,
-            JobAction::Remove => Until::Removed,
-            _ if repeated.is_some() => Until::Now,
-            JobAction::Answer { .. } | JobAction::DiscardDraft | JobAction::Secret(_) => {
-                Until::Verdict
-            }
-            JobAction::Reply { .. } if secret => Until::Verdict,
-            _ => Until::Now,
-        };
-        if repeated.is_some() {
-            self.park(id, peer, until, String::new());
-            return Ok(());
-        }
-        if until == Until::Verdict
-            && self.parked.iter().any(|parked| parked.job == id && parked.until == until)
-        {
-            return Err("another answer to it is under way; nothing was typed".into());
-        }
-        if let Some(socket) = env.get(ssh::VARIABLE).cloned() {
-            let folder = self.paths.job(id);
-            tokio::task::spawn_blocking(move || ssh::repair(&folder, &socket));
-        }
-        self.note_shell(env);
-        if action == JobAction::Seen {
-            self.count_lines(id);
-        }
-        // Only what would do harm twice needs its key stored.
-        use JobAction::{Interrupt, Remove, Reopen, Reply, Respawn, Secret};
-        let once =
-            matches!(action, Reply { .. } | Secret(_) | Respawn | Reopen | Remove | Interrupt);
-        // A full disk must not keep anyone from looking, or from stopping what fills it.
-        let live = self.hosts.contains_key(&id);
-        let must_store = !(matches!(action, JobAction::Stop | JobAction::Seen)
-            || action == JobAction::Open && live);
-        let options = StepOptions { key: once.then_some(key), env: None, must_store };
-        // Parked first, as the step itself may remove the job.
-        let early = until == Until::Removed;
-        self.parked.extend(early.then(|| Parked::new(id, peer, until, String::new())));
-        match self.try_step(id, options, |lifecycle, now| lifecycle.ask(action, now)) {
-            Ok(remark) if !early => self.park(id, peer, until, remark),
-            Ok(_) => {}
-            Err(why) => {
-                self.parked.pop_if(|_| early);
-                return Err(why);
-            }
-        }
-        Ok(())
-    }
-
     fn shut_down(&mut self, keep_workers: bool) {
         let jobs = self.slots.values().map(|slot| slot.lifecycle.job());
         let active = jobs.filter(|job| {
             !keep_workers && (job.state.has_worker() || !job.outbox.replies().is_empty())
         });
         for id in active.map(|job| job.id).collect::<Vec<_>>() {
-            self.step(id, |lifecycle, now| drop(lifecycle.ask(JobAction::Shutdown, now)));
+            self.step(id, |lifecycle, now| {
+                // Only a job that is being removed refuses this, and it is ending already.
+                let _ = lifecycle.ask(JobAction::Shutdown, now);
+            });
         }
         if !keep_workers {
             self.interrupt_creations();

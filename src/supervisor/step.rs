@@ -45,6 +45,8 @@ impl Supervisor {
         });
     }
 
+    /// Changes a copy of the job's lifecycle, commits that, and only then keeps it and carries out
+    /// its effects. If a commit that is not required fails, the effects that need it wait.
     pub(super) fn try_step<T>(
         &mut self,
         id: JobId,
@@ -60,7 +62,8 @@ impl Supervisor {
             Effect::Write(write) => Some(write),
             _ => None,
         });
-        let (writes, StepOptions { key: request, env, must_store }) = (writes.collect(), options);
+        let writes = writes.collect();
+        let StepOptions { key: request, env, must_store } = options;
         let commit = Commit { job: lifecycle.job(), writes, request, env, at: now.wall };
         let unchanged = commit.writes.is_empty()
             && request.is_none()
@@ -171,6 +174,7 @@ impl Supervisor {
                 tokio::spawn(self.run_task(job).find());
             }
             Effect::Start(consent) => {
+                // Through another task, so that the answer to the request is written first.
                 let inbox = self.inbox.clone();
                 tokio::spawn(async move { inbox.send(Input::Start(id, consent)).is_ok() });
             }
@@ -190,7 +194,9 @@ impl Supervisor {
         match environment
             .and_then(|env| Ok((self.fork_server.start_host(id).map_err(no_host)?, env)))
         {
-            Ok((host, environment)) => drop(tokio::spawn(task.start(host, environment, consent))),
+            Ok((host, environment)) => {
+                tokio::spawn(task.start(host, environment, consent));
+            }
             Err(error) => task.observe(Observation::StartFailed(error)),
         }
     }
@@ -240,7 +246,9 @@ impl Supervisor {
                 let _ = [paths.ssh_agent(), paths.socket].map(std::fs::remove_file);
                 home::keep_reserve(&all_paths);
                 let remark: Vec<_> = [of_worktree, stays].into_iter().flatten().collect();
-                waiting.iter().for_each(|parked| parked.answer_removed(&row, &remark.join(" · ")));
+                for parked in waiting {
+                    parked.answer_removed(&row, &remark.join(" · "));
+                }
             });
         };
         match tree {

@@ -288,7 +288,9 @@ impl Supervisor {
             },
         };
         let inbox = self.inbox.clone();
-        spawn_blocking(move || drop(inbox.send(Input::WorktreeStepEnded(repository, work()))));
+        spawn_blocking(move || {
+            let _ = inbox.send(Input::WorktreeStepEnded(repository, work()));
+        });
     }
 
     pub(super) fn finish_step(&mut self, repository: PathBuf, result: StepResult) {

@@ -62,8 +62,10 @@ impl DiffLine {
     pub(crate) fn classify(patch: &str) -> impl Iterator<Item = (Self, &str)> {
         patch.lines().scan(true, |in_header, line| {
             *in_header = line.starts_with("diff ") || *in_header && !line.starts_with("@@");
+            if *in_header {
+                return Some((Self::Header, line));
+            }
             let kind = match line.bytes().next() {
-                _ if *in_header => Self::Header,
                 Some(b'@') => Self::Hunk,
                 Some(b'+') => Self::Added,
                 Some(b'-') => Self::Removed,

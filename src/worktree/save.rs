@@ -63,9 +63,9 @@ pub(super) fn earlier_commits(
             "refs/worktree",
             "refs/rewritten",
         ])?);
-        COMMIT_FILES
-            .iter()
-            .for_each(|file| add(&fs::read_to_string(admin.join(file)).unwrap_or_default()));
+        for file in COMMIT_FILES {
+            add(&fs::read_to_string(admin.join(file)).unwrap_or_default());
+        }
     }
     names.retain(|name| name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()));
     let listing: String = names.iter().flat_map(|name| [name, "\n"]).collect();

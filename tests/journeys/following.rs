@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::Home;
 use crate::support::window::{DOWN, ENTER, ctrl};
+use crate::support::{Home, eventually};
 
 fn with_chats() -> Home {
     let home = Home::bare();
@@ -72,4 +72,17 @@ fn a_wake_that_names_no_new_chat_fails_and_removes_nothing() {
             .all(|call| ["agents --json --all", "--bg --resume aaaaaaaa-s"].contains(&call)),
         "{calls}"
     );
+}
+
+#[test]
+fn a_change_to_a_chat_is_noticed_with_no_client_there_to_ask() {
+    let home = with_chats();
+    home.ok(&["follow", "aaaaaaaa"]);
+    home.sh("rm -r ../.claude/jobs/aaaaaaaa");
+    let database = rusqlite::Connection::open(home.root.join("state/roost.db")).unwrap();
+    let sql = "SELECT text FROM events WHERE kind = 'stopped'";
+    let note = eventually(|| {
+        database.query_one(sql, [], |row| row.get::<_, String>(0)).map_err(|e| e.to_string())
+    });
+    assert_eq!(note, "its owner removed the chat");
 }

@@ -422,9 +422,19 @@ fn a_command_runs_again_only_when_asked_and_takes_no_reply_once_ended() {
 }
 
 #[test]
-fn a_record_reads_back_as_it_was_stored() {
-    let job = reaped_after("which?").stored.unwrap();
-    assert_eq!(record::decode(&record::encode(&job).unwrap()).unwrap(), job);
+fn a_record_in_each_state_reads_back_as_it_was_stored() {
+    let mut worlds = ["slow", "fail", "hi", "hi"].map(World::after);
+    worlds[2].tell(JobAction::Stop);
+    worlds[3].ask(JobAction::Respawn).unwrap();
+    let mut unwakeable = reaped_after("hi");
+    unwakeable.broken = Some(StartError::Other("no folder".into()));
+    unwakeable.tell(JobAction::Open);
+    let mut starting = reaped_after("hi");
+    starting.ask(JobAction::Open).unwrap();
+    let others = [reaped_after("which?"), unwakeable, starting];
+    for job in worlds.into_iter().chain(others).map(|world| world.stored.unwrap()) {
+        assert_eq!(record::decode(&record::encode(&job).unwrap()).unwrap(), job);
+    }
 }
 
 #[test]

@@ -1,0 +1,139 @@
+//! The requests that make or change a job. Each is answered only after its commit.
+
+use super::connection::Peer;
+use super::parked::{Parked, Until};
+use super::requests::STOPPING;
+use super::step::StepOptions;
+use super::{Supervisor, ssh};
+use crate::job::{Conversation, Env, Job, JobId, Kind, SealedEnv, Worktree, text};
+use crate::lifecycle::{JobAction, Lifecycle, Now, check_name};
+use crate::protocol::client::{NewJob, RequestKey};
+use crate::protocol::failure;
+use crate::{agents, sys};
+
+/// What the answer to an action waits for. `asks_for_secret` is about the job.
+fn answer_waits_for(action: &JobAction, asks_for_secret: bool) -> Until {
+    match action {
+        JobAction::Open | JobAction::Reopen => Until::Open,
+        JobAction::Respawn => Until::Up,
+        JobAction::Stop => Until::Ended,
+        JobAction::Remove => Until::Removed,
+        JobAction::Answer { .. } | JobAction::DiscardDraft | JobAction::Secret(_) => Until::Verdict,
+        JobAction::Reply { .. } if asks_for_secret => Until::Verdict,
+        _ => Until::Now,
+    }
+}
+
+/// Only such an action needs its request's key stored.
+fn would_harm_twice(action: &JobAction) -> bool {
+    use JobAction::{Interrupt, Remove, Reopen, Reply, Respawn, Secret};
+    matches!(action, Reply { .. } | Secret(_) | Respawn | Reopen | Remove | Interrupt)
+}
+
+impl Supervisor {
+    pub(super) fn dispatch(
+        &mut self,
+        key: RequestKey,
+        new: NewJob,
+        worktree: Option<Worktree>,
+    ) -> Result<JobId, String> {
+        let NewJob { name, mut spec, mut env, conversation, size, prompt, raw, .. } = new;
+        if self.stopping.is_some() {
+            return Err(STOPPING.into());
+        }
+        self.check_not_removing(&spec.cwd)?;
+        let has_begun = spec.kind != Kind::Followed;
+        let conversation =
+            conversation.map_or_else(Conversation::default, |existing| Conversation {
+                id: Some(existing.id),
+                cursor: existing.start,
+                begun: has_begun,
+                reports: has_begun,
+                ..Conversation::default()
+            });
+        if let Some(owner) = conversation.id.as_ref().and_then(|id| self.owner_of(id, None)) {
+            return Err(format!("that conversation is job {} ({}) already", owner.id, owner.name));
+        }
+        let ids = std::iter::repeat_with(|| JobId(sys::random() as u32));
+        let id = ids.into_iter().find(|id| !self.slots.contains_key(id)).unwrap_or(JobId(0));
+        let name =
+            name.or_else(|| text::name_from(prompt.as_deref()?)).unwrap_or(spec.agent.clone());
+        let (mut sealed, mut secrets) =
+            SealedEnv::seal(&agents::without_enclosing_agent(env.clone()), spec.seed);
+        if spec.kind != Kind::Command {
+            secrets.extend(sealed.withhold_arguments(&mut spec, agents::is_harmless_flag));
+        }
+        // What the settings add for one agent must not stand in for another job's secrets.
+        if let Some(agent) = self.settings.config.agents.get(&spec.agent) {
+            env.retain(|name, _| !agent.env.contains_key(name));
+        }
+        self.note_shell(env);
+        let now = Now::get();
+        let job = Job::new(id, check_name(&name)?, spec, now.wall);
+        let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };
+        self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
+        let options = StepOptions { key: Some(key), env: Some(&sealed), must_store: true };
+        let result = self.try_step(id, options, |lifecycle, now| {
+            lifecycle.ask(JobAction::Dispatch { prompt, raw }, now)
+        });
+        if result.is_err() {
+            self.slots.remove(&id);
+            self.followed.remove(id);
+        }
+        self.plan_poll();
+        result.map(|_| id)
+    }
+
+    pub(super) fn act(
+        &mut self,
+        key: RequestKey,
+        job: &str,
+        action: JobAction,
+        env: Env,
+        peer: &Peer,
+    ) -> Result<(), String> {
+        if let Some(id) = self.database.store.outcome_of(key).map_err(failure)? {
+            // The host's verdict on the first try is no longer known.
+            let until =
+                Some(answer_waits_for(&action, false)).filter(|until| *until != Until::Verdict);
+            self.park(id, peer, until.unwrap_or(Until::Now), String::new());
+            return Ok(());
+        }
+        let id = self.resolve(job)?;
+        let until = answer_waits_for(&action, self.slots[&id].lifecycle.asks_for_secret());
+        let awaits_verdict = |parked: &Parked| parked.job == id && parked.until == Until::Verdict;
+        if until == Until::Verdict && self.parked.iter().any(awaits_verdict) {
+            return Err("another answer to it is under way; nothing was typed".into());
+        }
+        if let Some(socket) = env.get(ssh::VARIABLE).cloned() {
+            let folder = self.paths.job(id);
+            tokio::task::spawn_blocking(move || ssh::repair(&folder, &socket));
+        }
+        self.note_shell(env);
+        if action == JobAction::Seen {
+            self.count_lines(id);
+        }
+        // A full disk must not keep anyone from looking, or from stopping what fills it.
+        let must_store = match action {
+            JobAction::Stop | JobAction::Seen => false,
+            JobAction::Open => !self.hosts.contains_key(&id),
+            _ => true,
+        };
+        let options =
+            StepOptions { key: would_harm_twice(&action).then_some(key), env: None, must_store };
+        // A removal is parked first, as the step itself may remove the job.
+        let is_removal = until == Until::Removed;
+        if is_removal {
+            self.parked.push(Parked::new(id, peer, until, String::new()));
+        }
+        let result = self.try_step(id, options, |lifecycle, now| lifecycle.ask(action, now));
+        match &result {
+            Ok(remark) if !is_removal => self.park(id, peer, until, remark.clone()),
+            Err(_) if is_removal => {
+                self.parked.pop();
+            }
+            Ok(_) | Err(_) => {}
+        }
+        result.map(|_| ())
+    }
+}
