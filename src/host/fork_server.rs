@@ -101,7 +101,7 @@ pub fn run(paths: &Paths) -> Result<()> {
         };
         // If the fork fails, the supervisor sees the connection close.
         if sys::fork_service(link).is_ok_and(|is_child| is_child) {
-            return super::run(&paths.job(JobId(u32::from_be_bytes(id))));
+            return super::service::run(&paths.job(JobId(u32::from_be_bytes(id))));
         }
     }
 }

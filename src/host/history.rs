@@ -24,7 +24,7 @@ pub struct HistoryFile {
     backlog: Vec<u8>,
     /// How many bytes came after the backlog was full.
     dropped: usize,
-    pub end: Position,
+    end: Position,
 }
 
 impl HistoryFile {
@@ -38,6 +38,11 @@ impl HistoryFile {
             dropped: 0,
             end: Position { segment, offset },
         }
+    }
+
+    /// Where the next line will go.
+    pub fn end(&self) -> Position {
+        self.end
     }
 
     pub fn append(&mut self, text: &str) {
@@ -84,7 +89,8 @@ impl HistoryFile {
             if let Some(oldest) = self.end.segment.checked_sub(1) {
                 let _ = fs::remove_file(self.paths.history(oldest));
             }
-            (self.file, self.end) = (None, Position { segment: self.end.segment + 1, offset: 0 });
+            self.file = None;
+            self.end = Position { segment: self.end.segment + 1, offset: 0 };
         }
         let path = self.paths.history(self.end.segment);
         let file = match &mut self.file {
@@ -99,11 +105,13 @@ impl HistoryFile {
     /// The last whole lines since the program last cleared its scrollback.
     pub fn tail(&self) -> String {
         let last = |segment, count: u64| -> io::Result<Vec<u8>> {
-            let (mut file, mut bytes) = (File::open(self.paths.history(segment))?, Vec::new());
+            let mut file = File::open(self.paths.history(segment))?;
+            let mut bytes = Vec::new();
             file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(count)))?;
             file.read_to_end(&mut bytes).map(|_| bytes)
         };
-        let (segment, short) = (self.end.segment, TAIL_BYTES.saturating_sub(self.end.offset));
+        let segment = self.end.segment;
+        let short = TAIL_BYTES.saturating_sub(self.end.offset);
         let before = segment.checked_sub(1).and_then(|before| last(before, short).ok());
         let bytes =
             [before, last(segment, TAIL_BYTES).ok()].map(Option::unwrap_or_default).concat();

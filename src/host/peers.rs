@@ -1,119 +1,149 @@
-//! Connections that hold no terminal: new ones, those waiting to attach, and previews.
+//! The host's socket, and the connections that hold no terminal: new ones, those that wait to
+//! attach, and those that watch the screen.
 
+use std::io;
+use std::path::{Path, PathBuf};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::Host;
-use super::timers::Timer;
-use crate::protocol::Wire;
-use crate::protocol::host::{FromHost, Picture, ToHost, VERSION};
-use crate::terminal::SYNC;
+use super::FRAME;
+use super::timers::{Timer, Timers};
+use crate::protocol::host::{FromHost, Picture, ToHost};
+use crate::protocol::{Listener, Wire};
 
 /// How long an attach waits for a worker's first picture.
 const FIRST_PICTURE: Duration = Duration::from_secs(2);
 
-/// Smooth to the eye, and cheap beside a flood.
-pub const FRAME: Duration = Duration::from_millis(33);
+/// How soon to try again a watcher that has not read its last picture.
+const SLOW_WATCHER: Duration = FRAME.saturating_mul(30);
 
 #[derive(PartialEq, Eq)]
 enum PeerState {
+    /// It has yet to say what it wants.
     New,
-    Waiting,
-    Watching { stale: bool },
+    AwaitsFirstPicture,
+    /// It watches, and has been sent the screen as it is now.
+    UpToDate,
+    /// It watches, and the screen has changed since its last picture.
+    Stale,
 }
 
-pub struct Peer {
+struct Peer {
     wire: Wire,
-    role: PeerState,
+    state: PeerState,
 }
 
-impl Host {
-    pub(super) fn poll_peers(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+/// A message, with the connection that it came over. Dropping it closes that connection.
+pub struct PeerRequest {
+    pub wire: Wire,
+    pub message: ToHost,
+}
+
+pub struct Peers {
+    socket: PathBuf,
+    listener: Listener,
+    peers: Vec<Peer>,
+    has_announced_picture: bool,
+}
+
+impl Peers {
+    pub fn listen(socket: &Path) -> io::Result<Self> {
+        Ok(Self {
+            socket: socket.into(),
+            listener: Listener::bind(socket)?,
+            peers: Vec::new(),
+            has_announced_picture: false,
+        })
+    }
+
+    /// Binds the socket again if it cannot be reached, as after its file was removed.
+    pub fn rebind(&mut self) {
+        if Wire::dial(&self.socket).is_err()
+            && let Ok(listener) = Listener::bind(&self.socket)
+        {
+            self.listener = listener;
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.peers.is_empty()
+    }
+
+    pub fn close_all(&mut self) {
+        self.peers.clear();
+    }
+
+    /// The next request, or `None` when a connection has just opened or closed.
+    pub fn poll_request(&mut self, cx: &mut Context<'_>) -> Poll<Option<PeerRequest>> {
         if let Poll::Ready(Ok(wire)) = self.listener.poll_accept(cx) {
-            self.peers.push(Peer { wire, role: PeerState::New });
-            return Poll::Ready(());
+            self.add(wire);
+            return Poll::Ready(None);
         }
         for index in 0..self.peers.len() {
             if let Poll::Ready(message) = self.peers[index].wire.poll_receive(cx) {
-                let peer = self.peers.swap_remove(index);
-                self.greet(peer.wire, message);
-                return Poll::Ready(());
+                let wire = self.peers.swap_remove(index).wire;
+                return Poll::Ready(message.map(|message| PeerRequest { wire, message }));
             }
         }
         Poll::Pending
     }
 
-    fn greet(&mut self, mut wire: Wire, message: Option<ToHost>) {
-        match message {
-            Some(ToHost::Supervise) => {
-                let (pid, secrets) = (std::process::id(), self.secrets.clone());
-                wire.send(&FromHost::Hello { version: VERSION, pid, secrets });
-                self.peers.push(Peer { wire, role: PeerState::New });
-            }
-            Some(ToHost::Speaks(VERSION..)) => {
-                self.core.note_new_supervisor();
-                (self.link, self.told) = (Some(wire), None);
-            }
-            Some(ToHost::AwaitPicture) => {
-                self.peers.push(Peer { wire, role: PeerState::Waiting });
-                self.timers.within(Timer::FirstPicture, FIRST_PICTURE);
-                self.picture_changed();
-            }
-            Some(ToHost::Watch) => {
-                self.peers.push(Peer { wire, role: PeerState::Watching { stale: true } });
-                self.send_frames();
-            }
-            Some(ToHost::Attach(handover)) => self.attach(wire, *handover),
-            _ => {}
-        }
+    /// Keeps a connection until its next request.
+    pub fn add(&mut self, wire: Wire) {
+        self.peers.push(Peer { wire, state: PeerState::New });
     }
 
-    pub(super) fn picture_changed(&mut self) {
+    pub fn add_waiter(&mut self, wire: Wire, timers: &mut Timers) {
+        self.peers.push(Peer { wire, state: PeerState::AwaitsFirstPicture });
+        timers.within(Timer::FirstPicture, FIRST_PICTURE);
+    }
+
+    pub fn add_watcher(&mut self, wire: Wire) {
+        self.peers.push(Peer { wire, state: PeerState::Stale });
+    }
+
+    pub fn has_waiters(&self) -> bool {
+        self.peers.iter().any(|peer| peer.state == PeerState::AwaitsFirstPicture)
+    }
+
+    /// Tells those that wait that they can attach now.
+    pub fn announce_picture(&mut self, timers: &mut Timers) {
+        self.has_announced_picture = true;
+        timers.cancel(Timer::FirstPicture);
         for peer in &mut self.peers {
-            if let PeerState::Watching { stale } = &mut peer.role {
-                *stale = true;
-                self.timers.within(Timer::Frame, FRAME);
+            if peer.state == PeerState::AwaitsFirstPicture {
+                peer.state = PeerState::New;
+                peer.wire.send(&FromHost::Ready);
             }
         }
-        if self.peers.iter().any(|peer| peer.role == PeerState::Waiting) && self.has_picture() {
-            self.admit_waiting();
+    }
+
+    pub fn has_announced_picture(&self) -> bool {
+        self.has_announced_picture
+    }
+
+    pub fn note_screen_change(&mut self, timers: &mut Timers) {
+        for peer in &mut self.peers {
+            if matches!(peer.state, PeerState::UpToDate | PeerState::Stale) {
+                peer.state = PeerState::Stale;
+                timers.within(Timer::Frame, FRAME);
+            }
         }
     }
 
-    pub(super) fn has_picture(&mut self) -> bool {
-        let is_running = self.core.has_reported() || self.core.is_command();
-        let screen = &mut self.core.terminal.screen;
-        // What an agent prints before it has begun is more likely an error than a picture.
-        let begun = screen.modes.alternate || is_running;
-        begun && !screen.modes.is_set(SYNC) && !screen.picture().is_empty()
+    pub fn has_stale_watchers(&self) -> bool {
+        self.peers.iter().any(|peer| peer.state == PeerState::Stale)
     }
 
-    pub(super) fn admit_waiting(&mut self) {
-        self.admitted = true;
-        self.timers.cancel(Timer::FirstPicture);
-        for peer in self.peers.iter_mut().filter(|peer| peer.role == PeerState::Waiting) {
-            peer.role = PeerState::New;
-            peer.wire.send(&FromHost::Ready);
-        }
-    }
-
-    pub(super) fn send_frames(&mut self) {
-        self.catch_viewers_up();
-        let stale = PeerState::Watching { stale: true };
-        if !self.peers.iter().any(|peer| peer.role == stale) {
-            return;
-        }
-        self.flush_screen();
-        let screen = &mut self.core.terminal.screen;
-        let finished = if screen.modes.alternate { 0 } else { screen.finished_lines() };
-        let picture = Picture { text: screen.picture(), finished, history: self.history.end };
-        let picture = FromHost::Picture(picture);
-        for peer in self.peers.iter_mut().filter(|peer| peer.role == stale) {
+    /// Sends the picture to each watcher that lacks it and has read its last.
+    pub fn send_picture(&mut self, picture: Picture, timers: &mut Timers) {
+        let message = FromHost::Picture(picture);
+        for peer in self.peers.iter_mut().filter(|peer| peer.state == PeerState::Stale) {
             if peer.wire.queued() == 0 {
-                peer.wire.send(&picture);
-                peer.role = PeerState::Watching { stale: false };
+                peer.wire.send(&message);
+                peer.state = PeerState::UpToDate;
             } else {
-                self.timers.within(Timer::Frame, FRAME * 30);
+                timers.within(Timer::Frame, SLOW_WATCHER);
             }
         }
     }

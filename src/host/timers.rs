@@ -1,6 +1,10 @@
 //! A host's timers. Every one is one-shot, so an idle host never wakes.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
+
+use tokio::time::{Sleep, sleep};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
@@ -22,29 +26,51 @@ pub enum Timer {
     Kill,
 }
 
-#[derive(Default)]
-pub struct Timers(Vec<(Instant, Timer)>);
+pub struct Timers {
+    due: Vec<(Instant, Timer)>,
+    /// Set for the earliest of them.
+    sleep: Pin<Box<Sleep>>,
+}
 
 impl Timers {
+    pub fn new() -> Self {
+        Self { due: Vec::new(), sleep: Box::pin(sleep(Duration::ZERO)) }
+    }
+
     /// Has the timer fire after `delay`, unless it is set to fire sooner.
     pub fn within(&mut self, timer: Timer, delay: Duration) {
         let at = Instant::now() + delay;
-        match self.0.iter_mut().find(|(_, set)| *set == timer) {
+        match self.due.iter_mut().find(|(_, set)| *set == timer) {
             Some((due, _)) => *due = at.min(*due),
-            None => self.0.push((at, timer)),
+            None => self.due.push((at, timer)),
         }
     }
 
     pub fn set(&mut self, timer: Timer, at: Option<Instant>) {
         self.cancel(timer);
-        self.0.extend(at.map(|at| (at, timer)));
+        if let Some(at) = at {
+            self.due.push((at, timer));
+        }
     }
 
     pub fn cancel(&mut self, timer: Timer) {
-        self.0.retain(|(_, set)| *set != timer);
+        self.due.retain(|(_, set)| *set != timer);
     }
 
-    pub fn next(&self) -> Option<(Instant, Timer)> {
-        self.0.iter().min_by_key(|(at, _)| *at).copied()
+    /// Takes the earliest timer once it is due.
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Timer> {
+        let Some(&(at, timer)) = self.due.iter().min_by_key(|(at, _)| *at) else {
+            // A cancelled timer would still wake the process.
+            if !self.sleep.is_elapsed() {
+                self.sleep.set(sleep(Duration::MAX));
+            }
+            return Poll::Pending;
+        };
+        if self.sleep.deadline().into_std() != at {
+            self.sleep.as_mut().reset(at.into());
+        }
+        ready!(self.sleep.as_mut().poll(cx));
+        self.cancel(timer);
+        Poll::Ready(timer)
     }
 }

@@ -1,28 +1,145 @@
-//! The worker's process and terminal, as the core may ask about them.
+//! The worker's process and its terminal.
 
+use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use super::core::{CallContext, System};
+use super::{GRACE, JOB_VARIABLE, mark};
 use crate::agents::{self, Adapter, WorkerCommand};
 use crate::config::untilde;
-use crate::sys::process::{self, Process, TerminalWait};
-use crate::sys::{LineMode, Pty};
+use crate::job::{JobId, Kind, Size};
+use crate::protocol::host::Launch;
+use crate::sys::process::{self, Process, Signal, TerminalWait, WORKER_MARK};
+use crate::sys::{self, LineMode, Pty, Spawn};
 
 pub struct WorkerProcess {
-    pub pty: Pty,
-    pub process: Process,
-    pub adapter: Option<&'static dyn Adapter>,
+    job: JobId,
+    pty: Pty,
+    /// False once the PTY reports its end, which can be before the worker's.
+    is_pty_open: bool,
+    process: Process,
+    /// See [`mark`].
+    mark: String,
+    adapter: Option<&'static dyn Adapter>,
     /// How it was started.
-    pub command: WorkerCommand,
+    command: WorkerCommand,
 }
 
 impl WorkerProcess {
+    /// Starts the worker, with the token that it signs its resume reports with.
+    pub fn spawn(launch: &Launch, token: &str) -> io::Result<Self> {
+        let mark = mark(launch.job, launch.run);
+        let mut env = launch.env.clone();
+        env.insert("OSC7577_TOKEN".into(), token.into());
+        env.entry("TERM".into()).or_insert("xterm-256color".into());
+        env.insert("PWD".into(), launch.cwd.to_string_lossy().into());
+        // A followed chat's worker may start its agent's daemon, which is not roost's to end.
+        if launch.kind != Kind::Followed {
+            env.insert(JOB_VARIABLE.into(), launch.job.to_string());
+            env.insert(WORKER_MARK.into(), mark.clone());
+            process::adopt_orphans();
+        }
+        let (pty, pid) = Pty::spawn(Spawn {
+            argv: &launch.argv,
+            env: &env,
+            cwd: &launch.cwd,
+            umask: launch.umask,
+            limits: launch.limits,
+            cols: launch.size.cols,
+            rows: launch.size.rows,
+        })?;
+        Ok(Self {
+            job: launch.job,
+            pty,
+            is_pty_open: true,
+            process: Process::find(pid).unwrap_or(Process { pid, started: process::UNKNOWN_START }),
+            mark,
+            adapter: agents::adapter(&launch.kind),
+            command: WorkerCommand { argv: launch.argv.clone(), cwd: launch.cwd.clone(), env },
+        })
+    }
+
+    pub fn process(&self) -> Process {
+        self.process
+    }
+
+    /// The time, and this worker, for a call to the core.
     pub fn context(&self) -> CallContext<'_> {
-        CallContext {
-            now: Instant::now(),
-            seconds: jiff::Timestamp::now().as_second(),
-            system: self,
+        let seconds = jiff::Timestamp::now().as_second();
+        CallContext { now: Instant::now(), seconds, system: self }
+    }
+
+    /// Whether the descriptor is open on the worker's own terminal.
+    pub fn has_terminal(&self, fd: BorrowedFd<'_>) -> bool {
+        sys::device_of(fd) == Some(self.pty.device)
+    }
+
+    pub fn resize(&self, size: Size) {
+        self.pty.resize(size.cols, size.rows);
+    }
+
+    pub fn write(&mut self, keys: &[u8]) {
+        self.pty.port.write(keys);
+    }
+
+    /// How many written bytes wait for room in the terminal.
+    pub fn queued(&self) -> usize {
+        self.pty.port.queued()
+    }
+
+    pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.pty.port.poll_flush(cx)
+    }
+
+    /// Reads output. It gives zero bytes once, at the PTY's end, and is never ready after that.
+    pub fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
+        if !self.is_pty_open {
+            return Poll::Pending;
+        }
+        let count = ready!(self.pty.port.poll_read(cx, buffer));
+        self.is_pty_open = count > 0;
+        Poll::Ready(count)
+    }
+
+    pub fn try_read(&self, buffer: &mut [u8]) -> Option<usize> {
+        self.pty.port.try_read(buffer)
+    }
+
+    pub fn ask_for_repaint(&self) {
+        for info in process::descendants(std::process::id()) {
+            info.process.signal(Signal::WINCH);
+        }
+    }
+
+    /// Sends SIGTERM to the worker's process group, and to the foreground one too: a script acts
+    /// on a signal only once the command that it waits for has ended.
+    pub fn terminate(&self) {
+        let groups = [Some(self.process.pid), self.pty.foreground()];
+        for info in process::descendants(std::process::id()) {
+            if groups.contains(&Some(info.group)) {
+                info.process.signal(Signal::TERM);
+                info.process.signal(Signal::CONT);
+            }
+        }
+    }
+
+    pub fn kill(&self) {
+        self.process.signal(Signal::KILL);
+    }
+
+    /// Collects every child that has ended, and says how the worker ended if it is one of them.
+    pub fn collect_children(&self) -> Option<ExitStatus> {
+        process::collect_children(self.process.pid)
+    }
+
+    /// Ends whatever the worker has left running.
+    pub fn terminate_descendants(&self) {
+        for survivor in process::terminate_all(|| process::worker_processes(&self.mark), GRACE) {
+            tracing::warn!("job {}: process {} cannot be ended", self.job, survivor.pid);
         }
     }
 }

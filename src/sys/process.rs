@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
 use std::pin::Pin;
+use std::process::ExitStatus;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -163,12 +165,12 @@ pub fn terminate_all(find: impl Fn() -> Vec<Process>, grace: Duration) -> Vec<Pr
     left
 }
 
-/// Collects every child that has ended. If `pid` is one, returns its (code, signal).
-pub fn reap_children(pid: u32) -> Option<(Option<i32>, Option<i32>)> {
+/// Collects every child that has ended. If `pid` is one, says how it ended.
+pub fn collect_children(pid: u32) -> Option<ExitStatus> {
     let mut ended = None;
     while let Ok(Some((child, status))) = rustix::process::wait(WaitOptions::NOHANG) {
         if Some(child) == raw_pid(pid) {
-            ended = Some((status.exit_status(), status.terminating_signal()));
+            ended = Some(ExitStatus::from_raw(status.as_raw()));
         }
     }
     ended

@@ -3,6 +3,7 @@
 //! portable-pty opens and resizes it. The worker is spawned here, as portable-pty reports a failed
 //! `exec` as success and runs in `$HOME` when the directory is missing.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -17,12 +18,14 @@ use rustix::termios::{self, InputModes, LocalModes, OptionalActions};
 use super::{Limits, Port};
 
 /// What to run, and with what.
-pub struct Spawn<'a, E> {
+pub struct Spawn<'a> {
     pub argv: &'a [String],
-    pub env: E,
+    pub env: &'a BTreeMap<String, String>,
     pub cwd: &'a Path,
     pub umask: u32,
     pub limits: Option<Limits>,
+    pub cols: u16,
+    pub rows: u16,
 }
 
 /// How the terminal treats what is typed.
@@ -47,12 +50,9 @@ fn pty_size(cols: u16, rows: u16) -> PtySize {
 
 impl Pty {
     /// Starts a worker as the leader of a new session, and returns its pid.
-    pub fn spawn<'a>(
-        spawn: Spawn<'a, impl IntoIterator<Item = (&'a String, &'a String)>>,
-        (cols, rows): (u16, u16),
-    ) -> io::Result<(Self, u32)> {
+    pub fn spawn(spawn: Spawn<'_>) -> io::Result<(Self, u32)> {
         let no_pty = || io::Error::other("the system gave no usable terminal");
-        let pair = portable_pty::native_pty_system().openpty(pty_size(cols, rows));
+        let pair = portable_pty::native_pty_system().openpty(pty_size(spawn.cols, spawn.rows));
         let pair = pair.map_err(io::Error::other)?;
         let name = pair.master.tty_name().ok_or_else(no_pty)?;
         let slave =
@@ -68,9 +68,13 @@ impl Pty {
         // SAFETY: the closure makes only async-signal-safe calls.
         unsafe {
             command.pre_exec(move || {
-                (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+                for signal in 1..32 {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
                 libc::umask(spawn.umask as _);
-                spawn.limits.inspect(Limits::apply);
+                if let Some(limits) = &spawn.limits {
+                    limits.apply();
+                }
                 rustix::process::setsid()?;
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });
@@ -78,7 +82,8 @@ impl Pty {
         // SAFETY: `pair.master` keeps the descriptor open for the length of this borrow.
         let fd = unsafe { BorrowedFd::borrow_raw(pair.master.as_raw_fd().ok_or_else(no_pty)?) };
         let fd: OwnedFd = fd.try_clone_to_owned()?;
-        let (port, device) = (Port::new(fd)?, slave.metadata()?.rdev());
+        let port = Port::new(fd)?;
+        let device = slave.metadata()?.rdev();
         // The host waits for every child itself, orphans included.
         let worker = command.spawn()?;
         Ok((Self { master: pair.master, port, device, slave }, worker.id()))

@@ -181,6 +181,15 @@ impl Core {
         self.reports.state().is_some()
     }
 
+    /// Whether the screen shows something that is worth attaching to.
+    pub fn has_picture(&mut self) -> bool {
+        // What an agent prints before it has begun is more likely an error than a picture.
+        let has_begun =
+            self.terminal.screen.modes.alternate || self.has_reported() || self.is_command();
+        let screen = &mut self.terminal.screen;
+        has_begun && !screen.modes.is_set(SYNC) && !screen.picture().is_empty()
+    }
+
     /// Whether the worker has ever been at its prompt.
     pub fn has_rested(&self) -> bool {
         self.reports.has_rested()

@@ -194,7 +194,7 @@ impl Screen {
     }
 
     /// Moves a detaching terminal's cursor to a fresh line under the main screen's text.
-    pub fn step_aside(&mut self) -> String {
+    pub fn move_below_text(&mut self) -> String {
         let used = self.rows().iter().rposition(|row| !row.trim().is_empty());
         used.map_or("\x1b[H".into(), |row| format!("\x1b[{}H\r\n", row + 1))
     }
