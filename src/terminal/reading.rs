@@ -188,14 +188,25 @@ impl Menu {
     }
 }
 
-/// The text that a command printed last, and whether the cursor rests on its line.
-pub fn prompt(screen: &mut Screen) -> Option<(String, bool)> {
+/// The line that a command printed last, which may be a prompt.
+#[derive(Debug, Default)]
+pub struct PromptLine {
+    pub text: String,
+    /// Whether the cursor stands in that line, past its start.
+    pub has_cursor: bool,
+}
+
+/// The last line with text at or above the cursor, with its wrapped rows joined.
+pub fn prompt(screen: &mut Screen) -> Option<PromptLine> {
     let (row, col) = screen.cursor();
     let rows = screen.rows();
     let last = rows.iter().take(usize::from(row) + 1).rposition(|row| !row.trim().is_empty())?;
     let full = |row: &&String| row.chars().count() >= screen.size().cols.into();
     let first = last - rows[..last].iter().rev().take_while(full).count();
-    Some((text::line(&rows[first..=last].concat()), last == usize::from(row) && col > 0))
+    Some(PromptLine {
+        text: text::line(&rows[first..=last].concat()),
+        has_cursor: last == usize::from(row) && col > 0,
+    })
 }
 
 /// Whether a line is worded as a prompt, and not as progress or a log.

@@ -7,9 +7,11 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
+use super::OrderResult;
 use super::input::InputState;
+use super::outputs::Outputs;
 use super::reports::Reports;
-use super::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot};
+use super::snapshot::{Focus, QUIET, SETTLED, Snapshot};
 use crate::agents::Adapter;
 use crate::job::{Dialog, DialogKind};
 use crate::terminal::reading::{self, Menu};
@@ -29,23 +31,38 @@ const INPUT_PATIENCE: Duration = Duration::from_secs(4);
 /// How long a dialog gets to move its selection, or to close once it is answered.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 
+const UNKNOWN_INPUT: &str =
+    "roost does not know this input box, so it types nothing; attach, or see `roost doctor`";
+const NO_REPORTS: &str =
+    "it sends no status reports, so roost types nothing; attach, or see `roost doctor`";
 const GONE: &str = "that dialog has gone or changed; nothing was picked";
 const STAYS: &str = "the dialog is still open; answer it again, or attach";
 
-pub type OrderResult = Result<(), &'static str>;
+/// What an agent has reported of a dialog.
+#[derive(PartialEq, Eq)]
+struct DialogReport {
+    kind: DialogKind,
+    message: Option<String>,
+}
+
+/// What has been read of a dialog off the screen.
+struct ReadDialog {
+    dialog: Dialog,
+    /// The option that Enter would pick.
+    selected: Option<usize>,
+}
 
 struct OpenDialog {
     since: Instant,
     /// When its words last changed, as at a form's next question.
     changed: Instant,
-    /// The kind and the message of its report, if there is one.
-    report: Option<(DialogKind, Option<String>)>,
+    report: Option<DialogReport>,
     /// Set once its words have been drawn.
-    read: Option<(Dialog, Menu)>,
+    read: Option<ReadDialog>,
 }
 
 impl OpenDialog {
-    fn new(report: Option<(DialogKind, Option<String>)>, now: Instant) -> Self {
+    fn new(report: Option<DialogReport>, now: Instant) -> Self {
         Self { since: now, changed: now, report, read: None }
     }
 }
@@ -98,7 +115,7 @@ impl Dialogs {
 
     /// The dialog as the supervisor is told of it.
     pub fn shown(&self) -> Option<&Dialog> {
-        self.open.as_ref()?.read.as_ref().map(|(dialog, _)| dialog)
+        self.open.as_ref()?.read.as_ref().map(|read| &read.dialog)
     }
 
     /// Whether one is surely open, though it may not have been read yet.
@@ -182,7 +199,9 @@ impl Dialogs {
 
     pub fn note_report(&mut self, reports: &Reports, now: Instant) {
         let report = match reports.state() {
-            Some(Reported::Blocked(kind)) => Some((kind, reports.message().map(String::from))),
+            Some(Reported::Blocked(kind)) => {
+                Some(DialogReport { kind, message: reports.message().map(String::from) })
+            }
             _ => None,
         };
         let stands = match &self.open {
@@ -255,20 +274,18 @@ impl Dialogs {
         if had_options && menu.options.is_empty() && snapshot.quiet < SETTLED {
             return out.look_at(snapshot.now + QUIET);
         }
-        let limitation = match &menu.options[..] {
-            [] if is_unknown_input => Some(
-                "roost does not know this input box, so it types nothing; attach, or see `roost doctor`",
-            ),
-            _ if reports.is_silent() && snapshot.input_box().is_some() => Some(
-                "it sends no status reports, so roost types nothing; attach, or see `roost doctor`",
-            ),
-            _ => None,
+        let limitation = if menu.options.is_empty() && is_unknown_input {
+            Some(UNKNOWN_INPUT)
+        } else if reports.is_silent() && snapshot.input_box().is_some() {
+            Some(NO_REPORTS)
+        } else {
+            None
         };
         self.is_unsupported = limitation.is_some();
         let dialog = self.describe(open, &menu, limitation);
         let has_changed = self.shown().is_some_and(|shown| shown.id != dialog.id);
         let Some(open) = &mut self.open else { return };
-        open.read = Some((dialog, menu));
+        open.read = Some(ReadDialog { dialog, selected: menu.selected });
         // One dialog can follow another with no report between them.
         if has_changed {
             open.changed = snapshot.now;
@@ -278,7 +295,7 @@ impl Dialogs {
 
     fn describe(&self, open: &OpenDialog, menu: &Menu, limitation: Option<&str>) -> Dialog {
         let (kind, message) = match &open.report {
-            Some((kind, message)) => (*kind, message.as_deref()),
+            Some(report) => (report.kind, report.message.as_deref()),
             None if limitation.is_some() => (DialogKind::Startup, None),
             None => (DialogKind::Question, None),
         };
@@ -297,17 +314,18 @@ impl Dialogs {
 
     fn go_on_answering(&mut self, snapshot: &Snapshot, input: &mut InputState, out: &mut Outputs) {
         let guard = self.guard();
-        let (Some(answer), Some(open)) = (&mut self.answer, &self.open) else { return };
+        let Some(answer) = &mut self.answer else { return };
+        let Some(open) = &self.open else { return };
         let read = open.read.as_ref();
         let is_same =
-            answer.dialog.is_none() || read.map(|(dialog, _)| &dialog.id) == answer.dialog.as_ref();
+            answer.dialog.is_none() || read.map(|read| &read.dialog.id) == answer.dialog.as_ref();
         if !is_same || !out.has_come(open.changed + guard, snapshot.now) {
             return;
         }
         if snapshot.has_unread_input {
             return out.look_at(snapshot.now + QUIET);
         }
-        match (&mut answer.step, read.and_then(|(_, menu)| menu.selected)) {
+        match (&mut answer.step, read.and_then(|read| read.selected)) {
             (AnswerStep::Closing, _) | (AnswerStep::Selecting { .. }, None) => {}
             (AnswerStep::Declining, _) => {
                 out.send(ESCAPE);

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use crossterm::event::KeyCode;
 
 use super::message::paste_keys;
-use super::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot};
+use super::outputs::Outputs;
+use super::snapshot::{Focus, QUIET, SETTLED, Snapshot};
 use super::trim::Trim;
 use crate::agents::Adapter;
 use crate::config::Key;
@@ -154,6 +155,7 @@ impl InputState {
     ) {
         match input {
             TerminalInput::Key(key) if key == Key::plain(KeyCode::Enter) => self.typed = 0,
+            // Any other key in a dialog goes to that dialog, and not to the box.
             _ if in_dialog => {}
             TerminalInput::Key(key) if key.code == KeyCode::Backspace => {
                 self.typed = self.typed.saturating_sub(1);
@@ -256,14 +258,18 @@ impl InputState {
             Focus::Unseen => self.typed > 0,
             Focus::Elsewhere | Focus::Drawing => return None,
         };
-        Some(match self.stash {
-            Stash::None if !shown && snapshot.input_box().is_some_and(|shown| shown.has_stash) => {
-                Draft::Stashable
-            }
-            Stash::None if !shown => Draft::None,
-            Stash::None if self.stash_key(snapshot).is_none() => Draft::Blocking,
-            Stash::Held if shown => Draft::Blocking,
-            _ => Draft::Stashable,
+        let shows_stash = snapshot.input_box().is_some_and(|shown| shown.has_stash);
+        let is_blocking = match self.stash {
+            Stash::None => shown && self.stash_key(snapshot).is_none(),
+            Stash::Pressed => false,
+            Stash::Held => shown,
+        };
+        Some(if is_blocking {
+            Draft::Blocking
+        } else if shown || shows_stash || self.stash != Stash::None {
+            Draft::Stashable
+        } else {
+            Draft::None
         })
     }
 
@@ -306,7 +312,7 @@ impl InputState {
             Some(last) if last.text != text => last.rounds,
             Some(last) if !out.has_come(last.at + ERASE_PATIENCE, snapshot.now) => return,
             Some(last) if wipe_key.is_some() && last.rounds <= MAX_ERASE_ROUNDS => MAX_ERASE_ROUNDS,
-            // It stays, and shows as a draft.
+            // The text cannot be erased, so from now on it counts as the user's draft.
             Some(_) => {
                 self.owner = TextOwner::User;
                 self.erasing = None;

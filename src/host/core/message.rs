@@ -55,11 +55,14 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
     let text = agents::clean(adapter, text);
     // An agent written in JavaScript trims a byte order mark too.
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    let literal_prefix = match adapter {
-        _ if raw => "",
-        Some(adapter) => adapter.literal_prefix(text),
-        None if text.starts_with(['!', '/']) => LITERAL_PREFIX,
-        None => "",
+    let literal_prefix = if raw {
+        ""
+    } else if let Some(adapter) = adapter {
+        adapter.literal_prefix(text)
+    } else if text.starts_with(['!', '/']) {
+        LITERAL_PREFIX
+    } else {
+        ""
     };
     // A last space keeps a final `\`, `$name` or `@file` from swallowing the key that submits.
     [literal_prefix, text, if adapter.is_some() { " " } else { "" }].concat()
@@ -138,7 +141,9 @@ pub fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
             pieces.push_back(Piece { keys: std::mem::take(&mut keys), is_open: false });
         }
     }
-    pieces.extend((!keys.is_empty()).then_some(Piece { keys, is_open: false }));
+    if !keys.is_empty() {
+        pieces.push_back(Piece { keys, is_open: false });
+    }
     pieces
 }
 
@@ -172,7 +177,7 @@ fn ascii_of(text: &str) -> Vec<u8> {
     text.bytes().filter(u8::is_ascii_graphic).collect()
 }
 
-/// pi draws the Thai and Lao vowel "am" as a ring and a vowel, so those rings do not count.
+/// One agent draws the Thai and Lao vowel "am" as a ring and a vowel, so those rings do not count.
 fn visible_chars(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|&c| !c.is_whitespace() && !matches!(c, '\u{200b}' | '\u{e4d}' | '\u{ecd}'))
 }
@@ -199,12 +204,18 @@ impl Pasted {
         // The screen model draws this character as a question mark.
         let part = part.replace('\u{fffd}', "?");
         let (ascii, visible) = (ascii_of(&part), visible_in(&part));
-        ascii.iter().for_each(|&byte| self.ascii_counts[usize::from(byte)] += 1);
+        for &byte in &ascii {
+            self.ascii_counts[usize::from(byte)] += 1;
+        }
         self.ascii_len += ascii.len();
         self.visible += visible;
         self.parts += 1;
-        self.whole.take_if(|_| self.visible > KEPT_BYTES);
-        self.whole.iter_mut().for_each(|whole| whole.extend(visible_chars(&part)));
+        if self.visible > KEPT_BYTES {
+            self.whole = None;
+        }
+        if let Some(whole) = &mut self.whole {
+            whole.extend(visible_chars(&part));
+        }
         self.ending.extend(&ascii[ascii.len().saturating_sub(KEPT_BYTES)..]);
         self.ending.drain(..self.ending.len().saturating_sub(KEPT_BYTES));
     }
@@ -275,7 +286,9 @@ mod tests {
 
     fn shows(agent: &str, parts: &[&str], text: &str) -> bool {
         let mut pasted = Pasted::default();
-        parts.iter().for_each(|part| pasted.add(part));
+        for part in parts {
+            pasted.add(part);
+        }
         let shown =
             InputBox { text: text.into(), rows: 0..text.lines().count(), ..InputBox::default() };
         pasted.is_shown_in(&shown, &agents::named(agent).unwrap().info().editor)

@@ -12,7 +12,7 @@ mod command;
 mod dialog;
 mod input;
 mod message;
-mod orders;
+mod outputs;
 mod reports;
 mod snapshot;
 mod trim;
@@ -21,24 +21,37 @@ mod typing;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use self::command::CommandWatch;
-use self::dialog::Dialogs;
+use crossterm::event::KeyCode;
+
+use self::command::{CommandWatch, PromptKind};
+use self::dialog::{Dialogs, ESCAPE};
 use self::input::InputState;
+use self::outputs::Outputs;
 use self::reports::Reports;
-use self::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot, roomy};
-use self::typing::{ReplyTyper, TypingContext};
+use self::snapshot::{Focus, QUIET, SETTLED, Snapshot, roomy};
+use self::typing::{ReplyOrder, ReplyTyper, TypingContext};
 use crate::agents::{self, Adapter};
-use crate::job::{Activity, Draft, Kind, Size, Status};
+use crate::config::Key;
+use crate::job::{Activity, Draft, Kind, Order, Size, Status};
 use crate::sys::LineMode;
 use crate::sys::process::TerminalWait;
-use crate::terminal::keys::TerminalInput;
-use crate::terminal::{Output, PASTE, Profile, SYNC, Terminal, TerminalEvent, reading};
+use crate::terminal::keys::{Mouse, TerminalInput};
+use crate::terminal::{Output, PASTE, Profile, Reported, SYNC, Terminal, TerminalEvent, reading};
 
-/// How often a worker that keeps printing makes news.
+/// How often the status changes while a worker keeps printing, so that its transcript is read.
 pub const HEARTBEAT: Duration = Duration::from_millis(400);
 
 /// A frame that has been open for this long is not going to be closed.
 const FRAME_PATIENCE: Duration = Duration::from_secs(1);
+
+/// When the supervisor is prompted to offer a refused reply again, if nothing else has changed.
+const OFFER_AGAIN: Duration = Duration::from_secs(2);
+
+/// A second Esc sooner than this would open the agents' rewind menus.
+const ESCAPE_AGAIN: Duration = Duration::from_secs(1);
+
+/// An error is the sentence that tells the user why an order was not carried out.
+type OrderResult = Result<(), &'static str>;
 
 /// What the core may ask of the machine. Asking changes nothing.
 pub trait System {
@@ -55,7 +68,7 @@ pub trait System {
     fn file_at(&self, path: &str) -> Option<PathBuf>;
 }
 
-/// The moment of a call.
+/// What comes with each call to the core: the time, and the machine to ask.
 #[derive(Clone, Copy)]
 pub struct CallContext<'a> {
     pub now: Instant,
@@ -99,37 +112,30 @@ pub struct Core {
     input: InputState,
     typer: ReplyTyper,
     command: CommandWatch,
-    /// The user's input that waits while a reply is in the box.
-    held_input: Vec<(TerminalInput, Vec<u8>)>,
-    last_output: Instant,
     /// Whether the worker has printed nothing since its window changed.
     awaits_redraw: bool,
     shows_rewind: bool,
+    /// Whether nothing has been printed since the screen was last considered for saving.
     is_saved: bool,
-    heartbeat_at: Option<Instant>,
 }
 
 impl Core {
     pub fn new(setup: Setup, now: Instant) -> Self {
         let Setup { kind, pid, size, profile, token, expects_reports } = setup;
-        let (adapter, mut out) = (agents::adapter(&kind), Outputs::default());
-        out.look_at(now + QUIET);
+        let adapter = agents::adapter(&kind);
         Self {
             terminal: Terminal::new(size, profile),
             adapter,
             status: Status { pid, ..Status::default() },
-            out,
+            out: Outputs::new(now),
             reports: Reports::new(adapter, pid, token, expects_reports, now),
             dialogs: Dialogs::new(adapter, pid),
             input: InputState::new(adapter),
             typer: ReplyTyper::new(adapter),
             command: CommandWatch::new(kind == Kind::Command),
-            held_input: Vec::new(),
-            last_output: now,
             awaits_redraw: false,
             shows_rewind: false,
             is_saved: true,
-            heartbeat_at: None,
         }
     }
 
@@ -144,7 +150,7 @@ impl Core {
 
     /// When [`Self::tick`] is next due. An idle worker has no deadline.
     pub fn deadline(&self) -> Option<Instant> {
-        self.out.next_look().into_iter().chain(self.heartbeat_at).min()
+        self.out.deadline()
     }
 
     pub fn has_more_to_type(&self) -> bool {
@@ -169,7 +175,7 @@ impl Core {
             && self.status.resume.is_none()
     }
 
-    /// Takes a command at its last word.
+    /// Accepts a command's report that it is done, as when it has then exited with success.
     pub fn believe_report(&mut self, at: CallContext<'_>) {
         if self.doubts_rest() {
             self.command.believe_reports();
@@ -198,7 +204,7 @@ impl Core {
     /// Takes what only the driver knows: who is attached, and what a turn has left running.
     pub fn note_surroundings(&mut self, attached: bool, work: Option<&str>, now: Instant) {
         if std::mem::replace(&mut self.status.attached, attached) != attached {
-            self.look_soon(now);
+            self.out.look_soon(now);
             // Until that look, a draft that could not be set aside under the user's eyes must not
             // count as holding a reply back.
             let can_stash = self.adapter.is_some_and(|a| a.info().editor.stash_key.is_some());
@@ -224,7 +230,7 @@ impl Core {
         self.terminal.screen.resize(size);
         if self.adapter.is_some() {
             self.awaits_redraw = true;
-            self.look_soon(now);
+            self.out.look_soon(now);
         }
     }
 
@@ -256,9 +262,9 @@ impl Core {
     pub fn output(&mut self, bytes: &[u8], at: CallContext<'_>) -> Output {
         let mut output = self.terminal.feed(bytes);
         self.typer.send_between_pastes(&output.answers, &mut self.out);
-        let (title, events) = (self.terminal.screen.title(), std::mem::take(&mut output.events));
+        let title = self.terminal.screen.title();
         let mut has_news = false;
-        for event in events {
+        for event in std::mem::take(&mut output.events) {
             match event {
                 TerminalEvent::Report(report) => {
                     self.reports.take(report, title, &mut self.out);
@@ -284,9 +290,9 @@ impl Core {
         }
         self.is_saved = false;
         self.awaits_redraw = false;
-        self.look_soon(at.now);
+        self.out.look_soon(at.now);
         if !self.status.activity.is_rest() || self.status.attached {
-            self.heartbeat_within(HEARTBEAT, at.now);
+            self.out.heartbeat_by(at.now + HEARTBEAT);
         }
         let awaits_screen = self.typer.is_typing()
             || self.dialogs.is_answering()
@@ -298,7 +304,7 @@ impl Core {
     }
 
     pub fn tick(&mut self, at: CallContext<'_>) {
-        if self.heartbeat_at.take_if(|due| *due <= at.now).is_some() {
+        if self.out.take_heartbeat(at.now) {
             self.status.heartbeat = self.status.heartbeat.wrapping_add(1);
             if self.is_command() {
                 self.status.message = reading::last_line(&self.terminal.screen.rows(), false);
@@ -309,25 +315,16 @@ impl Core {
         }
     }
 
-    /// Has the screen read once what has just happened has had time to show.
-    fn look_soon(&mut self, now: Instant) {
-        self.last_output = now;
-        self.out.look_at(now + QUIET);
-    }
-
-    fn heartbeat_within(&mut self, delay: Duration, now: Instant) {
-        self.heartbeat_at = Some(self.heartbeat_at.map_or(now + delay, |due| due.min(now + delay)));
-    }
-
     /// Reads the screen, ever less often while it stays the same, and then no more.
     fn look(&mut self, at: CallContext<'_>) {
         self.terminal.screen.flush();
-        let quiet = at.now - self.last_output;
+        let quiet = self.out.quiet(at.now);
         if self.doubts_rest() && command::takes_input(&mut self.terminal.screen, at.system) {
             self.command.believe_reports();
         }
         if self.is_command() {
-            self.follow_command(quiet, at);
+            let Self { command, terminal, status, input, out, .. } = self;
+            command.follow(&mut terminal.screen, at, &mut TypingContext { status, input, out });
         } else {
             self.follow_agent(at);
         }
@@ -340,56 +337,18 @@ impl Core {
         }
     }
 
-    fn follow_command(&mut self, quiet: Duration, at: CallContext<'_>) {
-        if quiet < QUIET {
-            // An echo of the user's own keys does not end a prompt.
-            if !self.status.attached {
-                self.status.activity = Activity::Silent;
-            }
-            return;
-        }
-        let reads = self.probe(at).is_some();
-        if reads && self.command.take_waiting_reply() {
-            self.heartbeat_within(Duration::ZERO, at.now);
-        }
-        if let Some(delay) =
-            self.command.next_look(&mut self.terminal.screen, quiet).filter(|_| !reads)
-        {
-            self.out.look_at(at.now + delay);
-        }
-    }
-
-    /// Asks the system whether a command waits for a line, and if so whether that is a secret.
-    fn probe(&mut self, at: CallContext<'_>) -> Option<bool> {
-        let prompt = command::prompt(&mut self.terminal.screen, at.system);
-        let secret = prompt.as_ref().map(|prompt| prompt.is_secret);
-        let typed_into = |old: &str, new: &str| self.input.has_typed() && new.starts_with(old);
-        match (
-            prompt.filter(|prompt| prompt.is_secret || !prompt.text.is_empty()),
-            &self.status.activity,
-        ) {
-            (None, _) => self.status.activity = Activity::Silent,
-            (Some(new), Activity::Prompting { prompt: old, .. }) if typed_into(old, &new.text) => {}
-            (Some(new), _) => {
-                self.input.forget_typed();
-                self.status.activity =
-                    Activity::Prompting { prompt: new.text, secret: new.is_secret };
-            }
-        }
-        let is_prompting = matches!(self.status.activity, Activity::Prompting { .. });
-        self.status.draft =
-            if is_prompting && self.input.has_typed() { Draft::Blocking } else { Draft::None };
-        secret
-    }
-
     fn snapshot(&mut self, at: CallContext<'_>) -> Snapshot {
-        let (screen, quiet) = (&mut self.terminal.screen, at.now - self.last_output);
+        let screen = &mut self.terminal.screen;
+        let quiet = self.out.quiet(at.now);
         let is_drawing = screen.modes.is_set(SYNC) || self.awaits_redraw;
-        let mut focus = match self.adapter {
-            _ if is_drawing && quiet < FRAME_PATIENCE => Focus::Drawing,
-            Some(adapter) => adapter.input_box(screen).map_or(Focus::Elsewhere, Focus::Input),
-            None if reading::ends_in_menu(&screen.rows()) => Focus::Elsewhere,
-            None => Focus::Unseen,
+        let mut focus = if is_drawing && quiet < FRAME_PATIENCE {
+            Focus::Drawing
+        } else if let Some(adapter) = self.adapter {
+            adapter.input_box(screen).map_or(Focus::Elsewhere, Focus::Input)
+        } else if reading::ends_in_menu(&screen.rows()) {
+            Focus::Elsewhere
+        } else {
+            Focus::Unseen
         };
         // With colours off, only its place tells a placeholder from text that nobody has typed.
         if let Focus::Input(shown) = &mut focus
@@ -453,5 +412,177 @@ impl Core {
             self.finish_order(result);
         }
         self.release_held_input(at.now);
+    }
+
+    /// Carries out an order, if what the worker has just shown allows it. The driver must first
+    /// pass on all of the worker's output so far.
+    pub fn obey(&mut self, order: Order, at: CallContext<'_>) {
+        self.look_at_agent(at);
+        let is_awaited =
+            matches!(order, Order::TypeSecret(_) | Order::Answer { .. } | Order::DiscardDraft);
+        let is_answer = matches!(order, Order::Answer { .. });
+        let result = self.start_order(order, at);
+        if !is_awaited {
+            self.status.handled += 1;
+        } else if !is_answer || result.is_err() {
+            // An answer that has begun is finished later, when its dialog has been seen to go.
+            self.finish_order(result);
+        }
+        self.look_at_agent(at);
+    }
+
+    fn start_order(&mut self, order: Order, at: CallContext<'_>) -> OrderResult {
+        if self.status.ending && order != Order::End {
+            return Err("the session is ending");
+        }
+        match order {
+            Order::End => {
+                self.out.effect(CoreEffect::EndWorker);
+                Ok(())
+            }
+            Order::Type { ticket, text, raw, force } => {
+                self.type_reply(ReplyOrder { ticket, text: &text, raw, force }, at)
+            }
+            Order::TypeSecret(text) => self.type_secret(&text, at),
+            Order::Answer { dialog, option } => self.dialogs.answer(&dialog, option, at.now),
+            Order::Interrupt => {
+                self.interrupt(at);
+                Ok(())
+            }
+            Order::DiscardDraft => self.discard_draft(at.now),
+            Order::Reap => self.reap(at),
+        }
+    }
+
+    /// Finishes an order whose result a user is waiting to hear.
+    fn finish_order(&mut self, result: OrderResult) {
+        self.status.handled += 1;
+        self.status.refusal = result.err().map(String::from);
+    }
+
+    fn look_at_agent(&mut self, at: CallContext<'_>) {
+        if !self.is_command() {
+            self.follow_agent(at);
+        }
+    }
+
+    fn type_reply(&mut self, reply: ReplyOrder<'_>, at: CallContext<'_>) -> OrderResult {
+        if self.status.typed.as_ref().is_some_and(|(last, _)| *last == reply.ticket) {
+            return Ok(());
+        }
+        if self.is_command() {
+            let Self { command, terminal, status, input, out, .. } = self;
+            let cx = &mut TypingContext { status, input, out };
+            return command.type_reply(reply, &mut terminal.screen, at, cx);
+        }
+        let snapshot = self.snapshot(at);
+        let is_free = !self.dialogs.is_open() && !self.typer.is_typing();
+        if !snapshot.is_at_prompt || !is_free || self.status.draft == Draft::Blocking {
+            self.out.heartbeat_by(at.now + OFFER_AGAIN);
+            return Err("it is not at an empty prompt");
+        }
+        self.status.typed = Some((reply.ticket, self.typer.begin(reply, at, &snapshot)));
+        Ok(())
+    }
+
+    fn type_secret(&mut self, text: &str, at: CallContext<'_>) -> OrderResult {
+        let is_command = self.is_command();
+        let Self { terminal, status, input, out, .. } = self;
+        let cx = &mut TypingContext { status, input, out };
+        if is_command && command::probe(&mut terminal.screen, at, cx) == Some(PromptKind::Secret) {
+            command::type_line(text, at, cx);
+            Ok(())
+        } else {
+            Err("it no longer asks for a password; nothing was typed")
+        }
+    }
+
+    fn interrupt(&mut self, at: CallContext<'_>) {
+        let is_too_soon = self.input.last_escape().is_some_and(|last| at.now < last + ESCAPE_AGAIN);
+        if self.is_command() {
+            self.out.send("\x03");
+            self.input.note_choice(at.now);
+        } else if self.dialogs.is_open() {
+            self.dialogs.dismiss(!is_too_soon, at.now);
+            self.typer.note_interrupt();
+        } else if self.reports.state() == Some(Reported::Working) && !is_too_soon {
+            self.withdraw_reply();
+            self.out.send(if at.system.line_mode().canonical { "\x03" } else { ESCAPE });
+            self.input.note_own_escape(at.now);
+            self.typer.note_interrupt();
+        }
+    }
+
+    fn discard_draft(&mut self, now: Instant) -> OrderResult {
+        if self.status.draft == Draft::None || self.dialogs.is_open() {
+            return Err("there is no draft to discard");
+        }
+        self.input.discard(&mut self.out);
+        self.out.look_soon(now);
+        Ok(())
+    }
+
+    fn reap(&mut self, at: CallContext<'_>) -> OrderResult {
+        let snapshot = self.snapshot(at);
+        let status = &self.status;
+        let is_idle = snapshot.is_at_prompt && snapshot.is_on_input() && !self.typer.is_typing();
+        let would_lose = status.draft != Draft::None || status.rewound;
+        if !is_idle || status.attached || status.background.is_some() || would_lose {
+            return Err("it is in use");
+        }
+        self.out.effect(CoreEffect::EndWorker);
+        Ok(())
+    }
+
+    /// When the user last pressed a key, or roost did for them.
+    pub fn last_key(&self) -> Option<Instant> {
+        self.input.last_key()
+    }
+
+    /// Takes text that was typed before the terminal reached the worker.
+    pub fn type_early(&mut self, text: &str, at: CallContext<'_>) {
+        self.input.add_early(text);
+        if self.is_command() {
+            self.input.send_early(self.terminal.screen.modes.is_set(PASTE), at.now, &mut self.out);
+        }
+        self.look_at_agent(at);
+    }
+
+    /// Passes the user's input to the worker, and keeps track of what it may have left there.
+    pub fn user_input(&mut self, input: TerminalInput, raw: &[u8], now: Instant) {
+        if self.typer.has_the_box() {
+            return self.typer.hold_input(input, raw);
+        }
+        let is_starting = !self.has_rested() && !self.has_reported();
+        match input {
+            // An agent that leads its session cannot be suspended. It would only stop reading keys.
+            TerminalInput::Key(key) | TerminalInput::Release(key)
+                if key == Key::ctrl('z') && self.adapter.is_some() =>
+            {
+                return;
+            }
+            TerminalInput::Key(key) if is_starting && self.input.queue_behind_early(key) => return,
+            TerminalInput::Key(key) if key == Key::plain(KeyCode::Enter) => {
+                if self.is_command() {
+                    self.status.activity = Activity::Silent;
+                } else if self.status.activity.is_rest() {
+                    self.out.effect(CoreEffect::NoteHelpers);
+                }
+            }
+            TerminalInput::Mouse(Mouse::Click, ..) => self.input.note_click(),
+            _ => {}
+        }
+        if matches!(input, TerminalInput::Key(_) | TerminalInput::Pasted) {
+            self.input.note_user_input(input, raw.len(), self.dialogs.is_open(), now);
+            self.status.typed_alone = false;
+            self.out.look_soon(now);
+        }
+        self.out.send(raw);
+    }
+
+    fn release_held_input(&mut self, now: Instant) {
+        for (input, raw) in self.typer.release_input() {
+            self.user_input(input, &raw, now);
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::CoreEffect;
-use super::snapshot::{Focus, Outputs, QUIET, Snapshot};
+use super::outputs::Outputs;
+use super::snapshot::{Focus, QUIET, Snapshot};
 use crate::agents::{Adapter, StateSources};
 use crate::job::{Activity, Dialog, DialogKind, Status};
 use crate::terminal::{Report, Reported, ResumeReport, Screen};
@@ -16,6 +17,14 @@ const LONG_SILENCE: Duration = Duration::from_secs(15);
 
 /// The same for one that has reported, and is still getting ready, as by downloading its tools.
 const SLOW_START: Duration = Duration::from_secs(60);
+
+/// The process whose resume reports count.
+#[derive(Clone, Copy)]
+struct Reporter {
+    pid: u32,
+    /// The time in its last report. An older one is a replay.
+    time: i64,
+}
 
 pub struct Reports {
     adapter: Option<&'static dyn Adapter>,
@@ -35,8 +44,7 @@ pub struct Reports {
     new_ends: u32,
     pid: u32,
     token: String,
-    /// The process whose resume reports count, and the time of its last.
-    reporter: Option<(u32, i64)>,
+    reporter: Option<Reporter>,
     /// Whether the resume command was withdrawn, and it is not yet known why.
     is_resume_in_doubt: bool,
 }
@@ -101,8 +109,9 @@ impl Reports {
         }
     }
 
-    /// Whether a turn runs beside background work shows only in the transcript, which the
-    /// supervisor reads before it offers a reply.
+    /// Whether the reports allow typing. An agent with work in the background reports that it works
+    /// even at its prompt. Only its transcript tells, which the supervisor reads before it offers
+    /// a reply.
     pub fn is_at_prompt(&self) -> bool {
         let works_in_background = self.state == Some(Reported::Working)
             && self.newest.child.is_some()
@@ -186,17 +195,20 @@ impl Reports {
     /// Honours only the worker's own report: one that it started may have inherited the token.
     pub fn take_resume(&mut self, body: &str, seconds: i64, status: &mut Status) {
         let Some(report) = ResumeReport::verify(body, &self.token, seconds) else { return };
-        let is_own = match (self.adapter, self.reporter) {
-            (Some(adapter), _) if !adapter.info().reports_resume => false,
-            (_, Some((pid, time))) if pid == report.pid => time <= report.time,
-            // It passes the token to no one, so under a wrapper script it is the first to speak.
-            (Some(_), None) => true,
+        if self.adapter.is_some_and(|adapter| !adapter.info().reports_resume) {
+            return;
+        }
+        let is_own = match self.reporter {
+            Some(last) if last.pid == report.pid => last.time <= report.time,
+            // A built-in agent passes the token to no one, so under a wrapper script the first
+            // process to report is the agent.
+            None if self.adapter.is_some() => true,
             _ => report.pid == self.pid,
         };
         if !is_own {
             return;
         }
-        self.reporter = Some((report.pid, report.time));
+        self.reporter = Some(Reporter { pid: report.pid, time: report.time });
         if report.resume.is_some() || self.adapter.is_none() {
             status.resume_cleared = report.resume.is_none();
         }

@@ -1,8 +1,7 @@
-//! What the parts of the core see, and what they put out.
+//! What the parts of the core see of an agent.
 
 use std::time::{Duration, Instant};
 
-use super::CoreEffect;
 use crate::agents::InputBox;
 use crate::job::Size;
 
@@ -63,55 +62,5 @@ impl Snapshot {
     /// Whether the agent's input has the keyboard, as far as can be told.
     pub fn is_on_input(&self) -> bool {
         matches!(self.focus, Focus::Input(_) | Focus::Unseen)
-    }
-}
-
-#[derive(Default)]
-pub struct Outputs {
-    keys: Vec<u8>,
-    effects: Vec<CoreEffect>,
-    look_at: Option<Instant>,
-}
-
-impl Outputs {
-    pub fn send(&mut self, keys: impl AsRef<[u8]>) {
-        self.keys.extend_from_slice(keys.as_ref());
-    }
-
-    pub fn effect(&mut self, effect: CoreEffect) {
-        self.effects.push(effect);
-    }
-
-    /// Has the screen read again by this time.
-    pub fn look_at(&mut self, at: Instant) {
-        self.look_at = Some(self.look_at.map_or(at, |due| due.min(at)));
-    }
-
-    /// Whether that time has come. If not, the screen is read again when it has.
-    pub fn has_come(&mut self, at: Instant, now: Instant) -> bool {
-        if now < at {
-            self.look_at(at);
-        }
-        now >= at
-    }
-
-    pub fn has_keys(&self) -> bool {
-        !self.keys.is_empty()
-    }
-
-    pub fn next_look(&self) -> Option<Instant> {
-        self.look_at
-    }
-
-    pub fn take_look(&mut self, now: Instant) -> bool {
-        self.look_at.take_if(|due| *due <= now).is_some()
-    }
-
-    pub fn take_keys(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.keys)
-    }
-
-    pub fn take_effects(&mut self) -> Vec<CoreEffect> {
-        std::mem::take(&mut self.effects)
     }
 }

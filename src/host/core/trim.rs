@@ -7,7 +7,8 @@
 use std::time::Instant;
 
 use super::input::{ERASE_PATIENCE, INSERT};
-use super::snapshot::{Outputs, QUIET, SETTLED, Snapshot};
+use super::outputs::Outputs;
+use super::snapshot::{QUIET, SETTLED, Snapshot};
 use crate::agents::InputBox;
 
 /// Ctrl+U empties the cursor's row, or removes it if it is empty. Each follows an Insert, as a long

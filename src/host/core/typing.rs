@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 use super::command::line_keys;
 use super::input::{InputState, Leftover};
 use super::message::{self, Part, Pasted, Piece};
+use super::outputs::Outputs;
 use super::reports::Reports;
-use super::snapshot::{Focus, Outputs, QUIET, SETTLED, Snapshot, roomy};
+use super::snapshot::{Focus, QUIET, SETTLED, Snapshot, roomy};
 use super::{CallContext, CoreEffect};
 use crate::agents::Adapter;
 use crate::job::{Draft, Returned, Status, Ticket, Typing};
 use crate::terminal::Reported;
-use crate::terminal::keys::PASTE_END;
+use crate::terminal::keys::{PASTE_END, TerminalInput};
 
 /// How long an agent may show no effect of keys that it has read.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -83,6 +84,17 @@ enum LastMessage {
     },
 }
 
+/// The supervisor's order to type a reply.
+#[derive(Clone, Copy)]
+pub struct ReplyOrder<'a> {
+    pub ticket: Ticket,
+    pub text: &'a str,
+    /// Whether the agent may take it for one of its commands.
+    pub raw: bool,
+    /// Whether a command gets it even if it is not seen to read.
+    pub force: bool,
+}
+
 /// The parts of the core that typing changes.
 pub struct TypingContext<'a> {
     pub status: &'a mut Status,
@@ -104,6 +116,8 @@ pub struct ReplyTyper {
     is_box_shared: bool,
     /// Answers to the worker's queries, which must not land inside a paste.
     held_answers: Vec<u8>,
+    /// The user's input and its bytes, which wait while a reply is in the box.
+    held_input: Vec<(TerminalInput, Vec<u8>)>,
 }
 
 impl Attempt {
@@ -141,6 +155,7 @@ impl ReplyTyper {
             has_just_submitted: false,
             is_box_shared: false,
             held_answers: Vec::new(),
+            held_input: Vec::new(),
         }
     }
 
@@ -165,6 +180,15 @@ impl ReplyTyper {
         std::mem::take(&mut self.has_just_submitted)
     }
 
+    pub fn hold_input(&mut self, input: TerminalInput, raw: &[u8]) {
+        self.held_input.push((input, raw.into()));
+    }
+
+    /// The user's input that was held, once no reply is in the box.
+    pub fn release_input(&mut self) -> Vec<(TerminalInput, Vec<u8>)> {
+        if self.has_the_box() { Vec::new() } else { std::mem::take(&mut self.held_input) }
+    }
+
     pub fn send_between_pastes(&mut self, answers: &[u8], out: &mut Outputs) {
         self.held_answers.extend_from_slice(answers);
         if self.attempt.as_ref().is_none_or(|attempt| !attempt.is_mid_paste) {
@@ -174,12 +198,11 @@ impl ReplyTyper {
 
     pub fn begin(
         &mut self,
-        ticket: Ticket,
-        text: &str,
-        is_raw: bool,
+        reply: ReplyOrder<'_>,
         at: CallContext<'_>,
         snapshot: &Snapshot,
     ) -> Typing {
+        let ReplyOrder { ticket, text, raw: is_raw, .. } = reply;
         let text = message::prepare(self.adapter, text, is_raw);
         if self.adapter.is_some() && text.trim().is_empty() {
             return Typing::Failed("it holds nothing that can be typed".into());
@@ -251,9 +274,11 @@ impl ReplyTyper {
     }
 
     pub fn leftover(&self, snapshot: &Snapshot) -> Leftover {
+        if self.has_the_box() {
+            return Leftover::InUse;
+        }
         let is_shown = self.shows_pasted(snapshot);
         match self.last_message {
-            _ if self.has_the_box() => Leftover::InUse,
             Some(LastMessage::Withdrawn) if is_shown => Leftover::Shown,
             Some(LastMessage::Withdrawn) => Leftover::Partial,
             Some(LastMessage::Submitted { .. }) if is_shown && self.has_come_back(snapshot) => {
@@ -264,7 +289,8 @@ impl ReplyTyper {
         }
     }
 
-    /// When a submitted message that the box shows is no longer just a frame behind.
+    /// When a submitted message that is still in the box counts as returned. Until then, the
+    /// screen may only be a frame behind.
     fn back_at(&self) -> Option<Instant> {
         let Some(LastMessage::Submitted { has_left, is_disturbed, .. }) = self.last_message else {
             return None;
@@ -286,29 +312,30 @@ impl ReplyTyper {
             return self.withdraw(cx);
         }
         attempt.may_write = snapshot.is_on_input();
-        let progress = match attempt.phase {
-            _ if cx.out.has_come(attempt.since + LONG_PATIENCE, snapshot.now) => {
-                Err(if snapshot.has_unread_input {
-                    "the agent reads nothing"
-                } else {
-                    "its input box cannot be emptied"
-                })
-            }
-            _ if !snapshot.is_on_input() => Ok(()),
-            TypingPhase::Preparing => {
-                self.prepare(snapshot, cx);
-                Ok(())
-            }
-            // The driver must first pass on all that came before.
-            TypingPhase::Writing if snapshot.has_queued_input => Ok(()),
+        if cx.out.has_come(attempt.since + LONG_PATIENCE, snapshot.now) {
+            let cause = if snapshot.has_unread_input {
+                "the agent reads nothing"
+            } else {
+                "its input box cannot be emptied"
+            };
+            return self.stop(Typing::Failed(cause.into()), cx);
+        }
+        if !snapshot.is_on_input() {
+            return;
+        }
+        match attempt.phase {
+            TypingPhase::Preparing => self.prepare(snapshot, cx),
             TypingPhase::Writing => {
-                self.write_piece(snapshot, cx);
-                Ok(())
+                // The driver must first pass on all that came before.
+                if !snapshot.has_queued_input {
+                    self.write_piece(snapshot, cx);
+                }
             }
-            TypingPhase::Checking => self.check(snapshot, cx),
-        };
-        if let Err(cause) = progress {
-            self.stop(Typing::Failed(cause.into()), cx);
+            TypingPhase::Checking => {
+                if let Err(cause) = self.check(snapshot, cx) {
+                    self.stop(Typing::Failed(cause.into()), cx);
+                }
+            }
         }
     }
 
@@ -332,8 +359,8 @@ impl ReplyTyper {
             self.shown_since = None;
             return;
         }
-        let (ticket, was_ignored, disturbed) =
-            (*ticket, !*has_left && !*is_disturbed, *is_disturbed);
+        let returned = Returned { ticket: *ticket, disturbed: *is_disturbed };
+        let was_ignored = !*has_left && !*is_disturbed;
         self.shown_since.get_or_insert(snapshot.now);
         if !self.back_at().is_some_and(|at| cx.out.has_come(at, snapshot.now)) {
             return;
@@ -343,9 +370,9 @@ impl ReplyTyper {
         if !cx.status.typed_alone {
             return;
         }
-        cx.status.returned = Some(Returned { ticket, disturbed });
+        cx.status.returned = Some(returned);
         if let Some((_, typing)) =
-            cx.status.typed.as_mut().filter(|typed| typed.0 == ticket && was_ignored)
+            cx.status.typed.as_mut().filter(|typed| typed.0 == returned.ticket && was_ignored)
         {
             *typing = Typing::Failed(
                 "the key that should submit it did nothing; check the agent's key bindings".into(),
@@ -354,7 +381,7 @@ impl ReplyTyper {
     }
 
     fn prepare(&mut self, snapshot: &Snapshot, cx: &mut TypingContext<'_>) {
-        // The driver is about to enlarge it.
+        // The window is too small to type in, and the driver is about to enlarge it.
         if self.adapter.is_some() && snapshot.size != roomy(snapshot.size) {
             return;
         }
