@@ -35,7 +35,8 @@ pub fn back_up(id: &str, cursor: &Cursor, folder: &JobPaths, worker_is_gone: boo
 }
 
 fn link_or_copy(transcript: &Path, backup: &Path, may_copy: bool) -> io::Result<()> {
-    let (source, kept) = (transcript.metadata()?, backup.metadata().ok());
+    let source = transcript.metadata()?;
+    let kept = backup.metadata().ok();
     let is_current = |kept: fs::Metadata| {
         (kept.dev(), kept.ino()) == (source.dev(), source.ino()) || kept.len() == source.len()
     };
@@ -70,7 +71,10 @@ pub(super) fn put_back(folder: &JobPaths, id: &str, transcript: &Path) -> io::Re
 }
 
 /// The agent prunes as it starts, and must not take the transcript that it is resuming.
-pub(super) fn freshen(cursor: &Cursor) {
-    let file = cursor.transcript.as_ref().and_then(|path| File::open(path).ok());
-    file.inspect(|file| drop(file.set_modified(SystemTime::now())));
+pub(super) fn touch(cursor: &Cursor) {
+    if let Some(path) = &cursor.transcript
+        && let Ok(file) = File::open(path)
+    {
+        let _ = file.set_modified(SystemTime::now());
+    }
 }

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys::{self, process};
-use crate::terminal::Screen;
+use crate::terminal::{CursorPosition, Screen};
 
 pub struct Claude;
 
@@ -262,7 +262,8 @@ impl Adapter for Claude {
     }
 
     fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
-        let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
+        let conversation = &job.conversation;
+        let mut flags = Flags::of(job, &SYNTAX);
         let written = conversation.cursor.is_written();
         if job.is_waking() {
             flags.remove(FIRST_START_FLAGS);
@@ -291,7 +292,7 @@ impl Adapter for Claude {
         let all = screen.rows();
         let rows = box_rows(screen, &all)?;
         let typed = typed_text(screen, rows.clone());
-        let (row, col) = screen.cursor();
+        let CursorPosition { row, col } = screen.cursor();
         let is_on_first_row = usize::from(row) == rows.start;
         // A command is followed by a hint at its arguments, which starts past the cursor.
         let has_hint =
@@ -347,9 +348,10 @@ impl Adapter for Claude {
 
     fn literal_prefix(&self, text: &str) -> &'static str {
         let quits = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&text);
-        // Its record would not be taken for a person's, and so would be no receipt.
-        let poses = NOT_SAID.iter().any(|tag| text.starts_with(tag));
-        if quits || poses || text.starts_with('/') {
+        // A message that starts with such a tag would not be recognised in the transcript, so its
+        // delivery could not be confirmed.
+        let looks_generated = NOT_SAID.iter().any(|tag| text.starts_with(tag));
+        if quits || looks_generated || text.starts_with('/') {
             "» "
         } else if text.starts_with('!') {
             " "
@@ -359,11 +361,16 @@ impl Adapter for Claude {
     }
 
     fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        let (mut pastes, mut start, mut lines, mut units) = (Vec::new(), 0, 0, 0);
+        let mut pastes = Vec::new();
+        let mut start = 0;
+        let mut lines = 0;
+        let mut units = 0;
         for (at, c) in text.char_indices() {
             if lines >= PASTE_LINES || units >= PASTE_UNITS {
                 pastes.push(&text[start..at]);
-                (start, lines, units) = (at, 0, 0);
+                start = at;
+                lines = 0;
+                units = 0;
             }
             lines += usize::from(c == '\n');
             units += if c == '\t' { 4 } else { c.len_utf16() };
@@ -429,14 +436,17 @@ fn has_message(transcript: &Path) -> bool {
 
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {
     interpret_type(record, entries);
-    entries.extend(record["forkedFrom"].is_object().then_some(Entry::Branched));
+    if record["forkedFrom"].is_object() {
+        entries.push(Entry::Branched);
+    }
 }
 
 fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
     if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
         return;
     }
-    let (message, attachment) = (&record["message"], &record["attachment"]);
+    let message = &record["message"];
+    let attachment = &record["attachment"];
     match record["type"].as_str().unwrap_or_default() {
         "user" => {
             entries.extend(scheduled(&record["toolUseResult"]));
@@ -521,10 +531,16 @@ fn scheduled(result: &Value) -> Option<Entry> {
     let (id, due, lasts) = if let Some(due) = millis("scheduledFor") {
         (WAKEUP.into(), due, TASK_LATENESS)
     } else {
-        let (id, due) = (result["id"].as_str()?, millis("nextFireAt")?);
-        match result["maxAgeMs"].as_u64() {
-            _ if result["recurring"] != true => (once(id), due, TASK_LATENESS),
-            millis => (id.into(), due, millis.map_or(Duration::MAX, Duration::from_millis)),
+        let id = result["id"].as_str()?;
+        let due = millis("nextFireAt")?;
+        if result["recurring"] == true {
+            (
+                id.into(),
+                due,
+                result["maxAgeMs"].as_u64().map_or(Duration::MAX, Duration::from_millis),
+            )
+        } else {
+            (once(id), due, TASK_LATENESS)
         }
     };
     let until = Timestamp::from_millisecond(due).ok()?.checked_add(lasts).unwrap_or(Timestamp::MAX);
@@ -554,5 +570,7 @@ fn answered(record: &Value, entries: &mut Vec<Entry>) {
         let ids = cancelled.into_iter().flat_map(|id| [id.into(), once(id)]);
         entries.extend(ids.map(|id| Entry::Unscheduled { id }));
     }
-    entries.extend(last.then_some(Entry::Ended(Outcome::Answered)));
+    if last {
+        entries.push(Entry::Ended(Outcome::Answered));
+    }
 }

@@ -168,7 +168,8 @@ impl Adapter for Codex {
     }
 
     fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
-        let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
+        let conversation = &job.conversation;
+        let mut flags = Flags::of(job, &SYNTAX);
         if job.is_waking() {
             flags.remove(&["--worktree", "--image", "-i"]);
             keep_choices(conversation, &mut flags);
@@ -199,7 +200,8 @@ impl Adapter for Codex {
 
     /// It has no rules: only a pointer, rows that are indented under it, and a visible cursor.
     fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
-        let (all, cursor) = (screen.rows(), usize::from(screen.cursor().0));
+        let all = screen.rows();
+        let cursor = usize::from(screen.cursor().row);
         let is_indented = |row: &String| row.starts_with("  ") || row.trim().is_empty();
         let first = all[..=cursor].iter().rposition(|row| !is_indented(row))?;
         if !screen.modes.is_set(CURSOR) || !all[first].starts_with(['›', '!']) {
@@ -309,7 +311,8 @@ fn is_typed(message: &Value) -> bool {
 }
 
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {
-    let (payload, item) = (&record["payload"], &record["payload"]["item"]);
+    let payload = &record["payload"];
+    let item = &record["payload"]["item"];
     if record["type"] == "session_meta" {
         return entries.extend(setting(CWD, &payload["cwd"]));
     }

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Adapter;
 use crate::job::text::unix_lines;
-use crate::terminal::Screen;
+use crate::terminal::{CursorPosition, Screen};
 
 /// The fixed facts about an agent's input box and dialogs.
 pub struct EditorInfo {
@@ -58,7 +58,8 @@ pub(super) struct Rules {
 impl Rules {
     /// `None` if the cursor is where no text is typed.
     pub fn around_cursor(screen: &mut Screen, rows: &[String]) -> Option<Self> {
-        let ((row, col), cols) = (screen.cursor(), screen.size().cols);
+        let CursorPosition { row, col } = screen.cursor();
+        let cols = screen.size().cols;
         // An extension may write a status into a rule, after its first stroke.
         let starts_rule =
             |text: &str| text.starts_with("──") || text.starts_with("─ ") && text.ends_with('─');

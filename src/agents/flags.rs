@@ -97,7 +97,8 @@ fn is_one_of(flag: &[String], names: &[&str]) -> bool {
 
 /// Each flag with its values, each other word alone, and `--` with all that follows it.
 fn groups(words: &[String], syntax: &Syntax) -> Vec<Vec<String>> {
-    let (mut groups, mut rest) = (Vec::new(), words);
+    let mut groups = Vec::new();
+    let mut rest = words;
     while let [first, after @ ..] = rest {
         let plain_words = after.iter().take_while(|word| !is_flag(word)).count();
         let values = if first == "--" {

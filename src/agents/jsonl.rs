@@ -45,7 +45,8 @@ pub fn follow_move(cursor: &mut Cursor, locate: impl FnOnce() -> Option<Cursor>)
 impl Format {
     pub fn read_on(&self, reading: &mut Reading) -> io::Result<()> {
         let mut file = File::open(path_of(&reading.cursor))?;
-        let (length, offset) = (file.metadata()?.len(), &mut reading.cursor.offset);
+        let length = file.metadata()?.len();
+        let offset = &mut reading.cursor.offset;
         if let Some(last) = offset.checked_sub(1) {
             // A file that was rewritten no longer has a line's end where the last reading stopped.
             let mut byte = [0];
@@ -58,12 +59,14 @@ impl Format {
         let mut lines = BufReader::new(file);
         while let Some((count, record)) = self.next_record(&mut lines)? {
             *offset += count;
-            record.inspect(|record| (self.interpret)(record, &mut reading.entries));
+            if let Some(record) = record {
+                (self.interpret)(&record, &mut reading.entries);
+            }
         }
         Ok(())
     }
 
-    /// The first of the first records that `pick` takes, given each with its entries.
+    /// Gives `pick` each record with its entries, from the start, until it returns something.
     pub fn find<T>(
         &self,
         transcript: &Path,
@@ -71,7 +74,8 @@ impl Format {
     ) -> io::Result<Option<T>> {
         let mut lines = BufReader::new(File::open(transcript)?);
         while let Some((_, record)) = self.next_record(&mut lines)? {
-            let (Some(record), mut entries) = (record, Vec::new()) else { continue };
+            let Some(record) = record else { continue };
+            let mut entries = Vec::new();
             (self.interpret)(&record, &mut entries);
             if let Some(found) = pick(&record, entries) {
                 return Ok(Some(found));

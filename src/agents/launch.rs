@@ -42,7 +42,8 @@ pub fn command(
     newer_path: Option<&str>,
     folder: &JobPaths,
 ) -> Result<WorkerCommand, StartError> {
-    let (spec, conversation) = (&job.spec, &job.conversation);
+    let spec = &job.spec;
+    let conversation = &job.conversation;
     let mut command = WorkerCommand { argv: spec.argv.clone(), cwd: spec.cwd.clone(), env };
     if let Some(chat) = &spec.chat {
         command.argv.extend(["attach".into(), chat.clone()]);
@@ -81,7 +82,8 @@ fn with_transcript_found(
     job: &Job,
     folder: &JobPaths,
 ) -> Result<Job, StartError> {
-    let (mut job, dirs) = (job.clone(), ConversationDirs::of(&job.spec));
+    let dirs = ConversationDirs::of(&job.spec);
+    let mut job = job.clone();
     let conversation = &mut job.conversation;
     let id = conversation.id.clone().unwrap_or_default();
     let Some(path) =
@@ -104,7 +106,7 @@ fn with_transcript_found(
         return Err(StartError::Other(open_elsewhere(&id)));
     }
     if adapter.info().prunes_transcripts {
-        backup::freshen(&conversation.cursor);
+        backup::touch(&conversation.cursor);
     }
     Ok(job)
 }

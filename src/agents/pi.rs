@@ -109,7 +109,8 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
 /// Its pickers are ruled as its input box is. One that shows a cursor has a search field: either
 /// between an empty first row and its list, or under an indented title with the list ruled off below.
 fn is_picker(screen: &mut Screen, all: &[String], rows: &Range<usize>) -> bool {
-    let (first, cursor) = (&all[rows.start], usize::from(screen.cursor().0));
+    let first = &all[rows.start];
+    let cursor = usize::from(screen.cursor().row);
     let is_in_field = all[cursor].trim_start().starts_with('>') && cursor + 1 < rows.end;
     let has_list_below = all[rows.end + 1..].contains(&all[rows.end]);
     let is_scrolled = all[rows.start - 1].contains('↑');
@@ -138,7 +139,8 @@ impl Adapter for Pi {
     }
 
     fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
-        let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
+        let conversation = &job.conversation;
+        let mut flags = Flags::of(job, &SYNTAX);
         if job.is_waking() {
             flags.remove(&["--name", "-n"]);
             keep_choices(conversation, &mut flags);
@@ -217,7 +219,8 @@ impl Adapter for Pi {
         if id.starts_with('/') {
             return Some(PathBuf::from(id)).filter(|path| path.is_file()).map(jsonl::start_of);
         }
-        let (root, ending) = (dirs.data_dir, format!("_{id}.jsonl"));
+        let root = dirs.data_dir;
+        let ending = format!("_{id}.jsonl");
         let within = |dir: &Path| {
             entries(dir)
                 .find(|path| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
@@ -257,7 +260,8 @@ impl Adapter for Pi {
 
 /// How many entries a branch has from its parent. They are older than its first record.
 fn copied_entries(transcript: &Path) -> io::Result<usize> {
-    let (mut branched_at, mut count) = (None, 0);
+    let mut branched_at = None;
+    let mut count = 0;
     FORMAT.find(transcript, |record, entries| {
         let written_at = record["timestamp"].as_str().and_then(|at| at.parse::<Timestamp>().ok());
         if record["parentSession"].is_string() {

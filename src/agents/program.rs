@@ -30,11 +30,15 @@ fn search(program: &str, env: &Env, cwd: &Path) -> Option<PathBuf> {
 
 /// The file that `program` would run.
 pub fn find_program(program: &str, env: &Env, cwd: &Path) -> Result<PathBuf, String> {
-    let path = match cwd.join(program) {
-        _ if !program.contains('/') => search(program, env, cwd).ok_or("is not on your PATH"),
-        path if sys::is_executable(&path) => Ok(path),
-        path if path.exists() => Err("is not an executable file; `chmod +x` makes a script one"),
-        _ => Err("does not exist"),
+    let file = cwd.join(program);
+    let path = if !program.contains('/') {
+        search(program, env, cwd).ok_or("is not on your PATH")
+    } else if sys::is_executable(&file) {
+        Ok(file)
+    } else if file.exists() {
+        Err("is not an executable file; `chmod +x` makes a script one")
+    } else {
+        Err("does not exist")
     };
     let path = path.map_err(|why| format!("`{program}` {why}"))?;
     let mut start = Vec::new();
@@ -43,10 +47,10 @@ pub fn find_program(program: &str, env: &Env, cwd: &Path) -> Result<PathBuf, Str
     let Some(line) = start.strip_prefix("#!").and_then(|rest| rest.split('\n').next()) else {
         return Ok(path);
     };
+    if line.ends_with('\r') {
+        return Err(format!("`{program}` has Windows line ends; save it with Unix ones"));
+    }
     let missing = match line.split_whitespace().collect::<Vec<_>>()[..] {
-        _ if line.ends_with('\r') => {
-            return Err(format!("`{program}` has Windows line ends; save it with Unix ones"));
-        }
         [interpreter, ..] if !sys::is_executable(&cwd.join(interpreter)) => interpreter,
         [env_program, name]
             if env_program.ends_with("/env")

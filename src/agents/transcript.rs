@@ -134,7 +134,8 @@ fn dirs_with<'a>(job: &'a Job, data_dir: Option<&'a Path>) -> ConversationDirs<'
 /// Asks which conversation a worker is in. If the job's own data directory knows nothing of it,
 /// the one that the worker really uses is tried, and returned.
 fn identify(adapter: &dyn Adapter, job: &Job, status: &Status) -> (Identity, Option<PathBuf>) {
-    let (known, stored) = (&job.conversation, ConversationDirs::of(&job.spec));
+    let known = &job.conversation;
+    let stored = ConversationDirs::of(&job.spec);
     let is_confirmed = |identity: &Identity, dirs| match identity {
         Identity::Is(id) if known.id.as_ref() == Some(id) && known.cursor.is_written() => true,
         Identity::Is(id) => adapter.is_open(dirs, id) || adapter.locate(dirs, id).is_some(),

@@ -200,7 +200,7 @@ impl Console {
         let take = |input, raw: &[u8]| {
             self.pending.extend(match input {
                 TerminalInput::Key(key) => Some(ConsoleEvent::Key(key)),
-                TerminalInput::Mouse(kind, col, row) => {
+                TerminalInput::Mouse { kind, col, row } => {
                     Some(ConsoleEvent::Mouse { kind, col, row })
                 }
                 TerminalInput::Focus(focused) => Some(ConsoleEvent::Focus(focused)),

@@ -12,12 +12,17 @@ pub struct BackgroundWork {
     mark: String,
     /// The processes that were there before a turn began.
     helpers: HashSet<Process>,
-    /// One process of the work, by name. Its end is the cue to look again.
-    work: Option<(String, ExitWatch)>,
+    work: Option<WatchedProcess>,
 }
 
-/// A helper can start at any time, so its age says nothing. It is told by its environment: neither
-/// that, nor the one of the live leader of its session, is a tool's.
+/// One process of the work. When it ends, the search for work is repeated.
+struct WatchedProcess {
+    name: String,
+    exit: ExitWatch,
+}
+
+/// A helper can start at any time, so its age says nothing. An agent marks the environment of
+/// its tools, so a helper is a process where both it and its session's leader lack that mark.
 fn is_helper(adapter: &dyn Adapter, worker: u32, pid: u32) -> bool {
     let is_no_tool = |pid| {
         let env = process::environment(pid);
@@ -45,15 +50,19 @@ impl BackgroundWork {
             |pid| self.adapter.is_some_and(|adapter| is_helper(adapter, self.worker, pid));
         let is_work = |found: &Process| !self.helpers.contains(found) && !is_helper(found.pid);
         let mut work = process::worker_processes(&self.mark).into_iter().filter(is_work);
-        self.work =
-            work.find_map(|found| Some((process::info(found.pid)?.name, ExitWatch::new(found))));
+        self.work = work.find_map(|found| {
+            Some(WatchedProcess {
+                name: process::info(found.pid)?.name,
+                exit: ExitWatch::new(found),
+            })
+        });
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.work.as_ref().map(|(name, _)| name.as_str())
+        self.work.as_ref().map(|work| work.name.as_str())
     }
 
     pub fn poll_ended(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.work.as_mut().map_or(Poll::Pending, |(_, watch)| watch.poll(cx))
+        self.work.as_mut().map_or(Poll::Pending, |work| work.exit.poll(cx))
     }
 }

@@ -56,7 +56,24 @@ impl NewHost {
 pub struct ForkServer {
     program: PathBuf,
     state: PathBuf,
-    running: Option<(UnixStream, Option<Process>)>,
+    running: Option<ServerProcess>,
+}
+
+struct ServerProcess {
+    requests: UnixStream,
+    process: Option<Process>,
+}
+
+impl ServerProcess {
+    /// Asks for a host for the job, with `link` as its connection to the supervisor.
+    fn request(&self, job: JobId, link: &UnixStream) -> io::Result<()> {
+        // Someone may have suspended it.
+        if let Some(process) = self.process {
+            process.signal(Signal::CONT);
+        }
+        sys::send_descriptor(&self.requests, &job.0.to_be_bytes(), link.as_fd())?;
+        Ok(())
+    }
 }
 
 impl ForkServer {
@@ -67,17 +84,15 @@ impl ForkServer {
     /// Has a host started for the job.
     pub fn start_host(&mut self, job: JobId) -> io::Result<NewHost> {
         let (ours, theirs) = UnixStream::pair()?;
-        let ask = |(requests, process): &(UnixStream, Option<Process>)| {
-            process.inspect(|process| process.signal(Signal::CONT));
-            sys::send_descriptor(requests, &job.0.to_be_bytes(), theirs.as_fd())
-        };
-        if self.running.as_ref().is_none_or(|running| ask(running).is_err()) {
-            ask(self.running.insert(self.start()?))?;
+        let was_sent =
+            self.running.as_ref().is_some_and(|server| server.request(job, &theirs).is_ok());
+        if !was_sent {
+            self.running.insert(self.start()?).request(job, &theirs)?;
         }
         Ok(NewHost { wire: Wire::new(ours)?, other_end: theirs })
     }
 
-    fn start(&self) -> io::Result<(UnixStream, Option<Process>)> {
+    fn start(&self) -> io::Result<ServerProcess> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let mut command = Command::new(&self.program);
@@ -86,7 +101,7 @@ impl ForkServer {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         // tokio collects a child that has been dropped.
         let child = tokio::process::Command::from(command).spawn()?;
-        Ok((ours, child.id().and_then(Process::find)))
+        Ok(ServerProcess { requests: ours, process: child.id().and_then(Process::find) })
     }
 }
 
@@ -95,10 +110,8 @@ pub fn run(paths: &Paths) -> Result<()> {
     let mut id = [0; 4];
     loop {
         let mut link = None;
-        let (1.., Some(link)) = (sys::receive_descriptor(io::stdin(), &mut id, &mut link)?, link)
-        else {
-            return Ok(());
-        };
+        let count = sys::receive_descriptor(io::stdin(), &mut id, &mut link)?;
+        let Some(link) = link.filter(|_| count > 0) else { return Ok(()) };
         // If the fork fails, the supervisor sees the connection close.
         if sys::fork_service(link).is_ok_and(|is_child| is_child) {
             return super::service::run(&paths.job(JobId(u32::from_be_bytes(id))));

@@ -27,7 +27,7 @@ pub fn end_hosts(hosts: &[Process]) -> Vec<Process> {
     let workers: Vec<_> = below.map(|info| info.process).collect();
     let alive = |all: &[Process]| all.iter().copied().filter(|found| found.is_alive()).collect();
     let mut survivors = process::terminate_all(|| alive(hosts), HOST_GRACE);
-    // A host that ended by itself has dealt with its own.
+    // Only the workers of hosts that had to be killed are still there.
     survivors.extend(process::terminate_all(|| alive(&workers), GRACE));
     survivors
 }

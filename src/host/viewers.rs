@@ -18,7 +18,7 @@ use crate::protocol::Wire;
 use crate::protocol::host::{FromHost, Handover, Position, ReleaseReason, ToHost};
 use crate::sys::Port;
 use crate::terminal::keys::{Decoder, Mouse, TerminalInput};
-use crate::terminal::{Answerer, Modes, Output, Screen, Terminal};
+use crate::terminal::{Answerer, Introduction, Modes, Output, Screen, Terminal};
 
 /// With this much queued for every terminal, the worker waits, as it would for a real one.
 const FULL: usize = 32 << 10;
@@ -156,7 +156,8 @@ impl Viewers {
         let feed =
             if terminal.is_mid_string() { Feed::stale(&terminal.screen.modes) } else { Feed::Live };
         let screen = &mut terminal.screen;
-        let (introduction, shows_main) = screen.introduce(history.end() != Position::default());
+        let Introduction { bytes, shows_main } =
+            screen.introduce(history.end() != Position::default());
         let mut viewer = Viewer {
             wire,
             tty,
@@ -171,7 +172,7 @@ impl Viewers {
             last_progress: Instant::now(),
         };
         let undo = screen.modes.undo();
-        viewer.write((handover.prologue.clone() + &introduction).as_bytes(), &undo);
+        viewer.write((handover.prologue.clone() + &bytes).as_bytes(), &undo);
         viewer.write(screen.complete(&history.tail(), shows_main).as_bytes(), &undo);
         self.viewers.push(viewer);
     }
@@ -382,8 +383,10 @@ impl Viewers {
                 has_detached = true;
                 return;
             }
-            has_acted |=
-                matches!(input, Input::Key(_) | Input::PasteStart | Input::Mouse(Mouse::Click, ..));
+            has_acted |= matches!(
+                input,
+                Input::Key(_) | Input::PasteStart | Input::Mouse { kind: Mouse::Click, .. }
+            );
             // The theme has changed, so the colours that the worker asks for next have too.
             if raw.starts_with(b"\x1b[?997;") {
                 core.terminal.answerer = Answerer::Terminal;

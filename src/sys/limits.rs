@@ -42,7 +42,8 @@ impl Limits {
         for (resource, (current, maximum)) in RESOURCES.into_iter().zip(self.resources) {
             if process::setrlimit(resource, Rlimit { current, maximum }).is_err() {
                 let ceiling = process::getrlimit(resource).maximum;
-                let (current, maximum) = (lower(current, ceiling), lower(maximum, ceiling));
+                let current = lower(current, ceiling);
+                let maximum = lower(maximum, ceiling);
                 let _ = process::setrlimit(resource, Rlimit { current, maximum });
             }
         }

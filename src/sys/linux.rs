@@ -16,7 +16,8 @@ pub const LAUNCHCTL: Option<&str> = None;
 pub const DEV_TTY_IS_THE_DEVICE: bool = true;
 
 /// Whether to use what old kernels and other systems lack.
-static USES_AIDS: LazyLock<bool> = LazyLock::new(|| std::env::var_os(super::PORTABLE).is_none());
+static USES_RECENT_FEATURES: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os(super::PORTABLE).is_none());
 
 pub fn own_ending_signals() -> impl Iterator<Item = i32> {
     [libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]
@@ -26,7 +27,7 @@ pub fn own_ending_signals() -> impl Iterator<Item = i32> {
 
 /// Makes this process the parent of its descendants' orphans, so that none can slip away.
 pub fn adopt_orphans() {
-    if *USES_AIDS {
+    if *USES_RECENT_FEATURES {
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     }
 }
@@ -119,7 +120,7 @@ pub fn info(pid: u32) -> Option<ProcessInfo> {
 /// `None` from a kernel that was built without these lists.
 pub fn children(pid: u32) -> Option<Vec<u32>> {
     static HAS_LISTS: LazyLock<bool> =
-        LazyLock::new(|| *USES_AIDS && Path::new("/proc/thread-self/children").exists());
+        LazyLock::new(|| *USES_RECENT_FEATURES && Path::new("/proc/thread-self/children").exists());
     if !*HAS_LISTS {
         return None;
     }
@@ -138,13 +139,13 @@ pub fn variables(pid: u32) -> Vec<String> {
 }
 
 pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
-    let pid = raw_pid(pid).filter(|_| *USES_AIDS).ok_or(io::ErrorKind::Unsupported)?;
+    let pid = raw_pid(pid).filter(|_| *USES_RECENT_FEATURES).ok_or(io::ErrorKind::Unsupported)?;
     Ok(rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?)
 }
 
 /// Whether any thread of a process is blocked on the terminal with that device number.
 pub fn waits_for_terminal(pid: u32, device: u64) -> TerminalWait {
-    if !*USES_AIDS {
+    if !*USES_RECENT_FEATURES {
         return TerminalWait::Unknown;
     }
     let threads = numbers_in(&format!("/proc/{pid}/task")).into_iter();
@@ -170,7 +171,8 @@ fn blocked_in(pid: u32, call: &str, device: u64) -> Option<TerminalWait> {
     let mut words = call.split(' ');
     let number: libc::c_long = words.next()?.parse().ok()?;
     let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-    let (first, second) = (argument()?, argument()?);
+    let first = argument()?;
+    let second = argument()?;
     let is_terminal = |fd: u64| {
         let found = fs::metadata(format!("/proc/{pid}/fd/{fd}"));
         found.is_ok_and(|found| [device, DEV_TTY].contains(&found.rdev()))

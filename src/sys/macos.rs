@@ -32,14 +32,16 @@ pub fn release_memory() {}
 /// A path that runs this very program, even after its file is replaced or moved: a copy, which
 /// APFS makes without moving any data.
 pub fn own_program(state: &Path) -> io::Result<PathBuf> {
-    let (fresh, copy) = (state.join("roost.new"), state.join("roost"));
+    let fresh = state.join("roost.new");
+    let copy = state.join("roost");
     std::fs::copy(std::env::current_exe()?, &fresh)?;
     std::fs::rename(fresh, &copy)?;
     Ok(copy)
 }
 
 pub fn peer_uid(socket: impl AsFd) -> io::Result<u32> {
-    let (mut uid, mut gid) = (0, 0);
+    let mut uid = 0;
+    let mut gid = 0;
     // SAFETY: both pointers are to live integers.
     match unsafe { libc::getpeereid(socket.as_fd().as_raw_fd(), &mut uid, &mut gid) } {
         0 => Ok(uid),
@@ -121,7 +123,8 @@ pub fn info(pid: u32) -> Option<ProcessInfo> {
 fn start_strings(pid: u32) -> Option<(usize, Vec<String>)> {
     const ARG_MAX: usize = 1 << 20;
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as i32];
-    let (mut data, mut length) = (vec![0_u8; ARG_MAX], ARG_MAX);
+    let mut data = vec![0_u8; ARG_MAX];
+    let mut length = ARG_MAX;
     let into = data.as_mut_ptr().cast();
     // SAFETY: `name` has three parts, and `length` is the size of the buffer.
     if unsafe { libc::sysctl(name.as_mut_ptr(), 3, into, &mut length, null_mut(), 0) } != 0 {

@@ -126,7 +126,8 @@ pub fn fork_service(stdin: std::os::fd::OwnedFd) -> io::Result<bool> {
             _ => return Ok(false),
         };
     }
-    let _ = (rustix::process::setsid(), rustix::stdio::dup2_stdin(stdin));
+    let _ = rustix::process::setsid();
+    let _ = rustix::stdio::dup2_stdin(stdin);
     Ok(true)
 }
 
@@ -145,8 +146,10 @@ pub fn ending_signals() -> impl Iterator<Item = i32> {
 
 /// Lets those signals end this process again. tokio never gives up a signal that it has caught.
 pub fn stop_catching_signals() {
-    // SAFETY: the default action runs no code of this process.
-    ending_signals().for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_DFL) });
+    for signal in ending_signals() {
+        // SAFETY: the default action runs no code of this process.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
 }
 
 /// Tells a file from any other that has had, or will have, its name.

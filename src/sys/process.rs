@@ -1,4 +1,4 @@
-//! Other processes: who they are, what they wait for, and how to end a whole family.
+//! Other processes: who they are, what they wait for, and how to end them with their descendants.
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
@@ -31,7 +31,7 @@ pub struct Process {
     pub started: u64,
 }
 
-/// In place of a start that the system does not tell. It tells no process from a later one.
+/// Stands for a start time that the system withholds. With it, a reused pid goes unnoticed.
 pub const UNKNOWN_START: u64 = 0;
 
 #[derive(Clone)]
@@ -119,7 +119,7 @@ pub fn all() -> impl Iterator<Item = ProcessInfo> {
     os::all_pids().into_iter().filter_map(info)
 }
 
-/// What is left of a worker whose family ties are lost: itself, whatever carries its mark, and
+/// What is left of a worker whose processes may have lost their parents: itself, whatever carries its mark, and
 /// their descendants.
 pub fn find_marked(worker: Option<Process>, mark: &str) -> Vec<Process> {
     let entry = format!("{WORKER_MARK}={mark}");
@@ -178,32 +178,33 @@ pub fn collect_children(pid: u32) -> Option<ExitStatus> {
 
 /// Becomes ready when a process ends, whoever its parent is.
 pub enum ExitWatch {
-    Told(AsyncFd<OwnedFd>),
-    /// Linux before 5.3 tells only the parent.
-    Asking(Process, Pin<Box<Sleep>>),
+    /// The system makes this readable.
+    Descriptor(AsyncFd<OwnedFd>),
+    /// Linux before 5.3 tells only the parent, so the process is looked for at intervals.
+    Polling(Process, Pin<Box<Sleep>>),
 }
 
 impl ExitWatch {
-    /// All that waits on the answer is a reap.
-    const ASK_EVERY: Duration = Duration::from_secs(2);
+    /// It can be slow, as a late answer only delays the reaping of an idle worker.
+    const POLL_EVERY: Duration = Duration::from_secs(2);
 
     pub fn new(process: Process) -> Self {
         let descriptor = os::exit_descriptor(process.pid);
         match descriptor.and_then(|fd| super::port::register(fd, tokio::io::Interest::READABLE)) {
-            Ok(descriptor) => Self::Told(descriptor),
-            Err(_) => Self::Asking(process, Box::pin(sleep(Duration::ZERO))),
+            Ok(descriptor) => Self::Descriptor(descriptor),
+            Err(_) => Self::Polling(process, Box::pin(sleep(Duration::ZERO))),
         }
     }
 
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         match self {
-            Self::Told(descriptor) => descriptor.poll_read_ready(cx).map(drop),
-            Self::Asking(process, pause) => loop {
+            Self::Descriptor(descriptor) => descriptor.poll_read_ready(cx).map(drop),
+            Self::Polling(process, pause) => loop {
                 std::task::ready!(pause.as_mut().poll(cx));
                 if !process.is_alive() {
                     return Poll::Ready(());
                 }
-                pause.set(sleep(Self::ASK_EVERY));
+                pause.set(sleep(Self::POLL_EVERY));
             },
         }
     }

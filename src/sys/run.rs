@@ -24,14 +24,17 @@ pub fn set_umask(command: &mut Command, umask: u32) {
 pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let mut child = command.spawn()?;
-    let (group, (finished, result)) = (raw_pid(child.id()), mpsc::channel());
+    let group = raw_pid(child.id());
+    let (finished, result) = mpsc::channel();
     if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
         let input = input.to_vec();
         std::thread::spawn(move || stdin.write_all(&input));
     }
     std::thread::spawn(move || finished.send(child.wait_with_output()).is_ok());
     result.recv_timeout(limit).unwrap_or_else(|_| {
-        let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+        if let Some(group) = group {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
         let cause = format!("it did not finish in {} s, and was ended", limit.as_secs());
         Err(io::Error::new(io::ErrorKind::TimedOut, cause))
     })

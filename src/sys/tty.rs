@@ -82,7 +82,8 @@ impl Tty {
             return None;
         }
         tty.write_all(query.as_bytes()).ok()?;
-        let (deadline, mut answer) = (Instant::now() + limit, Vec::new());
+        let deadline = Instant::now() + limit;
+        let mut answer = Vec::new();
         while !complete(&answer) {
             let mut buffer = [0; 1024];
             match wait_readable(&tty, deadline).and_then(|()| tty.read(&mut buffer)).unwrap_or(0) {

@@ -42,8 +42,15 @@ pub enum TerminalInput {
     /// Some of a paste's bytes.
     Pasted,
     PasteEnd,
-    /// With the column and the row, from 0.
-    Mouse(Mouse, u16, u16),
+    /// A mouse report in the SGR encoding.
+    Mouse {
+        /// What the mouse did.
+        kind: Mouse,
+        /// From 0, at the left edge.
+        col: u16,
+        /// From 0, at the top.
+        row: u16,
+    },
     Focus(bool),
     /// An answer to a query, or anything unknown.
     Other,
@@ -71,21 +78,29 @@ impl Decoder {
 
     /// How long to wait for more before calling [`Self::give_up`].
     pub fn patience(&self) -> Option<Duration> {
+        if self.pasting {
+            return Some(PASTE_WAIT);
+        }
         match self.held[..] {
-            _ if self.pasting => Some(PASTE_WAIT),
             [] => None,
             [ESC] | [ESC, ESC | b'O' | b']' | b'P' | b'_'] => Some(ESCAPE_WAIT),
             _ => Some(SEQUENCE_WAIT),
         }
     }
 
-    /// Takes what is held for what it is.
+    /// Stops waiting for the rest of a sequence. A lone ESC is then the Esc key.
     pub fn give_up(&mut self, mut emit: impl FnMut(TerminalInput, &[u8])) {
         let Self { held, pasting } = std::mem::take(self);
+        if pasting {
+            return emit(TerminalInput::PasteEnd, PASTE_END.as_bytes());
+        }
         match held[..] {
-            _ if pasting => emit(TerminalInput::PasteEnd, PASTE_END.as_bytes()),
             [] => {}
-            [ESC] | [ESC, ESC] => held.iter().for_each(|_| emit(press(KeyCode::Esc), &[ESC])),
+            [ESC] | [ESC, ESC] => {
+                for _ in &held {
+                    emit(press(KeyCode::Esc), &[ESC]);
+                }
+            }
             [ESC, byte] => emit(with_alt(legacy(byte)), &held),
             _ => emit(TerminalInput::Other, &held),
         }
@@ -201,11 +216,11 @@ fn sequence(csi: Csi<'_>) -> TerminalInput {
                 (65, _) => Mouse::WheelDown,
                 _ => Mouse::Other,
             };
-            return TerminalInput::Mouse(
+            return TerminalInput::Mouse {
                 kind,
-                csi.get(1).saturating_sub(1),
-                csi.get(2).saturating_sub(1),
-            );
+                col: csi.get(1).saturating_sub(1),
+                row: csi.get(2).saturating_sub(1),
+            };
         }
         (Some(_), ..) | (None, b'R', _) => None,
         (None, last @ (b'I' | b'O'), 0) => return TerminalInput::Focus(last == b'I'),
@@ -261,13 +276,16 @@ mod tests {
     use super::*;
 
     fn keys(chunks: &[&[u8]]) -> Vec<String> {
-        let (mut decoder, mut keys) = (Decoder::default(), Vec::new());
+        let mut decoder = Decoder::default();
+        let mut keys = Vec::new();
         let mut collect = |input, _: &[u8]| {
             if let TerminalInput::Key(key) = input {
                 keys.push(key.to_string());
             }
         };
-        chunks.iter().for_each(|chunk| decoder.feed(chunk, &mut collect));
+        for chunk in chunks {
+            decoder.feed(chunk, &mut collect);
+        }
         decoder.give_up(collect);
         keys
     }

@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use modes::{AUTOWRAP, CURSOR, Modes, PASTE, SYNC};
 pub use queries::{Probe, Profile, Remembered};
 pub use reports::{Report, Reported, ResumeReport};
-pub use screen::{CLEARED, Screen, plain, styled_lines};
+pub use screen::{CLEARED, CursorPosition, Introduction, Screen, plain, styled_lines};
 
 use crate::job::Size;
 use queries::Query;
@@ -62,8 +62,13 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(size: Size, profile: Profile) -> Self {
-        let (scanner, records) = Default::default();
-        Self { scanner, records, screen: Screen::new(size), profile, answerer: Answerer::Alone }
+        Self {
+            scanner: Scanner::default(),
+            records: reports::Records::default(),
+            screen: Screen::new(size),
+            profile,
+            answerer: Answerer::Alone,
+        }
     }
 
     /// Whether the output stops inside a long string, where no terminal can join it.

@@ -35,7 +35,9 @@ impl Kitty {
     /// Says whether there was room.
     pub fn push(&mut self, flags: u16) -> bool {
         let room = self.pushed.len() < MAX_KITTY_DEPTH;
-        self.pushed.extend(room.then_some(flags));
+        if room {
+            self.pushed.push(flags);
+        }
         room
     }
 
@@ -65,7 +67,9 @@ impl Kitty {
         if self.base != to.base {
             let _ = write!(out, "\x1b[={};1u", to.base);
         }
-        to.pushed.iter().for_each(|flags| _ = write!(out, "\x1b[>{flags}u"));
+        for flags in &to.pushed {
+            let _ = write!(out, "\x1b[>{flags}u");
+        }
     }
 }
 
@@ -93,7 +97,14 @@ impl Charsets {
     }
 }
 
-/// The default value is a fresh terminal.
+/// The first and the last row that scroll, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScrollRegion {
+    pub top: u16,
+    pub bottom: u16,
+}
+
+/// The state of a terminal that is not its picture. The default is that of a fresh terminal.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Modes {
     /// The DEC private modes that differ from their defaults.
@@ -105,8 +116,8 @@ pub struct Modes {
     pub keypad: bool,
     pub insert: bool,
     pub origin: bool,
-    /// The first and last row of the scroll region, from 1.
-    pub region: Option<(u16, u16)>,
+    /// `None` while the whole screen scrolls.
+    pub region: Option<ScrollRegion>,
     pub charsets: Charsets,
     pub cursor_style: u16,
     /// What undoes each thing set on the user's terminal that is not modelled, such as a colour.
@@ -128,7 +139,9 @@ impl Modes {
             return true;
         }
         let room = self.private.len() < MAX_PRIVATE;
-        self.private.extend(room.then_some((mode, on)));
+        if room {
+            self.private.insert(mode, on);
+        }
         room
     }
 
@@ -136,7 +149,7 @@ impl Modes {
         &mut self.kitty[usize::from(self.alternate)]
     }
 
-    pub fn owe_reset(&mut self, reset: &'static str) {
+    pub fn add_reset(&mut self, reset: &'static str) {
         if !self.resets.contains(&reset) {
             self.resets.push(reset);
         }
@@ -161,7 +174,7 @@ impl Modes {
         let flag = |on| if on { 'h' } else { 'l' };
         if self.origin != to.origin || self.region != to.region {
             // Both home the cursor, and restoring it also restores the origin mode.
-            let region = to.region.map(|(top, bottom)| format!("{top};{bottom}"));
+            let region = to.region.map(|ScrollRegion { top, bottom }| format!("{top};{bottom}"));
             let _ = write!(out, "\x1b7\x1b[{}r\x1b8", region.unwrap_or_default());
             if self.origin != to.origin {
                 let _ = write!(out, "\x1b[?6{}", flag(to.origin));
@@ -170,7 +183,8 @@ impl Modes {
         // Each screen has its own flags, which can be changed only while it is shown.
         let mut shown = self.alternate;
         for screen in [!to.alternate, to.alternate] {
-            let (from, wanted) = (&self.kitty[usize::from(screen)], &to.kitty[usize::from(screen)]);
+            let from = &self.kitty[usize::from(screen)];
+            let wanted = &to.kitty[usize::from(screen)];
             if shown != screen && (screen == to.alternate || from != wanted) {
                 let _ = write!(out, "\x1b[?1049{}", flag(screen));
                 shown = screen;
@@ -179,9 +193,9 @@ impl Modes {
         }
         let ended = self.private.keys().filter(|mode| !to.private.contains_key(mode));
         let begun = to.private.keys().filter(|mode| !self.private.contains_key(mode));
-        ended
-            .chain(begun)
-            .for_each(|&mode| _ = write!(out, "\x1b[?{mode}{}", flag(to.is_set(mode))));
+        for &mode in ended.chain(begun) {
+            let _ = write!(out, "\x1b[?{mode}{}", flag(to.is_set(mode)));
+        }
         if self.other_keys != to.other_keys {
             let _ = write!(out, "\x1b[>4;{}m", to.other_keys);
         }

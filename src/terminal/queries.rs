@@ -161,7 +161,8 @@ fn answer_csi(csi: Csi<'_>, screen: &mut Screen, profile: &Profile) -> Option<St
     if !b"cnpqtu".contains(&csi.last) && csi.marker != Some(b'?') {
         return None;
     }
-    let (size, first) = (screen.size(), csi.get(0));
+    let size = screen.size();
+    let first = csi.get(0);
     let (cell_height, cell_width) = profile.cell.unwrap_or((20, 10));
     let state = |on| if on { 1 } else { 2 };
     Some(match (csi.shape(), first) {

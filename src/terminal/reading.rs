@@ -1,6 +1,6 @@
 //! What is read off any program's screen: a menu's wording, a prompt, its last words.
 
-use super::Screen;
+use super::{CursorPosition, Screen};
 use crate::job::text;
 
 /// What agents put before the selected option, or their input.
@@ -90,7 +90,8 @@ pub fn menu_without_focus(rows: &[String]) -> Menu {
 /// Whether the screen ends in a menu, or in one and its key hints.
 pub fn ends_in_menu(rows: &[String]) -> bool {
     let last_row = rows.iter().rfind(|row| row.chars().any(char::is_alphanumeric));
-    let (Some(last_row), Some(option)) = (last_row, menu(rows).options.pop()) else { return false };
+    let Some(last_row) = last_row else { return false };
+    let Some(option) = menu(rows).options.pop() else { return false };
     let hints = last_row.to_lowercase();
     option
         .ends_with(&text::line(numbered(indented(last_row).1).map_or(last_row, |(_, label)| label)))
@@ -125,7 +126,8 @@ fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Vec<String>)> {
     let entry = |row: &str| numbered(indented(row).1).map(|(n, label)| (n, text::line(label)));
     let first = rows[..end].iter().rposition(|row| matches!(entry(row), Some((1, _))))?;
     let column = indented(rows[first]).0;
-    let (mut options, mut last_row) = (Vec::<String>::new(), first);
+    let mut options = Vec::<String>::new();
+    let mut last_row = first;
     for (at, row) in rows.iter().enumerate().skip(first) {
         let next = options.len() + 1;
         match (entry(row), options.last_mut()) {
@@ -198,7 +200,7 @@ pub struct PromptLine {
 
 /// The last line with text at or above the cursor, with its wrapped rows joined.
 pub fn prompt(screen: &mut Screen) -> Option<PromptLine> {
-    let (row, col) = screen.cursor();
+    let CursorPosition { row, col } = screen.cursor();
     let rows = screen.rows();
     let last = rows.iter().take(usize::from(row) + 1).rposition(|row| !row.trim().is_empty())?;
     let full = |row: &&String| row.chars().count() >= screen.size().cols.into();

@@ -98,7 +98,10 @@ impl ResumeReport {
             Some("1") => None,
             _ => {
                 let argv: Vec<_> = field("argv")?.split(',').map(decode).collect::<Option<_>>()?;
-                let cwd = field("cwd").map_or(Some(None), |cwd| decode(cwd).map(Some))?;
+                let cwd = match field("cwd") {
+                    Some(encoded) => Some(decode(encoded)?),
+                    None => None,
+                };
                 let relative = !argv[0].starts_with('/') && argv[0].contains('/');
                 if argv[0].is_empty()
                     || relative

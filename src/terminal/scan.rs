@@ -236,8 +236,10 @@ fn sequence<'a>(
     token: impl Fn(&'a [u8]) -> Token<'a>,
 ) -> ScanStep<'a> {
     for (index, &byte) in bytes.iter().enumerate().skip(start) {
+        if index >= MAX_CSI {
+            return ScanStep::Skip(index);
+        }
         match byte {
-            _ if index >= MAX_CSI => return ScanStep::Skip(index),
             ESC | CAN | SUB | 0x80.. => return ScanStep::Skip(index),
             ..0x20 | 0x7f => return ScanStep::Hoist(index),
             _ if byte >= first_final => return ScanStep::Token(token(&bytes[..=index]), index + 1),

@@ -29,7 +29,7 @@ pub fn output(data: &[u8]) {
             seen[1].extend(output.answers);
         }
         let screen = &mut terminal.screen;
-        let (_, used) = screen.introduce(true);
+        let used = screen.introduce(true).shows_main;
         screen.complete("line\n", used);
         let picture = (
             screen.rows().iter().map(|row| row.trim_end().to_owned()).collect::<Vec<_>>(),

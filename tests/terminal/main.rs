@@ -8,6 +8,7 @@ mod robustness;
 
 /// All that a terminal is sent when it attaches.
 fn attach(terminal: &mut roost::terminal::Terminal, history: &str) -> String {
-    let (first, used) = terminal.screen.introduce(!history.is_empty());
+    let roost::terminal::Introduction { bytes: first, shows_main: used } =
+        terminal.screen.introduce(!history.is_empty());
     first + &terminal.screen.complete(history, used)
 }

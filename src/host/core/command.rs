@@ -190,7 +190,8 @@ fn prompt(screen: &mut Screen, system: &dyn System) -> Option<Prompt> {
 
 /// The keys for an answer to a program that reads lines, up to the last Enter.
 pub fn line_keys(text: &str, line_mode: LineMode) -> String {
-    let (mut keys, mut piece) = (String::new(), 0);
+    let mut keys = String::new();
+    let mut piece = 0;
     for c in agents::clean(None, text).chars() {
         if line_mode.canonical && piece >= LINE_PIECE {
             keys.push(END_OF_PIECE);

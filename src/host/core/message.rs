@@ -70,7 +70,9 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
 
 /// Cuts a text into parts, so that the path of each image is pasted by itself and gets attached.
 pub fn parts(editor: &EditorInfo, text: &str, system: &dyn System) -> Vec<Part> {
-    let (mut parts, mut done, mut offset) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut done = 0;
+    let mut offset = 0;
     for line in text.split_inclusive('\n').filter(|_| editor.image_label.is_some()) {
         for written in path_candidates(line).take(MAX_IMAGES) {
             let start = offset + (written.as_ptr() as usize - line.as_ptr() as usize);
@@ -102,7 +104,8 @@ pub fn parts(editor: &EditorInfo, text: &str, system: &dyn System) -> Vec<Part> 
 /// a path to the next word that ends as an image does, so that a path may hold spaces.
 fn path_candidates(line: &str) -> impl Iterator<Item = &str> {
     const QUOTES: [char; 3] = ['\'', '"', '`'];
-    let (mut start, mut offset) = (None, 0);
+    let mut start = None;
+    let mut offset = 0;
     line.split_inclusive(char::is_whitespace).filter_map(move |spaced| {
         let at = offset;
         offset += spaced.len();
@@ -128,7 +131,8 @@ pub fn paste_keys(adapter: Option<&dyn Adapter>, text: &str) -> String {
 
 /// The keys that paste a text, cut where no mark or character is split.
 pub fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
-    let (mut pieces, mut keys) = (VecDeque::new(), String::new());
+    let mut pieces = VecDeque::new();
+    let mut keys = String::new();
     for mut paste in adapter.map_or_else(|| vec![text], |adapter| adapter.pastes(text)) {
         keys += PASTE_START;
         while paste.len() > PIECE_BYTES {
@@ -203,7 +207,8 @@ impl Pasted {
     pub fn add(&mut self, part: &str) {
         // The screen model draws this character as a question mark.
         let part = part.replace('\u{fffd}', "?");
-        let (ascii, visible) = (ascii_of(&part), visible_in(&part));
+        let ascii = ascii_of(&part);
+        let visible = visible_in(&part);
         for &byte in &ascii {
             self.ascii_counts[usize::from(byte)] += 1;
         }
@@ -234,7 +239,8 @@ impl Pasted {
 
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
     pub fn is_shown_in(&self, shown: &InputBox, editor: &EditorInfo) -> bool {
-        let (ascii, visible) = (ascii_of(&shown.text), visible_in(&shown.text));
+        let ascii = ascii_of(&shown.text);
+        let visible = visible_in(&shown.text);
         let is_plain = self.visible == self.ascii_len;
         if visible == 0 || visible > self.visible && is_plain && !shown.text.contains('[') {
             return false;
@@ -265,7 +271,9 @@ impl Pasted {
 
     /// Whether the box shows this and an earlier message, one after the other.
     pub fn is_shown_with(&self, earlier: &Self, shown: &InputBox) -> bool {
-        let (ascii, ours, theirs) = (ascii_of(&shown.text), &self.ending[..], &earlier.ending[..]);
+        let ascii = ascii_of(&shown.text);
+        let ours = &self.ending[..];
+        let theirs = &earlier.ending[..];
         !theirs.is_empty() && [[ours, theirs], [theirs, ours]].iter().any(|o| o.concat() == ascii)
     }
 

@@ -569,7 +569,7 @@ impl Core {
                     self.out.effect(CoreEffect::NoteHelpers);
                 }
             }
-            TerminalInput::Mouse(Mouse::Click, ..) => self.input.note_click(),
+            TerminalInput::Mouse { kind: Mouse::Click, .. } => self.input.note_click(),
             _ => {}
         }
         if matches!(input, TerminalInput::Key(_) | TerminalInput::Pasted) {

@@ -72,7 +72,7 @@ struct Attempt {
 
 /// What became of the last message.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum LastMessage {
+enum LastReply {
     Withdrawn,
     Submitted {
         ticket: Ticket,
@@ -106,7 +106,7 @@ pub struct ReplyTyper {
     adapter: Option<&'static dyn Adapter>,
     attempt: Option<Attempt>,
     pasted: Pasted,
-    last_message: Option<LastMessage>,
+    last_reply: Option<LastReply>,
     /// The message before, if it was interrupted. It can come back as the next is being pasted.
     interrupted: Option<(Ticket, Pasted)>,
     /// Since when the box has shown the submitted message, with the agent at rest.
@@ -149,7 +149,7 @@ impl ReplyTyper {
             adapter,
             attempt: None,
             pasted: Pasted::default(),
-            last_message: None,
+            last_reply: None,
             interrupted: None,
             shown_since: None,
             has_just_submitted: false,
@@ -173,7 +173,7 @@ impl ReplyTyper {
     }
 
     pub fn was_used(&self) -> bool {
-        self.last_message.is_some()
+        self.last_reply.is_some()
     }
 
     pub fn take_submitted(&mut self) -> bool {
@@ -243,15 +243,14 @@ impl ReplyTyper {
     }
 
     pub fn note_report(&mut self, reports: &Reports) {
-        if let Some(LastMessage::Submitted { has_left, is_disturbed, .. }) = &mut self.last_message
-        {
+        if let Some(LastReply::Submitted { has_left, is_disturbed, .. }) = &mut self.last_reply {
             *has_left |= reports.state() == Some(Reported::Working);
             *is_disturbed |= matches!(reports.state(), Some(Reported::Blocked(_)));
         }
     }
 
     pub fn note_interrupt(&mut self) {
-        if let Some(LastMessage::Submitted { is_disturbed, .. }) = &mut self.last_message {
+        if let Some(LastReply::Submitted { is_disturbed, .. }) = &mut self.last_reply {
             *is_disturbed = true;
         }
     }
@@ -264,7 +263,7 @@ impl ReplyTyper {
     fn shows_pasted(&self, snapshot: &Snapshot) -> bool {
         let Some(shown) = snapshot.input_box() else { return false };
         let is_in_place = self.has_the_box()
-            || matches!(self.last_message, Some(LastMessage::Submitted { has_left: false, .. }));
+            || matches!(self.last_reply, Some(LastReply::Submitted { has_left: false, .. }));
         // A label or a likeness could as well be the user's draft.
         if self.is_box_shared && !is_in_place {
             return self.pasted.is_spelled_out_in(shown);
@@ -278,13 +277,13 @@ impl ReplyTyper {
             return Leftover::InUse;
         }
         let is_shown = self.shows_pasted(snapshot);
-        match self.last_message {
-            Some(LastMessage::Withdrawn) if is_shown => Leftover::Shown,
-            Some(LastMessage::Withdrawn) => Leftover::Partial,
-            Some(LastMessage::Submitted { .. }) if is_shown && self.has_come_back(snapshot) => {
+        match self.last_reply {
+            Some(LastReply::Withdrawn) if is_shown => Leftover::Shown,
+            Some(LastReply::Withdrawn) => Leftover::Partial,
+            Some(LastReply::Submitted { .. }) if is_shown && self.has_come_back(snapshot) => {
                 Leftover::Shown
             }
-            Some(LastMessage::Submitted { .. }) if is_shown => Leftover::InUse,
+            Some(LastReply::Submitted { .. }) if is_shown => Leftover::InUse,
             _ => Leftover::None,
         }
     }
@@ -292,7 +291,7 @@ impl ReplyTyper {
     /// When a submitted message that is still in the box counts as returned. Until then, the
     /// screen may only be a frame behind.
     fn back_at(&self) -> Option<Instant> {
-        let Some(LastMessage::Submitted { has_left, is_disturbed, .. }) = self.last_message else {
+        let Some(LastReply::Submitted { has_left, is_disturbed, .. }) = self.last_reply else {
             return None;
         };
         Some(self.shown_since? + if has_left || is_disturbed { SETTLED } else { self.patience() })
@@ -342,8 +341,8 @@ impl ReplyTyper {
     /// Notices a submitted message that stays in the box, or comes back to it.
     fn watch_submitted(&mut self, snapshot: &Snapshot, cx: &mut TypingContext<'_>) {
         let is_shown = self.shows_pasted(snapshot);
-        let Some(LastMessage::Submitted { ticket, at, has_left, is_disturbed }) =
-            &mut self.last_message
+        let Some(LastReply::Submitted { ticket, at, has_left, is_disturbed }) =
+            &mut self.last_reply
         else {
             return;
         };
@@ -365,7 +364,7 @@ impl ReplyTyper {
         if !self.back_at().is_some_and(|at| cx.out.has_come(at, snapshot.now)) {
             return;
         }
-        self.last_message = Some(LastMessage::Withdrawn);
+        self.last_reply = Some(LastReply::Withdrawn);
         // The user may have called it up from the history.
         if !cx.status.typed_alone {
             return;
@@ -397,11 +396,11 @@ impl ReplyTyper {
         attempt.parts_written = 0;
         attempt.shown_before.clear();
         let last = std::mem::take(&mut self.pasted);
-        self.interrupted = match self.last_message {
-            Some(LastMessage::Submitted { ticket, is_disturbed: true, .. }) => Some((ticket, last)),
+        self.interrupted = match self.last_reply {
+            Some(LastReply::Submitted { ticket, is_disturbed: true, .. }) => Some((ticket, last)),
             _ => None,
         };
-        self.last_message = Some(LastMessage::Withdrawn);
+        self.last_reply = Some(LastReply::Withdrawn);
         self.shown_since = None;
         cx.status.typed_alone = true;
         self.start_part(snapshot, cx);
@@ -508,8 +507,8 @@ impl ReplyTyper {
         if is_raw {
             cx.input.note_choice(now);
         }
-        self.last_message =
-            Some(LastMessage::Submitted { ticket, at: now, has_left: false, is_disturbed: false });
+        self.last_reply =
+            Some(LastReply::Submitted { ticket, at: now, has_left: false, is_disturbed: false });
         self.has_just_submitted = true;
         cx.status.typed = Some((ticket, Typing::Submitted));
     }

@@ -8,6 +8,7 @@ use std::num::NonZeroU16;
 
 use vt100::capture::{BasicFormattedCaptureState, RowContents};
 
+use super::CursorPosition;
 use crate::job::Size;
 
 /// Enough that a screenful is a small share of it, and little enough to keep for every job.
@@ -26,7 +27,8 @@ impl vt100::Callbacks for ScrolledLines {
         if alternate {
             return;
         }
-        let (start, mut state) = (self.text.len(), BasicFormattedCaptureState::new());
+        let start = self.text.len();
+        let mut state = BasicFormattedCaptureState::new();
         let _ = row.write_formatted_basic(&mut self.text, &mut state);
         if self.text[start..].contains('\x1b') {
             self.text.push_str(RESET);
@@ -47,11 +49,17 @@ impl fmt::Write for FirstChar {
     }
 }
 
+/// What stands in for the cells while they are dropped.
+struct Compacted {
+    size: Size,
+    /// The output that draws them again.
+    replay: String,
+}
+
 pub struct Grid {
     parser: vt100::Parser<ScrolledLines>,
     backlog: Vec<u8>,
-    /// While there are no cells: their size, and the output that brings them back.
-    compacted: Option<(Size, String)>,
+    compacted: Option<Compacted>,
 }
 
 pub fn nonzero(n: u16) -> NonZeroU16 {
@@ -60,7 +68,8 @@ pub fn nonzero(n: u16) -> NonZeroU16 {
 
 impl Grid {
     pub fn new(size: Size) -> Self {
-        let (rows, cols) = (nonzero(size.rows), nonzero(size.cols));
+        let rows = nonzero(size.rows);
+        let cols = nonzero(size.cols);
         let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, ScrolledLines::default());
         Self { parser, backlog: Vec::new(), compacted: None }
     }
@@ -69,7 +78,7 @@ impl Grid {
         let (rows, cols) = self.parser.screen().size();
         self.compacted
             .as_ref()
-            .map_or(Size { cols: cols.get(), rows: rows.get() }, |(size, _)| *size)
+            .map_or(Size { cols: cols.get(), rows: rows.get() }, |compacted| compacted.size)
     }
 
     pub fn is_compact(&self) -> bool {
@@ -78,7 +87,8 @@ impl Grid {
 
     /// Drops the cells, at 32 bytes each, until they are next needed.
     pub fn compact(&mut self, replay: String) {
-        let (compacted, history) = (Some((self.size(), replay)), self.take_history());
+        let compacted = Some(Compacted { size: self.size(), replay });
+        let history = self.take_history();
         *self = Self { compacted, ..Self::new(Size::new(1, 1)) };
         self.add_history(&history);
     }
@@ -88,16 +98,17 @@ impl Grid {
         self.parser.screen()
     }
 
-    /// The cursor's row and column, from 0. After a full line the column is one past the last.
-    pub fn cursor(&mut self) -> (u16, u16) {
-        self.screen().cursor_position()
+    pub fn cursor(&mut self) -> CursorPosition {
+        let (row, col) = self.screen().cursor_position();
+        CursorPosition { row, col }
     }
 
     pub fn resize(&mut self, size: Size) {
-        let (before, (row, _)) = (self.size(), self.cursor());
+        let before = self.size();
+        let row = self.cursor().row;
         self.parser.set_size(nonzero(size.rows), nonzero(size.cols));
         // Growing puts blank rows on top, in place of the scrollback that is not kept here.
-        let (now, col) = self.cursor();
+        let CursorPosition { row: now, col } = self.cursor();
         if size.rows > before.rows && now > row {
             self.send(format_args!("\x1b[H\x1b[{}M\x1b[{};{}H", now - row, row + 1, col + 1));
         }
@@ -137,8 +148,9 @@ impl Grid {
     }
 
     fn catch_up(&mut self) {
-        if let Some((size, replay)) = self.compacted.take() {
-            let (mut parser, history) = (Self::new(size).parser, self.take_history());
+        if let Some(Compacted { size, replay }) = self.compacted.take() {
+            let mut parser = Self::new(size).parser;
+            let history = self.take_history();
             parser.process(replay.as_bytes());
             parser.callbacks_mut().text = history;
             self.parser = parser;

@@ -12,8 +12,9 @@ use std::io::Write;
 use unicode_width::UnicodeWidthChar;
 
 use self::grid::Grid;
+pub use self::paint::Introduction;
 pub use self::styled::{plain, styled_lines};
-use super::modes::{AUTOWRAP, CURSOR, Charsets, Modes};
+use super::modes::{AUTOWRAP, CURSOR, Charsets, Modes, ScrollRegion};
 use super::scan::{Csi, Token, is_simple_style, last_of_plain, number, split_plain};
 use crate::job::{Size, text};
 
@@ -23,10 +24,19 @@ const LINE_DRAWING: &str = " ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻�
 /// Marks where a program cleared the scrollback. Logs keep what came before; an attach does not.
 pub const CLEARED: &str = "\x1b[0;0m";
 
+/// The cursor's cell, from 0. After a full line, the column is one past the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CursorPosition {
+    /// From the top of the screen.
+    pub row: u16,
+    /// From its left edge.
+    pub col: u16,
+}
+
 /// What saving the cursor keeps, beside the position that vt100 keeps too.
 #[derive(Clone)]
 struct Saved {
-    at: (u16, u16),
+    at: CursorPosition,
     pen: String,
     origin: bool,
     charsets: Charsets,
@@ -46,8 +56,14 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(size: Size) -> Self {
-        let (modes, saved) = Default::default();
-        Self { grid: Grid::new(size), modes, saved, title: None, last: None, left_behind: None }
+        Self {
+            grid: Grid::new(size),
+            modes: Modes::default(),
+            saved: [None, None],
+            title: None,
+            last: None,
+            left_behind: None,
+        }
     }
 
     pub fn size(&self) -> Size {
@@ -82,14 +98,14 @@ impl Screen {
         self.grid.screen();
     }
 
-    /// The cursor as the program would address it, from 1.
+    /// The cursor's row and column as the program would address them, from 1.
     pub fn addressed_cursor(&mut self) -> (u16, u16) {
-        let (row, col) = self.grid.cursor();
+        let CursorPosition { row, col } = self.grid.cursor();
         (self.addressed_row(row, self.modes.origin), col.min(self.size().cols - 1) + 1)
     }
 
     fn addressed_row(&self, row: u16, origin: bool) -> u16 {
-        let top = self.modes.region.filter(|_| origin).map_or(1, |(top, _)| top);
+        let top = self.modes.region.filter(|_| origin).map_or(1, |region| region.top);
         (row + 2).saturating_sub(top).max(1)
     }
 
@@ -102,7 +118,10 @@ impl Screen {
                 self.grid.write_plain(raw, self.scrolls_plainly());
             }
             Token::Plain => {
-                return split_plain(raw).for_each(|(token, raw)| self.apply(token, raw, shown));
+                for (token, raw) in split_plain(raw) {
+                    self.apply(token, raw, shown);
+                }
+                return;
             }
             Token::Control(byte) => self.control(byte),
             Token::Escape(bytes) => self.escape(bytes, raw),
@@ -124,7 +143,8 @@ impl Screen {
 
     fn print(&mut self, text: &str) {
         self.last = text.chars().next_back().or(self.last);
-        let (wraps, draws) = (self.modes.is_set(AUTOWRAP), self.modes.charsets.draws_lines());
+        let wraps = self.modes.is_set(AUTOWRAP);
+        let draws = self.modes.charsets.draws_lines();
         let awkward = || !text.is_ascii() && text.contains(['\u{fe0f}', '\u{fffd}']);
         if self.prints_plainly() && !awkward() {
             return self.grid.write_plain(text.as_bytes(), self.scrolls_plainly());
@@ -137,7 +157,8 @@ impl Screen {
                 '\u{fffd}' => '?',
                 _ => c,
             };
-            let (width, col) = (c.width().unwrap_or(1).min(2) as u16, self.grid.cursor().1);
+            let width = c.width().unwrap_or(1).min(2) as u16;
+            let col = self.grid.cursor().col;
             // vt100 panics when this widens a character in the last column.
             if c == '\u{fe0f}' && col >= cols {
                 continue;
@@ -167,7 +188,7 @@ impl Screen {
     /// Moves the cursor from where a terminal has it: vt100 lets it stand past the last column.
     fn step(&mut self, raw: &[u8]) {
         let cols = self.size().cols;
-        if self.grid.cursor().1 >= cols {
+        if self.grid.cursor().col >= cols {
             self.grid.send(format_args!("\x1b[{cols}G"));
         }
         self.grid.write(raw);
@@ -180,7 +201,8 @@ impl Screen {
             b"D" => self.grid.write(b"\n"),
             b"E" => self.grid.write(b"\r\n"),
             // Above the scroll region, vt100 would scroll it.
-            b"M" if self.grid.cursor().0 == 0 && self.modes.region.is_some_and(|r| r.0 > 1) => {}
+            b"M" if self.grid.cursor().row == 0
+                && self.modes.region.is_some_and(|region| region.top > 1) => {}
             b"=" | b">" => self.modes.keypad = bytes == b"=",
             [slot @ (b'(' | b')'), set] => {
                 self.modes.charsets.drawing[usize::from(*slot == b')')] = *set == b'0';
@@ -188,7 +210,8 @@ impl Screen {
             b"c" => {
                 self.keep_picture();
                 self.grid.write(raw);
-                (self.modes, self.saved) = Default::default();
+                self.modes = Modes::default();
+                self.saved = [None, None];
             }
             _ => self.grid.write(raw),
         }
@@ -223,7 +246,8 @@ impl Screen {
                 return false;
             }
             (None, b"", b'J')
-                if csi.get(0) == 2 || csi.get(0) == 0 && self.grid.cursor() == (0, 0) =>
+                if csi.get(0) == 2
+                    || csi.get(0) == 0 && self.grid.cursor() == CursorPosition::default() =>
             {
                 self.keep_picture();
                 self.grid.write(raw);
@@ -240,7 +264,9 @@ impl Screen {
             (None, b" ", b'q') => self.modes.cursor_style = csi.get(0),
             (None, b"!", b'p') => self.soft_reset(),
             (Some(b'?'), b"", last @ (b'h' | b'l')) => {
-                csi.numbers().for_each(|mode| self.private_mode(mode, last == b'h', shown));
+                for mode in csi.numbers() {
+                    self.private_mode(mode, last == b'h', shown);
+                }
                 return false;
             }
             (Some(b'>'), b"", b'm') if csi.get(0) == 4 => self.modes.other_keys = csi.get(1),
@@ -265,7 +291,8 @@ impl Screen {
         if is_simple_style(csi.params) {
             return self.grid.write_plain(raw, plainly);
         }
-        let (mut fields, mut kept) = (csi.fields(), Vec::new());
+        let mut fields = csi.fields();
+        let mut kept = Vec::new();
         while let Some(field) = fields.next() {
             let mut parts: Vec<u32> = field.split(|&byte| byte == b':').map(number).collect();
             if let [38 | 48 | 58] = parts[..] {
@@ -310,8 +337,13 @@ impl Screen {
                 self.grid.send(format_args!("\x1b[?6{flag}"));
                 mode
             }
-            _ if self.modes.set(mode, on) => mode,
-            _ => return,
+            _ => {
+                // A mode that cannot be recorded could not be undone on the user's terminal.
+                if !self.modes.set(mode, on) {
+                    return;
+                }
+                mode
+            }
         };
         let _ = write!(shown, "\x1b[?{mode}{flag}");
     }
@@ -322,7 +354,8 @@ impl Screen {
             self.save_cursor();
             let (row, col) = self.addressed_cursor();
             self.grid.write(b"\x1b[?1049h");
-            (self.modes.alternate, self.saved[1]) = (true, None);
+            self.modes.alternate = true;
+            self.saved[1] = None;
             self.restore_region();
             self.grid.send(format_args!("\x1b[{row};{col}H"));
         } else {
@@ -338,14 +371,15 @@ impl Screen {
         let rows = self.size().rows;
         let bottom = if bottom == 0 { rows } else { bottom.min(rows) };
         if top < bottom {
-            self.modes.region = Some((top, bottom)).filter(|&region| region != (1, rows));
+            self.modes.region = (top > 1 || bottom < rows).then_some(ScrollRegion { top, bottom });
             self.restore_region();
         }
     }
 
     /// Gives vt100 the region and the origin mode, which homes the cursor.
     fn restore_region(&mut self) {
-        let (top, bottom) = self.modes.region.unwrap_or((1, self.size().rows));
+        let whole = ScrollRegion { top: 1, bottom: self.size().rows };
+        let ScrollRegion { top, bottom } = self.modes.region.unwrap_or(whole);
         let origin = if self.modes.origin { 'h' } else { 'l' };
         self.grid.send(format_args!("\x1b[{top};{bottom}r\x1b[?6{origin}"));
     }
@@ -374,9 +408,12 @@ impl Screen {
     }
 
     fn soft_reset(&mut self) {
-        let (row, col) = self.grid.cursor();
-        (self.modes.insert, self.modes.origin, self.modes.keypad) = (false, false, false);
-        (self.modes.region, self.modes.charsets) = Default::default();
+        let CursorPosition { row, col } = self.grid.cursor();
+        self.modes.insert = false;
+        self.modes.origin = false;
+        self.modes.keypad = false;
+        self.modes.region = None;
+        self.modes.charsets = Charsets::default();
         for (mode, on) in [(1, false), (AUTOWRAP, true), (CURSOR, true)] {
             self.modes.set(mode, on);
         }
@@ -404,6 +441,6 @@ impl Screen {
             22 => "\x1b]22;\x1b\\",
             _ => return,
         };
-        self.modes.owe_reset(reset);
+        self.modes.add_reset(reset);
     }
 }

@@ -3,15 +3,23 @@
 use std::fmt::Write;
 
 use super::grid::{RESET, nonzero};
-use super::{Screen, plain};
+use super::{CursorPosition, Screen, plain};
 use crate::job::Size;
-use crate::terminal::modes::{CURSOR, Charsets, Modes, SYNC};
+use crate::terminal::modes::{CURSOR, Charsets, Modes, SYNC, ScrollRegion};
 
 /// Clears the screen in two steps. Done in one, tmux and others would keep it in their scrollback.
 const CLEAR: &str = "\x1b[H\x1b[2K\x1b[2H\x1b[J\x1b[H";
 
 fn paint(screen: &vt100::Screen) -> String {
     screen.contents_formatted().replacen("\x1b[H\x1b[J", CLEAR, 1)
+}
+
+/// The first bytes for a newly attached terminal.
+pub struct Introduction {
+    /// They open a synchronized update, which those of [`Screen::complete`] close.
+    pub bytes: String,
+    /// Whether the job's main screen takes the place of what the terminal showed.
+    pub shows_main: bool,
 }
 
 impl Screen {
@@ -24,7 +32,9 @@ impl Screen {
         if picture.contains('\x1b') {
             picture.push_str(RESET);
         }
-        picture.extend((!lines.is_empty()).then_some('\n'));
+        if !lines.is_empty() {
+            picture.push('\n');
+        }
         picture
     }
 
@@ -39,13 +49,13 @@ impl Screen {
         self.grid.screen().rows(0, cols).collect()
     }
 
-    pub fn cursor(&mut self) -> (u16, u16) {
+    pub fn cursor(&mut self) -> CursorPosition {
         self.grid.cursor()
     }
 
     /// Whether the cursor can be seen, as the terminal's own or as a cell in reverse video.
     pub fn shows_cursor(&mut self) -> bool {
-        let (row, col) = self.cursor();
+        let CursorPosition { row, col } = self.cursor();
         self.modes.is_set(CURSOR)
             || self.grid.screen().cell(row, col).is_some_and(vt100::Cell::inverse)
     }
@@ -58,7 +68,8 @@ impl Screen {
 
     /// The text of a row without what is dim, as a placeholder or a hint is.
     pub fn typed_text(&mut self, row: u16) -> String {
-        let (cols, screen) = (self.size().cols, self.grid.screen());
+        let cols = self.size().cols;
+        let screen = self.grid.screen();
         let is_dim = |col| screen.cell(row, col).is_some_and(vt100::Cell::dim);
         let cells = (0..cols).filter_map(|col| Some((col, screen.cell(row, col)?)));
         // A drawn cursor hides the style of its cell, so the next one tells.
@@ -71,34 +82,37 @@ impl Screen {
     }
 
     /// What a newly attached terminal gets first. Whatever it showed scrolls away, unless the job
-    /// has never used its main screen; the flag says that it has. The screen comes at once, as the
-    /// history can be slow to send.
-    pub fn introduce(&mut self, has_history: bool) -> (String, bool) {
+    /// has never used its main screen. The screen comes at once, as the history can be slow to send.
+    pub fn introduce(&mut self, has_history: bool) -> Introduction {
         let mut out = format!("\x1b[?{SYNC}h");
         if let Some(title) = &self.title {
             let _ = write!(out, "\x1b]2;{title}\x1b\\");
         }
-        let (main, used) = self.main_screen();
-        let used = used || !self.modes.alternate || has_history;
-        if used {
+        let shows_main = self.has_used_main_screen() || !self.modes.alternate || has_history;
+        if shows_main {
             let _ = write!(out, "\r\x1b[J{}", self.page_feed());
         }
         if has_history && !self.modes.alternate {
+            let main = self.paint_main_screen();
             let _ = write!(out, "{main}\x1b[?{SYNC}l\x1b[?{SYNC}h");
         }
-        (out, used)
+        Introduction { bytes: out, shows_main }
     }
 
     /// What follows [`Self::introduce`]: the history, and then the job's exact state.
-    pub fn complete(&mut self, history: &str, used: bool) -> String {
+    pub fn complete(&mut self, history: &str, shows_main: bool) -> String {
         let mut out = String::with_capacity(history.len() * 9 / 8);
         if !history.is_empty() {
             out.extend([RESET, CLEAR]);
-            history.split_terminator('\n').for_each(|line| out.extend([line, "\r\n"]));
+            for line in history.split_terminator('\n') {
+                out.extend([line, "\r\n"]);
+            }
             out.extend([RESET, &self.page_feed()]);
         }
         if self.modes.alternate {
-            out.extend(used.then(|| self.main_screen().0));
+            if shows_main {
+                out += &self.paint_main_screen();
+            }
             out.push_str(self.saved[0].as_ref().map_or(RESET, |saved| &saved.pen));
         }
         let mut synced = Modes::default();
@@ -111,13 +125,24 @@ impl Screen {
         "\n".repeat(usize::from(self.size().rows) - 1)
     }
 
-    /// What paints the main screen, hidden or not, and whether the job has used it.
-    fn main_screen(&mut self) -> (String, bool) {
-        let hidden = self.modes.alternate;
-        self.grid.write(if hidden { b"\x1b[?47l" } else { b"" });
-        let found =
-            (paint(self.grid.screen()), self.cursor() != (0, 0) || !self.picture().is_empty());
-        self.grid.write(if hidden { b"\x1b[?47h" } else { b"" });
+    fn paint_main_screen(&mut self) -> String {
+        self.on_main_screen(|screen| paint(screen.grid.screen()))
+    }
+
+    fn has_used_main_screen(&mut self) -> bool {
+        self.on_main_screen(|screen| {
+            screen.cursor() != CursorPosition::default() || !screen.picture().is_empty()
+        })
+    }
+
+    /// Reads the main screen, even while the alternate one hides it.
+    fn on_main_screen<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        if !self.modes.alternate {
+            return read(self);
+        }
+        self.grid.write(b"\x1b[?47l");
+        let found = read(self);
+        self.grid.write(b"\x1b[?47h");
         found
     }
 
@@ -127,14 +152,15 @@ impl Screen {
 
     /// Keeps only what would repaint the screen.
     pub fn compact(&mut self) {
-        let main = if self.modes.alternate { self.main_screen().0 } else { String::new() };
+        let main = if self.modes.alternate { self.paint_main_screen() } else { String::new() };
         let replay = main + &self.repaint(&Modes::default()) + "\x1b[?25h";
         self.grid.compact(replay);
     }
 
     /// Takes a terminal of the job's size from the modes `from` to the job's exact state.
     pub fn repaint(&mut self, from: &Modes) -> String {
-        let (mut out, mut painting) = (String::new(), self.modes.for_painting());
+        let mut out = String::new();
+        let mut painting = self.modes.for_painting();
         from.change(&painting, &mut out);
         out.push_str(&paint(self.grid.screen()));
         painting.set(CURSOR, true);
@@ -151,7 +177,7 @@ impl Screen {
             }
             None => out.push_str("\x1b[m\x1b[H\x1b7"),
         }
-        if let Some((top, bottom)) = self.modes.region {
+        if let Some(ScrollRegion { top, bottom }) = self.modes.region {
             let _ = write!(out, "\x1b[{top};{bottom}r");
         }
         out.push_str(origin(self.modes.origin));
@@ -159,14 +185,21 @@ impl Screen {
         self.place(cursor, self.modes.origin, &mut out);
         out.push_str(&self.grid.screen().attributes_formatted());
 
-        (painting.region, painting.origin) = (self.modes.region, self.modes.origin);
+        painting.region = self.modes.region;
+        painting.origin = self.modes.origin;
         painting.change(&self.modes, &mut out);
         out
     }
 
     /// Moves the cursor. The only way past the last column is to write that column again.
-    fn place(&mut self, (row, col): (u16, u16), origin: bool, out: &mut String) {
-        let (cols, line) = (self.size().cols, self.addressed_row(row, origin));
+    fn place(
+        &mut self,
+        CursorPosition { row, col }: CursorPosition,
+        origin: bool,
+        out: &mut String,
+    ) {
+        let cols = self.size().cols;
+        let line = self.addressed_row(row, origin);
         let screen = self.grid.screen();
         let wide = screen.cell(row, cols - 1).is_some_and(vt100::Cell::is_wide_continuation);
         let last = cols.saturating_sub(1 + u16::from(wide));
