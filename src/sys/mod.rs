@@ -9,8 +9,6 @@ mod os;
 #[path = "macos.rs"]
 mod os;
 
-#[cfg(target_env = "gnu")]
-mod heap;
 mod limits;
 mod lock;
 mod memory;
