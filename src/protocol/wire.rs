@@ -87,22 +87,51 @@ impl Wire {
 }
 
 /// Accepts connections from this user alone.
-pub struct Listener(tokio::net::UnixListener);
+pub struct Listener {
+    socket: tokio::net::UnixListener,
+    owner: u32,
+}
 
 impl Listener {
     /// The caller holds the lock that goes with the socket, so a file in the way is stale.
     pub fn bind(path: &Path) -> io::Result<Self> {
         path.parent().map_or(Ok(()), sys::private_dir)?;
         let _ = std::fs::remove_file(path);
-        tokio::net::UnixListener::bind(path).map(Self)
+        Ok(Self { socket: tokio::net::UnixListener::bind(path)?, owner: sys::uid() })
     }
 
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<Wire>> {
         loop {
-            let (stream, _) = ready!(self.0.poll_accept(cx))?;
-            if sys::peer_uid(&stream).is_ok_and(|uid| uid == sys::uid()) {
+            let (stream, _) = ready!(self.socket.poll_accept(cx))?;
+            if sys::peer_uid(&stream).is_ok_and(|uid| uid == self.owner) {
                 return Poll::Ready(Wire::new(stream.into_std()?));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a listener that belongs to `owner` accepts this process, or else hangs up on it.
+    fn is_accepted_by(owner: u32) -> bool {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("socket");
+        let outcome = sys::block_on(async {
+            let listener = Listener { owner, ..Listener::bind(&path).unwrap() };
+            let mut client = Wire::connect(&path).unwrap();
+            tokio::select! {
+                accepted = poll_fn(|cx| listener.poll_accept(cx)) => accepted.is_ok(),
+                _hung_up = client.receive::<()>() => false,
+            }
+        });
+        outcome.unwrap()
+    }
+
+    #[test]
+    fn a_listener_hangs_up_on_anyone_but_its_owner() {
+        assert!(is_accepted_by(sys::uid()));
+        assert!(!is_accepted_by(sys::uid() + 1));
     }
 }

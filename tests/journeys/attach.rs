@@ -181,10 +181,16 @@ fn a_job_cannot_be_attached_from_inside_itself() {
 #[test]
 fn a_terminal_of_one_cell_kills_nothing() {
     let home = Home::bare();
-    let job = home.exec("echo ready; while read line; do echo \"語語⚠️ $line\"; done");
+    let job = home.exec(
+        "echo ready; while read line; do size=$(stty size); echo 語語⚠️ $line; echo $size >>sizes; done",
+    );
     let window = attach(&home, &job);
-    window.resize(2, 1);
-    window.enter("a").enter("b");
+    // The emulator needs two columns for a wide character, so only roost is told of this size.
+    window.resize_pty(1, 1);
+    until("the job has printed into one cell", || {
+        window.enter("a");
+        home.sh("touch sizes; cat sizes").lines().any(|size| size == "1 1")
+    });
     window.resize(110, 32);
-    until("the screen has recovered", || window.enter("c").screen().contains("語語"));
+    until("the screen has recovered", || window.enter("c").screen().contains(" c\n"));
 }

@@ -1,6 +1,14 @@
 //! Prompts that are noticed only because Linux tells what a process is blocked in.
 
-use crate::support::Home;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+use roost::sys::process::{self, TerminalWait};
+
+use crate::support::{Home, pid, until};
+
+const FULL_SCREEN: &str = "\x1b[?1049h";
 
 #[test]
 fn a_prompt_needs_input_and_a_reply_answers_it() {
@@ -26,22 +34,44 @@ fn a_prompt_needs_input_and_a_reply_answers_it() {
     }
 }
 
+/// The events of a command that shows `text` while it is blocked, once its host has judged that.
+///
+/// The text is written only after the command has blocked. A host puts it in the row's summary
+/// later than it asks what the command waits for, so the summary proves that it has asked.
+fn events_when_blocked(home: &Home, command: &str, text: &str) -> Vec<String> {
+    let job = home.exec(command);
+    let worker = pid(&home.when(&job, |row| row["pid"].is_number())["pid"]);
+    let terminal = format!("/proc/{worker}/fd/1");
+    let device = std::fs::metadata(&terminal).unwrap().rdev();
+    until("the command blocks", || {
+        let mut processes = process::info(worker).into_iter().chain(process::descendants(worker));
+        processes.any(|info| {
+            let wait = process::waits_for_terminal(info.process.pid, device);
+            info.name == "sleep" || wait >= TerminalWait::Polling
+        })
+    });
+    let mut options = File::options();
+    let mut terminal = options.write(true).custom_flags(libc::O_NOCTTY).open(terminal).unwrap();
+    terminal.write_all(text.as_bytes()).unwrap();
+    let shown = text.trim_start_matches(FULL_SCREEN).trim();
+    home.when(&job, |row| row["summary"].as_str().is_some_and(|summary| summary.contains(shown)));
+    home.events(&job)
+}
+
 #[test]
 fn a_quiet_command_a_progress_bar_hot_keys_and_a_full_screen_program_do_not_need_input() {
     let home = Home::bare();
-    let quiet = [
-        "printf 'Compiling:'; sleep 90",
-        "printf '[==>  ] 40%%'; read -s -n1 -t 90",
-        "echo 'press r to restart'; read -s -n1",
-        "printf '\\033[?1049hfile: '; read -n1",
-        "printf 'Ready? '; sleep 90 | cat",
-    ];
-    let jobs = quiet.map(|script| home.exec(script));
-    // This prompt is noticed only after the others have been looked at several times.
-    home.wait(&home.exec("sleep 1; read -p 'Now? '"));
-    for (job, script) in jobs.iter().zip(quiet) {
-        assert_eq!(home.events(job), ["dispatched"], "{script}");
+    for (command, text) in [
+        ("sleep 90", "Compiling:"),
+        ("read -s -n1 -t 90", "[==> ] 40%"),
+        ("read -s -n1", "press r to restart\n"),
+        ("read -n1", &format!("{FULL_SCREEN}file: ")),
+        ("sleep 90 | cat", "Ready? "),
+    ] {
+        assert_eq!(events_when_blocked(&home, command, text), ["dispatched"], "{command}");
     }
+    // The same steps do catch a prompt.
+    assert_eq!(events_when_blocked(&home, "read x", "Now? "), ["dispatched", "needs_input"]);
 }
 
 #[test]

@@ -179,11 +179,10 @@ fn state_is_private_and_a_planted_socket_directory_is_refused() {
 }
 
 #[test]
+#[ignore = "needs root, to connect as another user"]
 fn another_user_is_turned_away_even_where_the_socket_lets_them_in() {
     use std::os::unix::process::CommandExt;
-    if roost::sys::uid() != 0 {
-        return eprintln!("skipped: only root can be another user");
-    }
+    assert_eq!(roost::sys::uid(), 0, "only root can connect as another user");
     let home = Home::bare();
     home.ok(&["list"]);
     home.sh("chmod 755 .. . ../state ../state/run; chmod 777 ../state/run/supervisor");

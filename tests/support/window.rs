@@ -162,6 +162,11 @@ impl Window {
 
     pub fn resize(&self, cols: u16, rows: u16) {
         self.term.lock().unwrap().resize(TermSize::new(cols.into(), rows.into()));
+        self.resize_pty(cols, rows);
+    }
+
+    /// Tells the program of a size, and leaves the emulator as it is.
+    pub fn resize_pty(&self, cols: u16, rows: u16) {
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
     }
 
