@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::bindings::first_safe_key;
 use super::editor::{Rules, typed_text};
@@ -95,6 +95,7 @@ const SYNTAX: Syntax = Syntax {
 const FIRST_START_FLAGS: &[&str] =
     &["--worktree", "-w", "--tmux", "--name", "-n", "--file", "--from-pr", "--teleport"];
 
+const SETTINGS: &str = "--settings";
 const BYPASS: &str = "--dangerously-skip-permissions";
 const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
 
@@ -206,26 +207,32 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
     }
 }
 
-/// Turns the title back on if the user has turned it off. Their own `--settings` are merged in, as
-/// only the last one counts.
+/// Turns the title back on if the user has turned it off. Only the last `--settings` counts, so
+/// JSON that the user gave there is merged in.
+///
+/// A file given there is left as it is. It may hold secrets, which merging would put on the command
+/// line for every user to see. [`Adapter::advice_if_silent`] then says what to change.
 fn keep_reports_on(command: &mut WorkerCommand, data_dir: &Path, flags: &mut Flags) {
     command.env.remove(NO_TITLE);
-    let given = flags.value(&["--settings"]).map(|value| {
-        serde_json::from_str::<Value>(value).ok().or_else(|| sys::read_json(&command.path(value)))
-    });
-    let in_projects = command.cwd.ancestors().map(|dir| dir.join(".claude"));
-    let dirs = in_projects.chain([data_dir.into()]);
-    let files = dirs.flat_map(|dir| ["settings.json", "settings.local.json"].map(|f| dir.join(f)));
-    let mut all = files.filter_map(|file| sys::read_json(&file)).chain(given.clone().flatten());
-    if all.any(|settings: Value| !settings["env"][NO_TITLE].is_null())
-        && let Some(mut settings) = given.unwrap_or(Some(json!({})))
-        && settings.is_object()
-        && (settings["env"].is_object() || settings["env"].is_null())
-    {
+    let given = flags.value(&[SETTINGS]).unwrap_or("{}");
+    let Ok(mut settings @ Value::Object(_)) = serde_json::from_str(given) else { return };
+    let can_merge = settings["env"].is_object() || settings["env"].is_null();
+    if can_merge && (sets_title(&settings) || saved_settings_set_title(&command.cwd, data_dir)) {
         settings["env"][NO_TITLE] = "0".into();
-        flags.remove(&["--settings"]);
-        flags.add(["--settings", &settings.to_string()]);
+        flags.remove(&[SETTINGS]);
+        flags.add([SETTINGS, &settings.to_string()]);
     }
+}
+
+fn sets_title(settings: &Value) -> bool {
+    !settings["env"][NO_TITLE].is_null()
+}
+
+/// Looks in the user's settings, and in those of every project that `cwd` is in.
+fn saved_settings_set_title(cwd: &Path, data_dir: &Path) -> bool {
+    let dirs = cwd.ancestors().map(|dir| dir.join(".claude")).chain([data_dir.into()]);
+    let files = dirs.flat_map(|dir| ["settings.json", "settings.local.json"].map(|f| dir.join(f)));
+    files.filter_map(|file| sys::read_json(&file)).any(|settings| sets_title(&settings))
 }
 
 /// The rows of the input box. A low window cuts off its bottom rule, and out of full screen a long
@@ -285,6 +292,17 @@ impl Adapter for Claude {
 
     fn resume_hint(&self, id: &str) -> String {
         format!("claude --resume {id}")
+    }
+
+    fn advice_if_silent(&self, command: &WorkerCommand) -> Option<String> {
+        let file = Flags::values(&command.argv, &[SETTINGS]).pop()?;
+        let settings: Value = sys::read_json(&command.path(file))?;
+        let is_title_off = if sets_title(&settings) {
+            settings["env"][NO_TITLE] != "0"
+        } else {
+            saved_settings_set_title(&command.cwd, &self.data_dir(command))
+        };
+        is_title_off.then(|| format!("set {NO_TITLE} to \"0\" under \"env\" in {file}"))
     }
 
     /// Its pointer is `!` in shell mode, which counts as text.

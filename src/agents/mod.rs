@@ -107,6 +107,11 @@ pub trait Adapter: Sync {
         sources.reported
     }
 
+    /// What the user must change, if their settings keep it from sending status reports.
+    fn advice_if_silent(&self, _command: &WorkerCommand) -> Option<String> {
+        None
+    }
+
     /// The part of its window title that [`Self::identify`] needs.
     fn id_in_title<'a>(&self, _title: &'a str) -> Option<&'a str> {
         None

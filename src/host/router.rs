@@ -69,7 +69,15 @@ impl Host {
             files.move_screen_to_history();
         }
         let pid = worker.process().pid;
-        let setup = Setup { kind: kind.clone(), pid, size, profile, token, expects_reports };
+        let setup = Setup {
+            kind: kind.clone(),
+            pid,
+            size,
+            profile,
+            token,
+            expects_reports,
+            advice_if_silent: worker.advice_if_silent(),
+        };
         Ok(Self {
             run,
             core: Core::new(setup, Instant::now()),

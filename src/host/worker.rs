@@ -67,6 +67,11 @@ impl WorkerProcess {
         self.process
     }
 
+    /// See [`Adapter::advice_if_silent`].
+    pub fn advice_if_silent(&self) -> Option<String> {
+        self.adapter?.advice_if_silent(&self.command)
+    }
+
     /// The time, and this worker, for a call to the core.
     pub fn context(&self) -> CallContext<'_> {
         let seconds = jiff::Timestamp::now().as_second();

@@ -96,6 +96,21 @@ fn claudes_title_is_turned_back_on_within_the_users_own_settings() {
 }
 
 #[test]
+fn a_settings_file_for_claude_stays_off_the_command_line() {
+    let scratch = Scratch::new();
+    let file = scratch.write("own.json", r#"{"env": {"KEY": "secret"}}"#);
+    let job = scratch.job("claude", &format!("--settings {}", file.display()));
+    let advice =
+        || agents::named("claude").unwrap().advice_if_silent(&scratch.command(&job).unwrap());
+    assert_eq!(advice(), None);
+    scratch.write("data/settings.json", r#"{"env": {"CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1"}}"#);
+    assert_eq!(scratch.line(&job), "--settings ~/own.json --session-id ID");
+    assert!(advice().unwrap().ends_with("own.json"));
+    scratch.write("own.json", r#"{"env": {"CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "0"}}"#);
+    assert_eq!(advice(), None);
+}
+
+#[test]
 fn codex_wakes_in_its_threads_directory_and_leaves_its_choices_to_the_thread() {
     let scratch = Scratch::new();
     let flags = "--worktree -s read-only -c model=small -c hide_agent_reasoning=true";

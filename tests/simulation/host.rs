@@ -77,6 +77,7 @@ impl Host {
             profile: Profile::default(),
             token: String::new(),
             expects_reports: job.is_resumable(),
+            advice_if_silent: None,
         };
         Self {
             run: job.run,

@@ -33,8 +33,7 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 
 const UNKNOWN_INPUT: &str =
     "roost does not know this input box, so it types nothing; attach, or see `roost doctor`";
-const NO_REPORTS: &str =
-    "it sends no status reports, so roost types nothing; attach, or see `roost doctor`";
+const NO_REPORTS: &str = "it sends no status reports, so roost types nothing";
 const GONE: &str = "that dialog has gone or changed; nothing was picked";
 const STAYS: &str = "the dialog is still open; answer it again, or attach";
 
@@ -89,6 +88,7 @@ struct PendingAnswer {
 pub struct Dialogs {
     adapter: Option<&'static dyn Adapter>,
     pid: u32,
+    advice_if_silent: Option<String>,
     /// Counts dialogs, so that two with the same words have different ids.
     count: u32,
     open: Option<OpenDialog>,
@@ -100,10 +100,15 @@ pub struct Dialogs {
 }
 
 impl Dialogs {
-    pub fn new(adapter: Option<&'static dyn Adapter>, pid: u32) -> Self {
+    pub fn new(
+        adapter: Option<&'static dyn Adapter>,
+        pid: u32,
+        advice_if_silent: Option<String>,
+    ) -> Self {
         Self {
             adapter,
             pid,
+            advice_if_silent,
             count: 0,
             open: None,
             answer: None,
@@ -275,14 +280,16 @@ impl Dialogs {
             return out.look_at(snapshot.now + QUIET);
         }
         let limitation = if menu.options.is_empty() && is_unknown_input {
-            Some(UNKNOWN_INPUT)
+            Some(UNKNOWN_INPUT.to_owned())
         } else if reports.is_silent() && snapshot.input_box().is_some() {
-            Some(NO_REPORTS)
+            let advice =
+                self.advice_if_silent.as_deref().unwrap_or("attach, or see `roost doctor`");
+            Some(format!("{NO_REPORTS}; {advice}"))
         } else {
             None
         };
         self.is_unsupported = limitation.is_some();
-        let dialog = self.describe(open, &menu, limitation);
+        let dialog = self.describe(open, &menu, limitation.as_deref());
         let has_changed = self.shown().is_some_and(|shown| shown.id != dialog.id);
         let Some(open) = &mut self.open else { return };
         open.read = Some(ReadDialog { dialog, selected: menu.selected });

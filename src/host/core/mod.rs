@@ -100,6 +100,8 @@ pub struct Setup {
     pub token: String,
     /// Whether the worker is known to send status reports, so that silence means a dialog.
     pub expects_reports: bool,
+    /// What the user is told to change if it sends none.
+    pub advice_if_silent: Option<String>,
 }
 
 pub struct Core {
@@ -121,7 +123,7 @@ pub struct Core {
 
 impl Core {
     pub fn new(setup: Setup, now: Instant) -> Self {
-        let Setup { kind, pid, size, profile, token, expects_reports } = setup;
+        let Setup { kind, pid, size, profile, token, expects_reports, advice_if_silent } = setup;
         let adapter = agents::adapter(&kind);
         Self {
             terminal: Terminal::new(size, profile),
@@ -129,7 +131,7 @@ impl Core {
             status: Status { pid, ..Status::default() },
             out: Outputs::new(now),
             reports: Reports::new(adapter, pid, token, expects_reports, now),
-            dialogs: Dialogs::new(adapter, pid),
+            dialogs: Dialogs::new(adapter, pid, advice_if_silent),
             input: InputState::new(adapter),
             typer: ReplyTyper::new(adapter),
             command: CommandWatch::new(kind == Kind::Command),
