@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::bindings::first_safe_key;
 use super::editor::{Rules, typed_text};
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys::{self, process};
-use crate::terminal::Screen;
+use crate::terminal::{CursorPosition, Screen};
 
 pub struct Claude;
 
@@ -95,6 +95,7 @@ const SYNTAX: Syntax = Syntax {
 const FIRST_START_FLAGS: &[&str] =
     &["--worktree", "-w", "--tmux", "--name", "-n", "--file", "--from-pr", "--teleport"];
 
+const SETTINGS: &str = "--settings";
 const BYPASS: &str = "--dangerously-skip-permissions";
 const ALLOW_BYPASS: &str = "--allow-dangerously-skip-permissions";
 
@@ -206,26 +207,32 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
     }
 }
 
-/// Turns the title back on if the user has turned it off. Their own `--settings` are merged in, as
-/// only the last one counts.
+/// Turns the title back on if the user has turned it off. Only the last `--settings` counts, so
+/// JSON that the user gave there is merged in.
+///
+/// A file given there is left as it is. It may hold secrets, which merging would put on the command
+/// line for every user to see. [`Adapter::advice_if_silent`] then says what to change.
 fn keep_reports_on(command: &mut WorkerCommand, data_dir: &Path, flags: &mut Flags) {
     command.env.remove(NO_TITLE);
-    let given = flags.value(&["--settings"]).map(|value| {
-        serde_json::from_str::<Value>(value).ok().or_else(|| sys::read_json(&command.path(value)))
-    });
-    let in_projects = command.cwd.ancestors().map(|dir| dir.join(".claude"));
-    let dirs = in_projects.chain([data_dir.into()]);
-    let files = dirs.flat_map(|dir| ["settings.json", "settings.local.json"].map(|f| dir.join(f)));
-    let mut all = files.filter_map(|file| sys::read_json(&file)).chain(given.clone().flatten());
-    if all.any(|settings: Value| !settings["env"][NO_TITLE].is_null())
-        && let Some(mut settings) = given.unwrap_or(Some(json!({})))
-        && settings.is_object()
-        && (settings["env"].is_object() || settings["env"].is_null())
-    {
+    let given = flags.value(&[SETTINGS]).unwrap_or("{}");
+    let Ok(mut settings @ Value::Object(_)) = serde_json::from_str(given) else { return };
+    let can_merge = settings["env"].is_object() || settings["env"].is_null();
+    if can_merge && (sets_title(&settings) || saved_settings_set_title(&command.cwd, data_dir)) {
         settings["env"][NO_TITLE] = "0".into();
-        flags.remove(&["--settings"]);
-        flags.add(["--settings", &settings.to_string()]);
+        flags.remove(&[SETTINGS]);
+        flags.add([SETTINGS, &settings.to_string()]);
     }
+}
+
+fn sets_title(settings: &Value) -> bool {
+    !settings["env"][NO_TITLE].is_null()
+}
+
+/// Looks in the user's settings, and in those of every project that `cwd` is in.
+fn saved_settings_set_title(cwd: &Path, data_dir: &Path) -> bool {
+    let dirs = cwd.ancestors().map(|dir| dir.join(".claude")).chain([data_dir.into()]);
+    let files = dirs.flat_map(|dir| ["settings.json", "settings.local.json"].map(|f| dir.join(f)));
+    files.filter_map(|file| sys::read_json(&file)).any(|settings| sets_title(&settings))
 }
 
 /// The rows of the input box. A low window cuts off its bottom rule, and out of full screen a long
@@ -262,7 +269,8 @@ impl Adapter for Claude {
     }
 
     fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
-        let (conversation, mut flags) = (&job.conversation, Flags::of(job, &SYNTAX));
+        let conversation = &job.conversation;
+        let mut flags = Flags::of(job, &SYNTAX);
         let written = conversation.cursor.is_written();
         if job.is_waking() {
             flags.remove(FIRST_START_FLAGS);
@@ -286,12 +294,23 @@ impl Adapter for Claude {
         format!("claude --resume {id}")
     }
 
+    fn advice_if_silent(&self, command: &WorkerCommand) -> Option<String> {
+        let file = Flags::values(&command.argv, &[SETTINGS]).pop()?;
+        let settings: Value = sys::read_json(&command.path(file))?;
+        let is_title_off = if sets_title(&settings) {
+            settings["env"][NO_TITLE] != "0"
+        } else {
+            saved_settings_set_title(&command.cwd, &self.data_dir(command))
+        };
+        is_title_off.then(|| format!("set {NO_TITLE} to \"0\" under \"env\" in {file}"))
+    }
+
     /// Its pointer is `!` in shell mode, which counts as text.
     fn input_box(&self, screen: &mut Screen) -> Option<InputBox> {
         let all = screen.rows();
         let rows = box_rows(screen, &all)?;
         let typed = typed_text(screen, rows.clone());
-        let (row, col) = screen.cursor();
+        let CursorPosition { row, col } = screen.cursor();
         let is_on_first_row = usize::from(row) == rows.start;
         // A command is followed by a hint at its arguments, which starts past the cursor.
         let has_hint =
@@ -347,9 +366,10 @@ impl Adapter for Claude {
 
     fn literal_prefix(&self, text: &str) -> &'static str {
         let quits = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&text);
-        // Its record would not be taken for a person's, and so would be no receipt.
-        let poses = NOT_SAID.iter().any(|tag| text.starts_with(tag));
-        if quits || poses || text.starts_with('/') {
+        // A message that starts with such a tag would not be recognised in the transcript, so its
+        // delivery could not be confirmed.
+        let looks_generated = NOT_SAID.iter().any(|tag| text.starts_with(tag));
+        if quits || looks_generated || text.starts_with('/') {
             "» "
         } else if text.starts_with('!') {
             " "
@@ -359,11 +379,16 @@ impl Adapter for Claude {
     }
 
     fn pastes<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        let (mut pastes, mut start, mut lines, mut units) = (Vec::new(), 0, 0, 0);
+        let mut pastes = Vec::new();
+        let mut start = 0;
+        let mut lines = 0;
+        let mut units = 0;
         for (at, c) in text.char_indices() {
             if lines >= PASTE_LINES || units >= PASTE_UNITS {
                 pastes.push(&text[start..at]);
-                (start, lines, units) = (at, 0, 0);
+                start = at;
+                lines = 0;
+                units = 0;
             }
             lines += usize::from(c == '\n');
             units += if c == '\t' { 4 } else { c.len_utf16() };
@@ -429,14 +454,17 @@ fn has_message(transcript: &Path) -> bool {
 
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {
     interpret_type(record, entries);
-    entries.extend(record["forkedFrom"].is_object().then_some(Entry::Branched));
+    if record["forkedFrom"].is_object() {
+        entries.push(Entry::Branched);
+    }
 }
 
 fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
     if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
         return;
     }
-    let (message, attachment) = (&record["message"], &record["attachment"]);
+    let message = &record["message"];
+    let attachment = &record["attachment"];
     match record["type"].as_str().unwrap_or_default() {
         "user" => {
             entries.extend(scheduled(&record["toolUseResult"]));
@@ -521,10 +549,16 @@ fn scheduled(result: &Value) -> Option<Entry> {
     let (id, due, lasts) = if let Some(due) = millis("scheduledFor") {
         (WAKEUP.into(), due, TASK_LATENESS)
     } else {
-        let (id, due) = (result["id"].as_str()?, millis("nextFireAt")?);
-        match result["maxAgeMs"].as_u64() {
-            _ if result["recurring"] != true => (once(id), due, TASK_LATENESS),
-            millis => (id.into(), due, millis.map_or(Duration::MAX, Duration::from_millis)),
+        let id = result["id"].as_str()?;
+        let due = millis("nextFireAt")?;
+        if result["recurring"] == true {
+            (
+                id.into(),
+                due,
+                result["maxAgeMs"].as_u64().map_or(Duration::MAX, Duration::from_millis),
+            )
+        } else {
+            (once(id), due, TASK_LATENESS)
         }
     };
     let until = Timestamp::from_millisecond(due).ok()?.checked_add(lasts).unwrap_or(Timestamp::MAX);
@@ -554,5 +588,7 @@ fn answered(record: &Value, entries: &mut Vec<Entry>) {
         let ids = cancelled.into_iter().flat_map(|id| [id.into(), once(id)]);
         entries.extend(ids.map(|id| Entry::Unscheduled { id }));
     }
-    entries.extend(last.then_some(Entry::Ended(Outcome::Answered)));
+    if last {
+        entries.push(Entry::Ended(Outcome::Answered));
+    }
 }

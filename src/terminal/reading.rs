@@ -1,6 +1,6 @@
 //! What is read off any program's screen: a menu's wording, a prompt, its last words.
 
-use super::Screen;
+use super::{CursorPosition, Screen};
 use crate::job::text;
 
 /// What agents put before the selected option, or their input.
@@ -90,7 +90,8 @@ pub fn menu_without_focus(rows: &[String]) -> Menu {
 /// Whether the screen ends in a menu, or in one and its key hints.
 pub fn ends_in_menu(rows: &[String]) -> bool {
     let last_row = rows.iter().rfind(|row| row.chars().any(char::is_alphanumeric));
-    let (Some(last_row), Some(option)) = (last_row, menu(rows).options.pop()) else { return false };
+    let Some(last_row) = last_row else { return false };
+    let Some(option) = menu(rows).options.pop() else { return false };
     let hints = last_row.to_lowercase();
     option
         .ends_with(&text::line(numbered(indented(last_row).1).map_or(last_row, |(_, label)| label)))
@@ -125,7 +126,8 @@ fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Vec<String>)> {
     let entry = |row: &str| numbered(indented(row).1).map(|(n, label)| (n, text::line(label)));
     let first = rows[..end].iter().rposition(|row| matches!(entry(row), Some((1, _))))?;
     let column = indented(rows[first]).0;
-    let (mut options, mut last_row) = (Vec::<String>::new(), first);
+    let mut options = Vec::<String>::new();
+    let mut last_row = first;
     for (at, row) in rows.iter().enumerate().skip(first) {
         let next = options.len() + 1;
         match (entry(row), options.last_mut()) {
@@ -188,14 +190,25 @@ impl Menu {
     }
 }
 
-/// The text that a command printed last, and whether the cursor rests on its line.
-pub fn prompt(screen: &mut Screen) -> Option<(String, bool)> {
-    let (row, col) = screen.cursor();
+/// The line that a command printed last, which may be a prompt.
+#[derive(Debug, Default)]
+pub struct PromptLine {
+    pub text: String,
+    /// Whether the cursor stands in that line, past its start.
+    pub has_cursor: bool,
+}
+
+/// The last line with text at or above the cursor, with its wrapped rows joined.
+pub fn prompt(screen: &mut Screen) -> Option<PromptLine> {
+    let CursorPosition { row, col } = screen.cursor();
     let rows = screen.rows();
     let last = rows.iter().take(usize::from(row) + 1).rposition(|row| !row.trim().is_empty())?;
     let full = |row: &&String| row.chars().count() >= screen.size().cols.into();
     let first = last - rows[..last].iter().rev().take_while(full).count();
-    Some((text::line(&rows[first..=last].concat()), last == usize::from(row) && col > 0))
+    Some(PromptLine {
+        text: text::line(&rows[first..=last].concat()),
+        has_cursor: last == usize::from(row) && col > 0,
+    })
 }
 
 /// Whether a line is worded as a prompt, and not as progress or a log.

@@ -55,11 +55,14 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
     let text = agents::clean(adapter, text);
     // An agent written in JavaScript trims a byte order mark too.
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    let literal_prefix = match adapter {
-        _ if raw => "",
-        Some(adapter) => adapter.literal_prefix(text),
-        None if text.starts_with(['!', '/']) => LITERAL_PREFIX,
-        None => "",
+    let literal_prefix = if raw {
+        ""
+    } else if let Some(adapter) = adapter {
+        adapter.literal_prefix(text)
+    } else if text.starts_with(['!', '/']) {
+        LITERAL_PREFIX
+    } else {
+        ""
     };
     // A last space keeps a final `\`, `$name` or `@file` from swallowing the key that submits.
     [literal_prefix, text, if adapter.is_some() { " " } else { "" }].concat()
@@ -67,7 +70,9 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
 
 /// Cuts a text into parts, so that the path of each image is pasted by itself and gets attached.
 pub fn parts(editor: &EditorInfo, text: &str, system: &dyn System) -> Vec<Part> {
-    let (mut parts, mut done, mut offset) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut done = 0;
+    let mut offset = 0;
     for line in text.split_inclusive('\n').filter(|_| editor.image_label.is_some()) {
         for written in path_candidates(line).take(MAX_IMAGES) {
             let start = offset + (written.as_ptr() as usize - line.as_ptr() as usize);
@@ -99,7 +104,8 @@ pub fn parts(editor: &EditorInfo, text: &str, system: &dyn System) -> Vec<Part> 
 /// a path to the next word that ends as an image does, so that a path may hold spaces.
 fn path_candidates(line: &str) -> impl Iterator<Item = &str> {
     const QUOTES: [char; 3] = ['\'', '"', '`'];
-    let (mut start, mut offset) = (None, 0);
+    let mut start = None;
+    let mut offset = 0;
     line.split_inclusive(char::is_whitespace).filter_map(move |spaced| {
         let at = offset;
         offset += spaced.len();
@@ -125,7 +131,8 @@ pub fn paste_keys(adapter: Option<&dyn Adapter>, text: &str) -> String {
 
 /// The keys that paste a text, cut where no mark or character is split.
 pub fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
-    let (mut pieces, mut keys) = (VecDeque::new(), String::new());
+    let mut pieces = VecDeque::new();
+    let mut keys = String::new();
     for mut paste in adapter.map_or_else(|| vec![text], |adapter| adapter.pastes(text)) {
         keys += PASTE_START;
         while paste.len() > PIECE_BYTES {
@@ -138,7 +145,9 @@ pub fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
             pieces.push_back(Piece { keys: std::mem::take(&mut keys), is_open: false });
         }
     }
-    pieces.extend((!keys.is_empty()).then_some(Piece { keys, is_open: false }));
+    if !keys.is_empty() {
+        pieces.push_back(Piece { keys, is_open: false });
+    }
     pieces
 }
 
@@ -172,7 +181,7 @@ fn ascii_of(text: &str) -> Vec<u8> {
     text.bytes().filter(u8::is_ascii_graphic).collect()
 }
 
-/// pi draws the Thai and Lao vowel "am" as a ring and a vowel, so those rings do not count.
+/// One agent draws the Thai and Lao vowel "am" as a ring and a vowel, so those rings do not count.
 fn visible_chars(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|&c| !c.is_whitespace() && !matches!(c, '\u{200b}' | '\u{e4d}' | '\u{ecd}'))
 }
@@ -198,13 +207,20 @@ impl Pasted {
     pub fn add(&mut self, part: &str) {
         // The screen model draws this character as a question mark.
         let part = part.replace('\u{fffd}', "?");
-        let (ascii, visible) = (ascii_of(&part), visible_in(&part));
-        ascii.iter().for_each(|&byte| self.ascii_counts[usize::from(byte)] += 1);
+        let ascii = ascii_of(&part);
+        let visible = visible_in(&part);
+        for &byte in &ascii {
+            self.ascii_counts[usize::from(byte)] += 1;
+        }
         self.ascii_len += ascii.len();
         self.visible += visible;
         self.parts += 1;
-        self.whole.take_if(|_| self.visible > KEPT_BYTES);
-        self.whole.iter_mut().for_each(|whole| whole.extend(visible_chars(&part)));
+        if self.visible > KEPT_BYTES {
+            self.whole = None;
+        }
+        if let Some(whole) = &mut self.whole {
+            whole.extend(visible_chars(&part));
+        }
         self.ending.extend(&ascii[ascii.len().saturating_sub(KEPT_BYTES)..]);
         self.ending.drain(..self.ending.len().saturating_sub(KEPT_BYTES));
     }
@@ -223,7 +239,8 @@ impl Pasted {
 
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
     pub fn is_shown_in(&self, shown: &InputBox, editor: &EditorInfo) -> bool {
-        let (ascii, visible) = (ascii_of(&shown.text), visible_in(&shown.text));
+        let ascii = ascii_of(&shown.text);
+        let visible = visible_in(&shown.text);
         let is_plain = self.visible == self.ascii_len;
         if visible == 0 || visible > self.visible && is_plain && !shown.text.contains('[') {
             return false;
@@ -254,7 +271,9 @@ impl Pasted {
 
     /// Whether the box shows this and an earlier message, one after the other.
     pub fn is_shown_with(&self, earlier: &Self, shown: &InputBox) -> bool {
-        let (ascii, ours, theirs) = (ascii_of(&shown.text), &self.ending[..], &earlier.ending[..]);
+        let ascii = ascii_of(&shown.text);
+        let ours = &self.ending[..];
+        let theirs = &earlier.ending[..];
         !theirs.is_empty() && [[ours, theirs], [theirs, ours]].iter().any(|o| o.concat() == ascii)
     }
 
@@ -275,7 +294,9 @@ mod tests {
 
     fn shows(agent: &str, parts: &[&str], text: &str) -> bool {
         let mut pasted = Pasted::default();
-        parts.iter().for_each(|part| pasted.add(part));
+        for part in parts {
+            pasted.add(part);
+        }
         let shown =
             InputBox { text: text.into(), rows: 0..text.lines().count(), ..InputBox::default() };
         pasted.is_shown_in(&shown, &agents::named(agent).unwrap().info().editor)
