@@ -103,7 +103,8 @@ fn a_settings_file_for_claude_stays_off_the_command_line() {
     let advice =
         || agents::named("claude").unwrap().advice_if_silent(&scratch.command(&job).unwrap());
     assert_eq!(advice(), None);
-    scratch.write("data/settings.json", r#"{"env": {"CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1"}}"#);
+    let title_off = r#"{"env": {"CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1"}}"#;
+    scratch.write(".claude/settings.json", title_off);
     assert_eq!(scratch.line(&job), "--settings ~/own.json --session-id ID");
     assert!(advice().unwrap().ends_with("own.json"));
     scratch.write("own.json", r#"{"env": {"CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "0"}}"#);

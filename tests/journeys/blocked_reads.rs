@@ -71,7 +71,7 @@ fn a_quiet_command_a_progress_bar_hot_keys_and_a_full_screen_program_do_not_need
         assert_eq!(events_when_blocked(&home, command, text), ["dispatched"], "{command}");
     }
     // The same steps do catch a prompt.
-    assert_eq!(events_when_blocked(&home, "read x", "Now? "), ["dispatched", "needs_input"]);
+    assert_eq!(events_when_blocked(&home, "read x", "Now? "), ["dispatched", "question"]);
 }
 
 #[test]
