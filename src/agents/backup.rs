@@ -19,13 +19,13 @@ fn backup_of(folder: &JobPaths, id: &str) -> PathBuf {
 }
 
 /// A followed chat is its owner's to keep or delete.
-pub fn needs_backup(kind: &Kind) -> bool {
+pub(crate) fn needs_backup(kind: &Kind) -> bool {
     *kind != Kind::Followed
         && adapter(kind).is_some_and(|adapter| adapter.info().prunes_transcripts)
 }
 
 /// Brings the job's backup of conversation `id` up to date.
-pub fn back_up(id: &str, cursor: &Cursor, folder: &JobPaths, worker_is_gone: bool) {
+pub(crate) fn back_up(id: &str, cursor: &Cursor, folder: &JobPaths, worker_is_gone: bool) {
     if let Some(transcript) = &cursor.transcript
         && let Err(error) = link_or_copy(transcript, &backup_of(folder, id), worker_is_gone)
         && error.kind() != io::ErrorKind::NotFound

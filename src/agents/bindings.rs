@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// The bytes of the first of these keys that cannot confirm a dialog or type a character.
-pub fn first_safe_key<'a>(keys: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(super) fn first_safe_key<'a>(keys: impl IntoIterator<Item = &'a str>) -> Option<String> {
     keys.into_iter().find_map(|chord| {
         let presses: Vec<_> = chord.split_whitespace().map(press).collect::<Option<_>>()?;
         presses.first().is_some_and(|first| first != "\r").then(|| presses.concat())
@@ -11,7 +11,7 @@ pub fn first_safe_key<'a>(keys: impl IntoIterator<Item = &'a str>) -> Option<Str
 }
 
 /// The keys of a setting that holds one key or a list of them. `None` if it is not set.
-pub fn keys_of(setting: &Value) -> Option<Vec<&str>> {
+pub(super) fn keys_of(setting: &Value) -> Option<Vec<&str>> {
     match setting {
         Value::String(key) => Some(vec![key]),
         Value::Array(keys) => Some(keys.iter().filter_map(Value::as_str).collect()),

@@ -14,7 +14,7 @@ use super::{Adapter, Chat, ConversationDirs, Identity, check_directory, find_pro
 use crate::job::{Env, Job, Spec, StartError, text};
 
 /// The agent whose daemon owns the chats.
-pub const OWNER: &dyn Adapter = &Claude;
+pub(crate) const OWNER: &dyn Adapter = &Claude;
 
 /// Far longer than any `claude` call takes, even one that starts its daemon.
 const CALL_LIMIT: Duration = Duration::from_secs(30);
@@ -24,13 +24,13 @@ const SHORT_ID_CHARS: usize = 8;
 /// An entry of `claude agents --json --all`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Listed {
-    pub id: Option<String>,
-    pub session_id: String,
-    pub kind: String,
-    pub cwd: PathBuf,
-    pub name: Option<String>,
-    pub pid: Option<u32>,
+pub(crate) struct Listed {
+    pub(crate) id: Option<String>,
+    pub(crate) session_id: String,
+    pub(crate) kind: String,
+    pub(crate) cwd: PathBuf,
+    pub(crate) name: Option<String>,
+    pub(super) pid: Option<u32>,
 }
 
 /// The daemon's record of a chat.
@@ -76,20 +76,20 @@ pub(super) fn look(job: &Job) -> (Identity, Option<Chat>) {
 }
 
 /// The directories in which a change can mean that the chat has changed.
-pub fn watched_dirs(spec: &Spec) -> [PathBuf; 2] {
+pub(crate) fn watched_dirs(spec: &Spec) -> [PathBuf; 2] {
     [record_dir(spec), ConversationDirs::of(spec).data_dir.join("sessions")]
 }
 
 /// What the user would type to open a chat without roost.
-pub fn attach_hint(chat: &str) -> String {
+pub(crate) fn attach_hint(chat: &str) -> String {
     format!("claude attach {chat}")
 }
 
 /// The `claude` command line tool.
-pub struct ChatCli<'a> {
-    pub argv: &'a [String],
-    pub env: &'a Env,
-    pub cwd: &'a Path,
+pub(crate) struct ChatCli<'a> {
+    pub(crate) argv: &'a [String],
+    pub(crate) env: &'a Env,
+    pub(crate) cwd: &'a Path,
 }
 
 impl ChatCli<'_> {
@@ -111,7 +111,7 @@ impl ChatCli<'_> {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    pub async fn list(&self) -> Result<Vec<Listed>, String> {
+    pub(crate) async fn list(&self) -> Result<Vec<Listed>, String> {
         serde_json::from_str(&self.call(&["agents", "--json", "--all"]).await?).map_err(|error| {
             format!("`claude agents --json` printed a form that roost does not know: {error}")
         })
@@ -119,7 +119,7 @@ impl ChatCli<'_> {
 }
 
 /// Checks that the chat is a background one with a job record of the same conversation.
-pub fn check(spec: &Spec, chat: &Listed) -> Result<(), String> {
+pub(crate) fn check(spec: &Spec, chat: &Listed) -> Result<(), String> {
     let id = chat.id.as_deref().unwrap_or(&chat.session_id);
     if chat.kind != "background" || chat.id.is_none() {
         return Err(format!("{id} is not a background chat, so roost leaves it alone"));
@@ -131,7 +131,7 @@ pub fn check(spec: &Spec, chat: &Listed) -> Result<(), String> {
 }
 
 /// Makes sure that a followed chat has a process, and never leaves a copy of it behind.
-pub async fn revive(spec: &Spec, env: &Env, allowed: bool) -> Result<(), StartError> {
+pub(crate) async fn revive(spec: &Spec, env: &Env, allowed: bool) -> Result<(), StartError> {
     let id = spec.chat.as_deref().unwrap_or_default();
     check_directory(&spec.cwd).map_err(StartError::Other)?;
     let cli = ChatCli { argv: &spec.argv, env, cwd: &spec.cwd };

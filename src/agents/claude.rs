@@ -22,7 +22,7 @@ use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys::{self, process};
 use crate::terminal::{CursorPosition, Screen};
 
-pub struct Claude;
+pub(super) struct Claude;
 
 const INFO: AgentInfo = AgentInfo {
     name: "claude",
@@ -120,7 +120,7 @@ const CWD: &str = "cwd";
 const WORKTREE: &str = "worktree";
 
 /// Left on an empty prompt would move the conversation to Claude Code's daemon, under a new id.
-pub const NO_AGENT_VIEW: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
+pub(super) const NO_AGENT_VIEW: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
 
 /// Without it, two early kills count as renderer crashes, and change the user's own settings.
 const NO_FLICKER: &str = "CLAUDE_CODE_NO_FLICKER";
@@ -170,12 +170,12 @@ fn is_invisible(c: char) -> bool {
 /// A file in `sessions/`. A killed process leaves its own behind.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ProcessRecord {
-    pub pid: u32,
-    pub session_id: String,
-    pub proc_start: Option<String>,
-    pub status: Option<String>,
-    pub waiting_for: Option<String>,
+pub(super) struct ProcessRecord {
+    pub(super) pid: u32,
+    pub(super) session_id: String,
+    proc_start: Option<String>,
+    pub(super) status: Option<String>,
+    pub(super) waiting_for: Option<String>,
 }
 
 impl ProcessRecord {
@@ -186,7 +186,7 @@ impl ProcessRecord {
     }
 
     /// The live process that has this conversation open.
-    pub fn of(dirs: ConversationDirs<'_>, id: &str) -> Option<Self> {
+    pub(super) fn of(dirs: ConversationDirs<'_>, id: &str) -> Option<Self> {
         let files = entries(&dirs.data_dir.join("sessions"));
         let mut sessions = files.filter_map(|path| sys::read_json::<Self>(&path));
         sessions.find(|session| session.session_id == id && session.is_alive())

@@ -19,7 +19,7 @@ use crate::job::{Conversation, Cursor, Job, Outcome, Status};
 use crate::sys;
 use crate::terminal::{CURSOR, Screen, reading};
 
-pub struct Codex;
+pub(super) struct Codex;
 
 const INFO: AgentInfo = AgentInfo {
     name: "codex",

@@ -12,21 +12,21 @@ use crate::terminal::{CursorPosition, Screen};
 /// The fixed facts about an agent's input box and dialogs.
 pub struct EditorInfo {
     /// Sets a draft aside until the next message has been sent, or brings it back.
-    pub stash_key: Option<&'static str>,
+    pub(crate) stash_key: Option<&'static str>,
     /// Empties a box that holds too much to erase line by line. No dialog may take it meanwhile.
-    pub wipe_key: Option<&'static str>,
+    pub(crate) wipe_key: Option<&'static str>,
     /// How the label starts that stands in the box for a long paste.
     pub paste_label: &'static str,
     /// The same for an image, if pasting its path attaches it.
-    pub image_label: Option<&'static str>,
+    pub(crate) image_label: Option<&'static str>,
     /// Whether an attached image still tells the model its path.
-    pub keeps_image_path: bool,
+    pub(crate) keeps_image_path: bool,
     /// Characters that it strips from a message, and then waits for a second key.
-    pub strips: fn(char) -> bool,
+    pub(super) strips: fn(char) -> bool,
     /// How long a new dialog ignores keys.
-    pub dialog_guard: Duration,
+    pub(crate) dialog_guard: Duration,
     /// The whole wording of each option that says yes for this once, the narrowest first.
-    pub yes_options: &'static [&'static str],
+    pub(super) yes_options: &'static [&'static str],
 }
 
 /// An input box that has the keyboard.
@@ -41,7 +41,7 @@ pub struct InputBox {
     /// Whether the window's edge may hide yet more.
     pub is_cut_off: bool,
     /// Whether the cursor stands before all of the text, as it does before a placeholder.
-    pub starts_at_cursor: bool,
+    pub(crate) starts_at_cursor: bool,
     /// Whether a draft has been set aside already, which another would replace.
     pub has_stash: bool,
     /// The permission mode that is shown beside it, as the agent's own flag names it.
@@ -51,13 +51,13 @@ pub struct InputBox {
 /// The nearest full-width rules above and below the terminal's cursor. An agent keeps that in its
 /// input box even while it hides it, for the sake of input methods.
 pub(super) struct Rules {
-    pub top: Option<usize>,
-    pub bottom: Option<usize>,
+    pub(super) top: Option<usize>,
+    pub(super) bottom: Option<usize>,
 }
 
 impl Rules {
     /// `None` if the cursor is where no text is typed.
-    pub fn around_cursor(screen: &mut Screen, rows: &[String]) -> Option<Self> {
+    pub(super) fn around_cursor(screen: &mut Screen, rows: &[String]) -> Option<Self> {
         let CursorPosition { row, col } = screen.cursor();
         let cols = screen.size().cols;
         // An extension may write a status into a rule, after its first stroke.
@@ -80,7 +80,7 @@ pub(super) fn typed_text(screen: &mut Screen, rows: Range<usize>) -> String {
 }
 
 /// The text with no byte that a terminal program takes for a key.
-pub fn clean(adapter: Option<&dyn Adapter>, text: &str) -> String {
+pub(crate) fn clean(adapter: Option<&dyn Adapter>, text: &str) -> String {
     let strips = |c| adapter.is_some_and(|adapter| (adapter.info().editor.strips)(c));
     let kept = |&c: &char| (matches!(c, '\n' | '\t') || !c.is_control()) && !strips(c);
     unix_lines(text).replace('\x1b', "␛").chars().filter(kept).collect()

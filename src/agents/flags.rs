@@ -4,13 +4,13 @@ use crate::job::Job;
 
 /// Which of an agent's flags take values. One that is not listed takes the next word, if that is
 /// not a flag: a word is dropped as a prompt only when it surely is one.
-pub struct Syntax {
-    pub switches: &'static [&'static str],
+pub(super) struct Syntax {
+    pub(super) switches: &'static [&'static str],
     /// Flags that take every word up to the next flag.
-    pub lists: &'static [&'static str],
+    pub(super) lists: &'static [&'static str],
 }
 
-pub struct Flags {
+pub(super) struct Flags {
     /// The program, and any words that lead a wrapper to the agent.
     launcher: Vec<String>,
     /// Each flag with its values.
@@ -25,7 +25,7 @@ fn is_flag(word: &str) -> bool {
 
 impl Flags {
     /// The job's own command line. Once the conversation has begun, its prompt is left out.
-    pub fn of(job: &Job, syntax: &Syntax) -> Self {
+    pub(super) fn of(job: &Job, syntax: &Syntax) -> Self {
         let spec = &job.spec;
         let configured = spec.argv.len().saturating_sub(spec.dispatch_flags).max(1);
         let (configured, dispatched) = spec.argv.split_at(configured);
@@ -51,12 +51,12 @@ impl Flags {
     }
 
     /// A flag without its `=value`.
-    pub fn name_of(word: &str) -> &str {
+    pub(super) fn name_of(word: &str) -> &str {
         word.split('=').next().unwrap_or(word)
     }
 
     /// The values that any of these flags is given in a command line, in order.
-    pub fn values<'a>(argv: &'a [String], names: &[&str]) -> Vec<&'a str> {
+    pub(super) fn values<'a>(argv: &'a [String], names: &[&str]) -> Vec<&'a str> {
         let value = |(at, word): (usize, &'a String)| match word.split_once('=') {
             Some((name, value)) if names.contains(&name) => Some(value),
             _ => argv.get(at + 1).filter(|_| names.contains(&word.as_str())).map(String::as_str),
@@ -64,29 +64,29 @@ impl Flags {
         argv.iter().enumerate().filter_map(value).collect()
     }
 
-    pub fn has(&self, names: &[&str]) -> bool {
+    pub(super) fn has(&self, names: &[&str]) -> bool {
         self.flags.iter().any(|flag| is_one_of(flag, names))
     }
 
     /// The last value of any of these flags.
-    pub fn value(&self, names: &[&str]) -> Option<&str> {
+    pub(super) fn value(&self, names: &[&str]) -> Option<&str> {
         self.flags.iter().rev().find_map(|flag| Self::values(flag, names).pop())
     }
 
-    pub fn add<const N: usize>(&mut self, words: [&str; N]) {
+    pub(super) fn add<const N: usize>(&mut self, words: [&str; N]) {
         self.flags.push(words.map(String::from).into());
     }
 
-    pub fn remove(&mut self, names: &[&str]) {
+    pub(super) fn remove(&mut self, names: &[&str]) {
         self.flags.retain(|flag| !is_one_of(flag, names));
     }
 
     /// Removes those of these flags whose value is unwanted.
-    pub fn remove_if(&mut self, names: &[&str], unwanted: impl Fn(&str) -> bool) {
+    pub(super) fn remove_if(&mut self, names: &[&str], unwanted: impl Fn(&str) -> bool) {
         self.flags.retain(|flag| !Self::values(flag, names).into_iter().any(&unwanted));
     }
 
-    pub fn into_argv(self) -> Vec<String> {
+    pub(super) fn into_argv(self) -> Vec<String> {
         [self.launcher, self.flags.concat(), self.prompt].concat()
     }
 }

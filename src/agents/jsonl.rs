@@ -19,22 +19,22 @@ const PAST_BYTES: u64 = 2 << 20;
 const MAX_RECORD: u64 = 32 << 20;
 
 /// How one agent's records are read.
-pub struct Format {
+pub(super) struct Format {
     /// The values of `type` that are of interest. Other records are not parsed any further.
-    pub types: &'static [&'static str],
-    pub interpret: fn(&Value, &mut Vec<Entry>),
+    pub(super) types: &'static [&'static str],
+    pub(super) interpret: fn(&Value, &mut Vec<Entry>),
 }
 
-pub fn start_of(transcript: PathBuf) -> Cursor {
+pub(super) fn start_of(transcript: PathBuf) -> Cursor {
     Cursor { transcript: Some(transcript), ..Cursor::default() }
 }
 
-pub fn path_of(cursor: &Cursor) -> &Path {
+pub(super) fn path_of(cursor: &Cursor) -> &Path {
     cursor.transcript.as_deref().unwrap_or(Path::new(""))
 }
 
 /// Keeps the place in a transcript that has been moved.
-pub fn follow_move(cursor: &mut Cursor, locate: impl FnOnce() -> Option<Cursor>) {
+pub(super) fn follow_move(cursor: &mut Cursor, locate: impl FnOnce() -> Option<Cursor>) {
     if !path_of(cursor).exists()
         && let Some(moved) = locate()
     {
@@ -43,7 +43,7 @@ pub fn follow_move(cursor: &mut Cursor, locate: impl FnOnce() -> Option<Cursor>)
 }
 
 impl Format {
-    pub fn read_on(&self, reading: &mut Reading) -> io::Result<()> {
+    pub(super) fn read_on(&self, reading: &mut Reading) -> io::Result<()> {
         let mut file = File::open(path_of(&reading.cursor))?;
         let length = file.metadata()?.len();
         let offset = &mut reading.cursor.offset;
@@ -67,7 +67,7 @@ impl Format {
     }
 
     /// Gives `pick` each record with its entries, from the start, until it returns something.
-    pub fn find<T>(
+    pub(super) fn find<T>(
         &self,
         transcript: &Path,
         mut pick: impl FnMut(&Value, Vec<Entry>) -> Option<T>,
@@ -85,7 +85,7 @@ impl Format {
     }
 
     /// `cwd` points into a record, as in `/payload/cwd`.
-    pub fn origin(&self, start: &Cursor, cwd: &str) -> io::Result<ConversationStart> {
+    pub(super) fn origin(&self, start: &Cursor, cwd: &str) -> io::Result<ConversationStart> {
         let mut began_in = None;
         let first_message = self.find(path_of(start), |record, entries| {
             if began_in.is_none() {
@@ -119,14 +119,14 @@ impl Format {
 }
 
 /// The text of a message's content, which is a string or a list of blocks.
-pub fn text_of(content: &Value) -> String {
+pub(super) fn text_of(content: &Value) -> String {
     let blocks = content.as_array().into_iter().flatten();
     let texts: Vec<_> = blocks.filter_map(|block| block["text"].as_str()).collect();
     content.as_str().map_or_else(|| texts.join("\n"), String::from)
 }
 
 /// A tool call in a few words, such as "Running cargo test".
-pub fn doing(tool: &Value, arguments: &Value) -> Entry {
+pub(super) fn doing(tool: &Value, arguments: &Value) -> Entry {
     let field = |names: &[&str]| names.iter().find_map(|name| arguments[name].as_str());
     let tool = tool.as_str().unwrap_or("a tool");
     Entry::Doing(match (field(&["command", "cmd"]), field(&["path", "file_path", "pattern"])) {
@@ -136,16 +136,16 @@ pub fn doing(tool: &Value, arguments: &Value) -> Entry {
     })
 }
 
-pub fn setting(name: &'static str, value: &Value) -> Option<Entry> {
+pub(super) fn setting(name: &'static str, value: &Value) -> Option<Entry> {
     value.as_str().map(|value| Entry::Setting { name, value: value.into() })
 }
 
-pub fn sum(usage: &Value, fields: &[&str]) -> u64 {
+pub(super) fn sum(usage: &Value, fields: &[&str]) -> u64 {
     fields.iter().filter_map(|field| usage[field].as_u64()).fold(0, u64::saturating_add)
 }
 
 /// An API error without the JSON around its message.
-pub fn error_text(error: &str) -> String {
+pub(super) fn error_text(error: &str) -> String {
     let inner = error.find('{').and_then(|at| {
         let body: Value = serde_json::from_str(&error[at..]).ok()?;
         let message = body["message"].as_str().or(body["error"]["message"].as_str())?;

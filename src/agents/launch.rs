@@ -11,8 +11,11 @@ use crate::job::{Env, Job, Kind, StartError};
 /// A worker's command line, directory and environment.
 #[derive(Clone, Debug, Default)]
 pub struct WorkerCommand {
+    /// The program, and then its arguments.
     pub argv: Vec<String>,
+    /// The directory to start it in.
     pub cwd: PathBuf,
+    /// Its whole environment. Nothing else is inherited.
     pub env: Env,
 }
 
@@ -133,6 +136,6 @@ fn never_found(data_dir: &Path) -> String {
     )
 }
 
-pub fn open_elsewhere(id: &str) -> String {
+pub(crate) fn open_elsewhere(id: &str) -> String {
     format!("conversation {id} is open in another process; close it there first")
 }

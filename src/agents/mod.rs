@@ -5,7 +5,7 @@
 
 mod backup;
 mod bindings;
-pub mod chats;
+pub(crate) mod chats;
 mod claude;
 mod codex;
 mod editor;
@@ -21,13 +21,17 @@ mod variables;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use backup::{back_up, needs_backup};
-pub use editor::{EditorInfo, InputBox, clean, yes_option};
-pub use harmless::HARMLESS_FLAGS;
-pub use launch::{WorkerCommand, command, open_elsewhere};
-pub use program::{check_directory, find_program};
-pub use transcript::{Chat, ConversationStart, Entry, Identity, Reading, read};
-pub use variables::{is_tool_environment, without_enclosing_agent, worker_environments};
+pub(crate) use backup::{back_up, needs_backup};
+pub(crate) use editor::{EditorInfo, clean};
+pub use editor::{InputBox, yes_option};
+pub(crate) use harmless::HARMLESS_FLAGS;
+pub(crate) use launch::open_elsewhere;
+pub use launch::{WorkerCommand, command};
+pub(crate) use program::check_directory;
+pub use program::find_program;
+use transcript::ConversationStart;
+pub use transcript::{Chat, Entry, Identity, Reading, read};
+pub(crate) use variables::{is_tool_environment, without_enclosing_agent, worker_environments};
 
 use self::flags::Flags;
 use crate::job::{Conversation, Cursor, Job, Kind, Spec, Status};
@@ -40,32 +44,33 @@ pub const ADAPTERS: &[&dyn Adapter] = &[&pi::Pi, &claude::Claude, &codex::Codex]
 pub struct AgentInfo {
     /// Its program, and its name in the settings and in stored jobs.
     pub name: &'static str,
-    pub package: &'static str,
+    pub(crate) package: &'static str,
     /// The version that the tests run against.
-    pub tested_version: &'static str,
+    pub(crate) tested_version: &'static str,
     /// Flags that choose or drop the conversation, which is roost's part.
-    pub reserved_flags: &'static [&'static str],
+    reserved_flags: &'static [&'static str],
     /// Flags that let a person reach it from elsewhere, where roost cannot wake it for them.
-    pub remote_flags: &'static [&'static str],
+    remote_flags: &'static [&'static str],
     /// Whether roost can choose the id of a new conversation.
-    pub takes_id: bool,
+    pub(crate) takes_id: bool,
     /// Whether a conversation can go on in another directory than the one it began in.
-    pub resumes_elsewhere: bool,
+    pub(crate) resumes_elsewhere: bool,
     /// Whether it deletes old transcripts by itself.
-    pub prunes_transcripts: bool,
+    prunes_transcripts: bool,
     /// Whether its OSC 7577 reports are used. It must then pass the token on to nothing.
-    pub reports_resume: bool,
+    pub(crate) reports_resume: bool,
     /// A variable that it sets for its tools, and not for its helpers.
-    pub tool_variable: &'static str,
+    tool_variable: &'static str,
     /// Variables that only say that a process runs inside it. A `*` ends a prefix.
-    pub enclosing_variables: &'static [&'static str],
+    enclosing_variables: &'static [&'static str],
     /// Variables that it sets for its tools, and that are the user's own settings elsewhere.
-    pub tool_settings: &'static [&'static str],
+    tool_settings: &'static [&'static str],
+    /// How its input box and dialogs behave.
     pub editor: EditorInfo,
 }
 
 impl AgentInfo {
-    pub fn reserves(&self, word: &str) -> bool {
+    pub(crate) fn reserves(&self, word: &str) -> bool {
         self.reserved_flags.contains(&Flags::name_of(word))
     }
 }
@@ -73,24 +78,27 @@ impl AgentInfo {
 /// What an agent's terminal output says of its state.
 pub struct StateSources<'a> {
     /// The state in its newest OSC 7501 report.
-    pub reported: Option<Reported>,
-    pub title: Option<&'a str>,
+    pub(crate) reported: Option<Reported>,
+    pub(crate) title: Option<&'a str>,
 }
 
 /// Where to look for an agent's conversations.
 #[derive(Clone, Copy)]
 pub struct ConversationDirs<'a> {
-    pub data_dir: &'a Path,
-    pub cwd: &'a Path,
+    data_dir: &'a Path,
+    cwd: &'a Path,
 }
 
 impl<'a> ConversationDirs<'a> {
+    /// The directories that were stored when the job was dispatched.
     pub fn of(spec: &'a Spec) -> Self {
         Self { data_dir: spec.data_dir.as_deref().unwrap_or(Path::new("/")), cwd: &spec.cwd }
     }
 }
 
+/// All that differs between agents. An adapter has no state, and may read the agent's files.
 pub trait Adapter: Sync {
+    /// The facts that do not depend on a job or a screen.
     fn info(&self) -> &'static AgentInfo;
 
     /// Where the agent keeps its conversations when it is run like this.
@@ -173,17 +181,19 @@ pub fn named(name: &str) -> Option<&'static dyn Adapter> {
     ADAPTERS.iter().copied().find(|adapter| adapter.info().name == name)
 }
 
+/// The built-in agents' names, in the order of [`ADAPTERS`].
 pub fn names() -> impl Iterator<Item = &'static str> {
     ADAPTERS.iter().map(|adapter| adapter.info().name)
 }
 
 /// Such as "pi, claude or codex".
-pub fn names_in_words() -> String {
+pub(crate) fn names_in_words() -> String {
     let mut names: Vec<_> = names().collect();
     let last = names.pop().unwrap_or_default();
     format!("{} or {last}", names.join(", "))
 }
 
+/// The adapter for a kind of job. Custom agents and commands have none.
 pub fn adapter(kind: &Kind) -> Option<&'static dyn Adapter> {
     match kind {
         Kind::BuiltIn(name) => named(name),
@@ -193,7 +203,7 @@ pub fn adapter(kind: &Kind) -> Option<&'static dyn Adapter> {
 }
 
 /// Whether a person may reach the job from elsewhere.
-pub fn is_remote_controlled(spec: &Spec) -> bool {
+pub(crate) fn is_remote_controlled(spec: &Spec) -> bool {
     let flags = adapter(&spec.kind).map_or(&[][..], |adapter| adapter.info().remote_flags);
     spec.argv.iter().any(|word| flags.contains(&Flags::name_of(word)))
 }

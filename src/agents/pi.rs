@@ -20,7 +20,7 @@ use crate::job::{Activity, Conversation, Cursor, Job, Outcome, Status};
 use crate::sys;
 use crate::terminal::{Reported, Screen};
 
-pub struct Pi;
+pub(super) struct Pi;
 
 const INFO: AgentInfo = AgentInfo {
     name: "pi",

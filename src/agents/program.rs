@@ -12,7 +12,7 @@ const DEFAULT_PATH: &str = "/bin:/usr/bin";
 /// As much of a script's first line as Linux reads.
 const SHEBANG_BYTES: u64 = 256;
 
-pub fn check_directory(dir: &Path) -> Result<(), String> {
+pub(crate) fn check_directory(dir: &Path) -> Result<(), String> {
     match dir.metadata() {
         Ok(found) if found.is_dir() => Ok(()),
         Ok(_) => Err(format!("{} is not a directory", dir.display())),

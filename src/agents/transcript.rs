@@ -21,22 +21,33 @@ pub enum Entry {
     Refused(String),
     /// Something other than a person has started a turn, such as the end of a background task.
     Prompted,
+    /// Something that the agent has written to the user.
     Text(String),
+    /// A tool call, in a few words.
     Doing(String),
+    /// The turn is over.
     Ended(Outcome),
+    /// The model that wrote the answer.
     Model(String),
+    /// How many tokens one request to the model used.
     Tokens(u64),
     /// Something that the adapter must know in order to bring the conversation back as it is now.
     Setting {
+        /// The adapter's own key for it.
         name: &'static str,
+        /// It replaces any earlier value of that key.
         value: String,
     },
     /// The agent has given itself a task, which it will be done with by that time.
     Scheduled {
+        /// Tells the task from the agent's others.
         id: String,
+        /// After this time, the task no longer keeps the worker from being reaped.
         until: Timestamp,
     },
+    /// A scheduled task is over, or was cancelled.
     Unscheduled {
+        /// Tells the task from the agent's others.
         id: String,
     },
     /// The entries before this were copied from the conversation that this one is a branch of.
@@ -46,27 +57,34 @@ pub enum Entry {
 /// Which conversation a worker says that it is in.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Identity {
+    /// It has not said, so the conversation is taken to be the stored one.
     #[default]
     Unknown,
     /// A new one, with no id yet.
     Blank,
+    /// The one with this id.
     Is(String),
 }
 
 /// How a followed chat is doing, by its own daemon's records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Chat {
+    /// It has a process, and no turn is running.
     Idle,
+    /// A turn is running.
     Busy,
+    /// It asks the user this.
     Waiting(String),
     /// It has had no process for at least this long.
     Gone(Duration),
+    /// Its daemon no longer has a record of it.
     Removed,
 }
 
 /// What one look at a job's conversation found.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
+    /// The conversation that the entries belong to.
     pub identity: Identity,
     /// Where the worker keeps its conversations, if that is not where the job says.
     pub data_dir: Option<PathBuf>,
@@ -74,10 +92,12 @@ pub struct Reading {
     pub cursor: Cursor,
     /// Whether the start of a long transcript that has never been read may be left out.
     pub may_skip_past: bool,
+    /// What was added since the last reading, oldest first.
     pub entries: Vec<Entry>,
     /// Whether something may be missing from the entries, as the transcript is gone, was rewritten
     /// or cannot be read.
     pub has_gap: bool,
+    /// Set only for a followed chat.
     pub chat: Option<Chat>,
 }
 
@@ -88,6 +108,7 @@ pub struct ConversationStart {
     pub first_message: Option<String>,
 }
 
+/// Reads what a job's transcript has gained since its stored cursor. It blocks on files.
 pub fn read(job: &Job, status: Option<&Status>) -> Reading {
     let expects_receipt = job.outbox.in_flight().is_some();
     let mut reading = Reading { may_skip_past: !expects_receipt, ..Reading::default() };

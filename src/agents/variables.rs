@@ -6,7 +6,7 @@ use crate::sys::process::{self, WORKER_MARK};
 
 /// The environment without what an agent sets for its tools. A job that a tool dispatches is not
 /// inside that agent.
-pub fn without_enclosing_agent(mut env: Env) -> Env {
+pub(crate) fn without_enclosing_agent(mut env: Env) -> Env {
     for info in ADAPTERS.iter().map(|adapter| adapter.info()) {
         let in_tool = env.contains_key(info.tool_variable);
         env.retain(|name, _| !is_listed(info.enclosing_variables, name));
@@ -15,13 +15,13 @@ pub fn without_enclosing_agent(mut env: Env) -> Env {
     env
 }
 
-pub fn is_tool_environment(adapter: &dyn Adapter, env: &Env) -> bool {
+pub(crate) fn is_tool_environment(adapter: &dyn Adapter, env: &Env) -> bool {
     env.contains_key(adapter.info().tool_variable)
 }
 
 /// The environments that the agent itself may have, most likely first. A wrapper script can change
 /// the one that roost gave it.
-pub fn worker_environments(adapter: &dyn Adapter, worker: u32) -> Vec<Env> {
+pub(crate) fn worker_environments(adapter: &dyn Adapter, worker: u32) -> Vec<Env> {
     let below = process::descendants(worker).into_iter().map(|info| info.process.pid);
     let in_session = below.filter(|&pid| process::session(pid) == Some(worker));
     let pids: Vec<_> = [worker].into_iter().chain(in_session).collect();

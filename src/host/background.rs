@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use crate::agents::{self, Adapter};
 use crate::sys::process::{self, ExitWatch, Process};
 
-pub struct BackgroundWork {
+pub(super) struct BackgroundWork {
     adapter: Option<&'static dyn Adapter>,
     worker: u32,
     mark: String,
@@ -33,19 +33,19 @@ fn is_helper(adapter: &dyn Adapter, worker: u32, pid: u32) -> bool {
 }
 
 impl BackgroundWork {
-    pub fn new(adapter: Option<&'static dyn Adapter>, worker: u32, mark: String) -> Self {
+    pub(super) fn new(adapter: Option<&'static dyn Adapter>, worker: u32, mark: String) -> Self {
         Self { adapter, worker, mark, helpers: HashSet::new(), work: None }
     }
 
     /// Call it at rest, before a turn may begin.
-    pub fn note_helpers(&mut self) {
+    pub(super) fn note_helpers(&mut self) {
         if self.work.is_none() {
             self.helpers = process::worker_processes(&self.mark).into_iter().collect();
         }
     }
 
     /// Call it when a turn has ended, or the work that was being watched.
-    pub fn look(&mut self) {
+    pub(super) fn look(&mut self) {
         let is_helper =
             |pid| self.adapter.is_some_and(|adapter| is_helper(adapter, self.worker, pid));
         let is_work = |found: &Process| !self.helpers.contains(found) && !is_helper(found.pid);
@@ -58,11 +58,11 @@ impl BackgroundWork {
         });
     }
 
-    pub fn name(&self) -> Option<&str> {
+    pub(super) fn name(&self) -> Option<&str> {
         self.work.as_ref().map(|work| work.name.as_str())
     }
 
-    pub fn poll_ended(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(super) fn poll_ended(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.work.as_mut().map_or(Poll::Pending, |work| work.exit.poll(cx))
     }
 }

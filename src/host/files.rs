@@ -13,12 +13,12 @@ use crate::sys::{self, Lock};
 use crate::terminal::CLEARED;
 
 /// How often a full disk is tried again.
-pub const RETRY: Duration = Duration::from_secs(1);
+pub(super) const RETRY: Duration = Duration::from_secs(1);
 
 /// How long a host stays after its worker has ended, to write what the disk has not taken.
 const MAX_STAY: Duration = Duration::from_secs(24 * 3600);
 
-pub struct JobFiles {
+pub(super) struct JobFiles {
     paths: JobPaths,
     run: Run,
     worker: Process,
@@ -29,54 +29,54 @@ pub struct JobFiles {
 
 impl JobFiles {
     /// Records the worker, so that a supervisor can end it if this host dies.
-    pub fn open(paths: JobPaths, run: Run, worker: Process) -> Self {
+    pub(super) fn open(paths: JobPaths, run: Run, worker: Process) -> Self {
         let _ = sys::write_json(&paths.worker(), &(sys::boot_id(), worker));
         let history = HistoryFile::open(paths.clone());
         Self { paths, run, worker, history, unsaved_screen: None, unsaved_exit: None }
     }
 
     /// Keeps the previous run's last screen in the logs, and out of an attached terminal.
-    pub fn move_screen_to_history(&mut self) {
+    pub(super) fn move_screen_to_history(&mut self) {
         if let Ok(screen) = fs::read_to_string(self.paths.screen()) {
             self.history.append(&(screen + CLEARED));
             let _ = fs::remove_file(self.paths.screen());
         }
     }
 
-    pub fn append_history(&mut self, lines: &str) {
+    pub(super) fn append_history(&mut self, lines: &str) {
         self.history.append(lines);
     }
 
-    pub fn history(&self) -> &HistoryFile {
+    pub(super) fn history(&self) -> &HistoryFile {
         &self.history
     }
 
-    pub fn has_screen(&self) -> bool {
+    pub(super) fn has_screen(&self) -> bool {
         self.paths.screen().exists()
     }
 
-    pub fn save_screen(&mut self, screen: String) {
+    pub(super) fn save_screen(&mut self, screen: String) {
         self.unsaved_screen = Some(screen);
         self.write_records();
     }
 
-    pub fn save_exit(&mut self, exit: Exit) {
+    pub(super) fn save_exit(&mut self, exit: Exit) {
         self.unsaved_exit = Some(exit);
         self.retry();
     }
 
-    pub fn is_saved(&self) -> bool {
+    pub(super) fn is_saved(&self) -> bool {
         self.history.is_written() && self.unsaved_screen.is_none() && self.unsaved_exit.is_none()
     }
 
     /// Writes as much of what is unsaved as there is room for.
-    pub fn retry(&mut self) {
+    pub(super) fn retry(&mut self) {
         self.history.retry();
         self.write_records();
     }
 
     /// Goes on trying once the job's lock is given up, until the job is removed or runs again.
-    pub async fn write_when_there_is_room(&mut self) {
+    pub(super) async fn write_when_there_is_room(&mut self) {
         let deadline = Instant::now() + MAX_STAY;
         while !self.is_saved() && Instant::now() < deadline {
             tokio::time::sleep(RETRY).await;

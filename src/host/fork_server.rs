@@ -29,7 +29,7 @@ const HANDOVER_PATIENCE: Duration = Duration::from_secs(1);
 const START_PATIENCE: Duration = Duration::from_secs(20);
 
 /// A host that has been asked for.
-pub struct NewHost {
+pub(crate) struct NewHost {
     wire: Wire,
     /// macOS empties a socket that only a message in flight refers to.
     other_end: UnixStream,
@@ -37,7 +37,7 @@ pub struct NewHost {
 
 impl NewHost {
     /// The connection and the host's pid, once it holds its job's lock. `None` if it has died.
-    pub async fn greeting(self) -> Result<Option<(Wire, u32)>, String> {
+    pub(crate) async fn greeting(self) -> Result<Option<(Wire, u32)>, String> {
         let Self { mut wire, other_end } = self;
         let mut greeting = timeout(HANDOVER_PATIENCE, wire.receive()).await;
         drop(other_end);
@@ -53,7 +53,7 @@ impl NewHost {
 }
 
 /// The supervisor's end. The process is started when it is first needed, and ends with this.
-pub struct ForkServer {
+pub(crate) struct ForkServer {
     program: PathBuf,
     state: PathBuf,
     running: Option<ServerProcess>,
@@ -77,12 +77,12 @@ impl ServerProcess {
 }
 
 impl ForkServer {
-    pub fn new(state: &Path) -> io::Result<Self> {
+    pub(crate) fn new(state: &Path) -> io::Result<Self> {
         Ok(Self { program: sys::own_program(state)?, state: state.into(), running: None })
     }
 
     /// Has a host started for the job.
-    pub fn start_host(&mut self, job: JobId) -> io::Result<NewHost> {
+    pub(crate) fn start_host(&mut self, job: JobId) -> io::Result<NewHost> {
         let (ours, theirs) = UnixStream::pair()?;
         let was_sent =
             self.running.as_ref().is_some_and(|server| server.request(job, &theirs).is_ok());
@@ -106,7 +106,7 @@ impl ForkServer {
 }
 
 /// Forks a host for each request on standard input. In a host, it returns when that has ended.
-pub fn run(paths: &Paths) -> Result<()> {
+pub(crate) fn run(paths: &Paths) -> Result<()> {
     let mut id = [0; 4];
     loop {
         let mut link = None;

@@ -17,7 +17,7 @@ const TAIL_BYTES: u64 = 128 << 10;
 /// How much is kept in memory while the disk is full: 25,000 lines of 335 bytes.
 const MAX_BACKLOG: usize = 8 << 20;
 
-pub struct HistoryFile {
+pub(super) struct HistoryFile {
     paths: JobPaths,
     file: Option<File>,
     /// What the disk has not taken yet.
@@ -28,7 +28,7 @@ pub struct HistoryFile {
 }
 
 impl HistoryFile {
-    pub fn open(paths: JobPaths) -> Self {
+    pub(super) fn open(paths: JobPaths) -> Self {
         let segment = paths.segments().pop().unwrap_or(0);
         let offset = fs::metadata(paths.history(segment)).map_or(0, |found| found.len());
         Self {
@@ -41,11 +41,11 @@ impl HistoryFile {
     }
 
     /// Where the next line will go.
-    pub fn end(&self) -> Position {
+    pub(super) fn end(&self) -> Position {
         self.end
     }
 
-    pub fn append(&mut self, text: &str) {
+    pub(super) fn append(&mut self, text: &str) {
         if self.is_written() {
             let written = self.write(text.as_bytes());
             self.backlog.extend_from_slice(&text.as_bytes()[written..]);
@@ -56,12 +56,12 @@ impl HistoryFile {
         }
     }
 
-    pub fn is_written(&self) -> bool {
+    pub(super) fn is_written(&self) -> bool {
         self.backlog.is_empty()
     }
 
     /// Writes as much of the backlog as there is room for, and then marks what was dropped.
-    pub fn retry(&mut self) {
+    pub(super) fn retry(&mut self) {
         let mut backlog = std::mem::take(&mut self.backlog);
         backlog.drain(..self.write(&backlog));
         if !backlog.is_empty() {
@@ -103,7 +103,7 @@ impl HistoryFile {
     }
 
     /// The last whole lines since the program last cleared its scrollback.
-    pub fn tail(&self) -> String {
+    pub(super) fn tail(&self) -> String {
         let last = |segment, count: u64| -> io::Result<Vec<u8>> {
             let mut file = File::open(self.paths.history(segment))?;
             let mut bytes = Vec::new();

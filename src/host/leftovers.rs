@@ -11,7 +11,7 @@ use crate::sys::process::{self, Process};
 const HOST_GRACE: Duration = GRACE.saturating_mul(3);
 
 /// The other processes that run in this role for this state directory.
-pub fn services(state: &Path, role: &str) -> Vec<Process> {
+pub(crate) fn services(state: &Path, role: &str) -> Vec<Process> {
     let serves = |pid| {
         let arguments = process::arguments(pid);
         matches!(&arguments[..], [_, its_role, dir, ..] if its_role == role && Path::new(dir) == state)
@@ -22,7 +22,7 @@ pub fn services(state: &Path, role: &str) -> Vec<Process> {
 }
 
 /// Ends these hosts and their workers, by force where they are frozen. Returns the survivors.
-pub fn end_hosts(hosts: &[Process]) -> Vec<Process> {
+pub(crate) fn end_hosts(hosts: &[Process]) -> Vec<Process> {
     let below = hosts.iter().flat_map(|host| process::descendants(host.pid));
     let workers: Vec<_> = below.map(|info| info.process).collect();
     let alive = |all: &[Process]| all.iter().copied().filter(|found| found.is_alive()).collect();
@@ -33,7 +33,7 @@ pub fn end_hosts(hosts: &[Process]) -> Vec<Process> {
 }
 
 /// The hosts that hold a job's lock.
-pub fn live_hosts(paths: &Paths) -> Vec<Process> {
+pub(crate) fn live_hosts(paths: &Paths) -> Vec<Process> {
     let folders = std::fs::read_dir(paths.jobs()).into_iter().flatten().flatten();
     let jobs = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
     jobs.filter_map(|job| Process::find(crate::sys::Lock::holder(&paths.job(job).lock())?))

@@ -10,7 +10,7 @@ use crate::protocol::Wire;
 use crate::protocol::host::{FromHost, Launch, ToHost, VERSION};
 
 #[derive(Default)]
-pub struct SupervisorLink {
+pub(super) struct SupervisorLink {
     wire: Option<Wire>,
     /// The last status that was sent over this connection.
     sent: Option<Status>,
@@ -19,17 +19,17 @@ pub struct SupervisorLink {
 }
 
 impl SupervisorLink {
-    pub fn new(wire: Wire) -> Self {
+    pub(super) fn new(wire: Wire) -> Self {
         Self { wire: Some(wire), ..Self::default() }
     }
 
     /// The first message to any supervisor.
-    pub fn hello(&self) -> FromHost {
+    pub(super) fn hello(&self) -> FromHost {
         FromHost::Hello { version: VERSION, pid: std::process::id(), secrets: self.secrets.clone() }
     }
 
     /// Greets the supervisor that started this host, and waits to hear what to run.
-    pub async fn ask_for_launch(&mut self) -> Option<Box<Launch>> {
+    pub(super) async fn ask_for_launch(&mut self) -> Option<Box<Launch>> {
         let hello = self.hello();
         let wire = self.wire.as_mut()?;
         wire.send(&hello);
@@ -38,7 +38,7 @@ impl SupervisorLink {
         Some(launch)
     }
 
-    pub async fn send_launch_failure(self, cause: String) {
+    pub(super) async fn send_launch_failure(self, cause: String) {
         if let Some(mut wire) = self.wire {
             wire.send(&FromHost::LaunchFailed(cause));
             wire.flush().await;
@@ -46,17 +46,17 @@ impl SupervisorLink {
     }
 
     /// Makes this connection the supervisor's, in place of any other.
-    pub fn replace(&mut self, wire: Wire) {
+    pub(super) fn replace(&mut self, wire: Wire) {
         self.wire = Some(wire);
         self.sent = None;
     }
 
-    pub fn close(&mut self) {
+    pub(super) fn close(&mut self) {
         self.wire = None;
     }
 
     /// The next order, or `None` when the connection has just been lost.
-    pub fn poll_order(&mut self, cx: &mut Context<'_>) -> Poll<Option<Order>> {
+    pub(super) fn poll_order(&mut self, cx: &mut Context<'_>) -> Poll<Option<Order>> {
         let Some(wire) = &mut self.wire else { return Poll::Pending };
         if let Some(ToHost::Order(order)) = ready!(wire.poll_receive(cx)) {
             return Poll::Ready(Some(order));
@@ -66,7 +66,7 @@ impl SupervisorLink {
     }
 
     /// Sends the status if it has changed. A supervisor that is slow to read gets only the latest.
-    pub fn publish(&mut self, status: &Status, timers: &mut Timers) {
+    pub(super) fn publish(&mut self, status: &Status, timers: &mut Timers) {
         let Some(wire) = &mut self.wire else { return };
         if self.sent.as_ref() == Some(status) {
             return;
@@ -79,11 +79,11 @@ impl SupervisorLink {
     }
 
     /// Takes the job's secrets out of a status that is to be written to disk.
-    pub fn hide_secrets(&self, status: &mut Status) {
+    pub(super) fn hide_secrets(&self, status: &mut Status) {
         status.hide_arguments(&self.secrets);
     }
 
-    pub async fn send_exit(&mut self, exit: Exit, patience: Duration) {
+    pub(super) async fn send_exit(&mut self, exit: Exit, patience: Duration) {
         if let Some(wire) = &mut self.wire {
             wire.send(&FromHost::Exit(Box::new(exit)));
             let _ = tokio::time::timeout(patience, wire.flush()).await;

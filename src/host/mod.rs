@@ -10,9 +10,9 @@
 mod background;
 pub mod core;
 mod files;
-pub mod fork_server;
+pub(crate) mod fork_server;
 mod history;
-pub mod leftovers;
+pub(crate) mod leftovers;
 mod link;
 mod peers;
 mod router;
@@ -30,7 +30,7 @@ use crate::protocol::Wire;
 use crate::sys::Lock;
 
 /// Between SIGTERM and SIGKILL. The agents need 0.3 s to write their transcripts.
-pub const GRACE: Duration = Duration::from_secs(3);
+pub(crate) const GRACE: Duration = Duration::from_secs(3);
 
 /// The most that one read of a terminal gives.
 const READ_BYTES: usize = 4096;
@@ -42,13 +42,13 @@ const FRAME: Duration = Duration::from_millis(33);
 const REBIND_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The variable in a worker's environment that holds its job's id.
-pub const JOB_VARIABLE: &str = "ROOST_JOB";
+pub(crate) const JOB_VARIABLE: &str = "ROOST_JOB";
 
 /// What the user is told of a job whose host holds its lock and does not answer.
-pub const NOT_RESPONDING: &str = "its host process does not respond; `roost stop` ends it";
+pub(crate) const NOT_RESPONDING: &str = "its host process does not respond; `roost stop` ends it";
 
 /// Connects to a job's host, if it has one.
-pub async fn connect(folder: &JobPaths) -> Option<Wire> {
+pub(crate) async fn connect(folder: &JobPaths) -> Option<Wire> {
     let deadline = Instant::now() + REBIND_PATIENCE;
     while Lock::continue_holder(&folder.lock()) && Instant::now() < deadline {
         if let Ok(wire) = Wire::connect(&folder.socket) {
@@ -61,6 +61,6 @@ pub async fn connect(folder: &JobPaths) -> Option<Wire> {
 }
 
 /// The value of `ROOST_WORKER` in the processes of one run of one job.
-pub fn mark(job: JobId, run: Run) -> String {
+pub(crate) fn mark(job: JobId, run: Run) -> String {
     format!("{job}.{}", run.0)
 }

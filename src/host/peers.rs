@@ -34,12 +34,12 @@ struct Peer {
 }
 
 /// A message, with the connection that it came over. Dropping it closes that connection.
-pub struct PeerRequest {
-    pub wire: Wire,
-    pub message: ToHost,
+pub(super) struct PeerRequest {
+    pub(super) wire: Wire,
+    pub(super) message: ToHost,
 }
 
-pub struct Peers {
+pub(super) struct Peers {
     socket: PathBuf,
     listener: Listener,
     peers: Vec<Peer>,
@@ -47,7 +47,7 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn listen(socket: &Path) -> io::Result<Self> {
+    pub(super) fn listen(socket: &Path) -> io::Result<Self> {
         Ok(Self {
             socket: socket.into(),
             listener: Listener::bind(socket)?,
@@ -57,7 +57,7 @@ impl Peers {
     }
 
     /// Binds the socket again if it cannot be reached, as after its file was removed.
-    pub fn rebind(&mut self) {
+    pub(super) fn rebind(&mut self) {
         if Wire::dial(&self.socket).is_err()
             && let Ok(listener) = Listener::bind(&self.socket)
         {
@@ -65,16 +65,16 @@ impl Peers {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.peers.is_empty()
     }
 
-    pub fn close_all(&mut self) {
+    pub(super) fn close_all(&mut self) {
         self.peers.clear();
     }
 
     /// The next request, or `None` when a connection has just opened or closed.
-    pub fn poll_request(&mut self, cx: &mut Context<'_>) -> Poll<Option<PeerRequest>> {
+    pub(super) fn poll_request(&mut self, cx: &mut Context<'_>) -> Poll<Option<PeerRequest>> {
         if let Poll::Ready(Ok(wire)) = self.listener.poll_accept(cx) {
             self.add(wire);
             return Poll::Ready(None);
@@ -89,25 +89,25 @@ impl Peers {
     }
 
     /// Keeps a connection until its next request.
-    pub fn add(&mut self, wire: Wire) {
+    pub(super) fn add(&mut self, wire: Wire) {
         self.peers.push(Peer { wire, state: PeerState::New });
     }
 
-    pub fn add_waiter(&mut self, wire: Wire, timers: &mut Timers) {
+    pub(super) fn add_waiter(&mut self, wire: Wire, timers: &mut Timers) {
         self.peers.push(Peer { wire, state: PeerState::AwaitsFirstPicture });
         timers.within(Timer::FirstPicture, FIRST_PICTURE);
     }
 
-    pub fn add_watcher(&mut self, wire: Wire) {
+    pub(super) fn add_watcher(&mut self, wire: Wire) {
         self.peers.push(Peer { wire, state: PeerState::Stale });
     }
 
-    pub fn has_waiters(&self) -> bool {
+    pub(super) fn has_waiters(&self) -> bool {
         self.peers.iter().any(|peer| peer.state == PeerState::AwaitsFirstPicture)
     }
 
     /// Tells those that wait that they can attach now.
-    pub fn announce_picture(&mut self, timers: &mut Timers) {
+    pub(super) fn announce_picture(&mut self, timers: &mut Timers) {
         self.has_announced_picture = true;
         timers.cancel(Timer::FirstPicture);
         for peer in &mut self.peers {
@@ -118,11 +118,11 @@ impl Peers {
         }
     }
 
-    pub fn has_announced_picture(&self) -> bool {
+    pub(super) fn has_announced_picture(&self) -> bool {
         self.has_announced_picture
     }
 
-    pub fn note_screen_change(&mut self, timers: &mut Timers) {
+    pub(super) fn note_screen_change(&mut self, timers: &mut Timers) {
         for peer in &mut self.peers {
             if matches!(peer.state, PeerState::UpToDate | PeerState::Stale) {
                 peer.state = PeerState::Stale;
@@ -131,12 +131,12 @@ impl Peers {
         }
     }
 
-    pub fn has_stale_watchers(&self) -> bool {
+    pub(super) fn has_stale_watchers(&self) -> bool {
         self.peers.iter().any(|peer| peer.state == PeerState::Stale)
     }
 
     /// Sends the picture to each watcher that lacks it and has read its last.
-    pub fn send_picture(&mut self, picture: Picture, timers: &mut Timers) {
+    pub(super) fn send_picture(&mut self, picture: Picture, timers: &mut Timers) {
         let message = FromHost::Picture(picture);
         for peer in self.peers.iter_mut().filter(|peer| peer.state == PeerState::Stale) {
             if peer.wire.queued() == 0 {

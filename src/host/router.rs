@@ -41,7 +41,7 @@ const BY_USER: Duration = Duration::from_secs(8);
 /// How long terminals, and then the supervisor, get to take the host's last bytes.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
-pub struct Host {
+pub(super) struct Host {
     run: Run,
     kind: Kind,
     core: Core,
@@ -59,7 +59,7 @@ pub struct Host {
 
 impl Host {
     /// Starts the worker.
-    pub fn start(launch: Launch, paths: &JobPaths, peers: Peers) -> io::Result<Self> {
+    pub(super) fn start(launch: Launch, paths: &JobPaths, peers: Peers) -> io::Result<Self> {
         let token = format!("{:016x}{:016x}", sys::random(), sys::random());
         let _ = std::fs::remove_file(paths.exit());
         let worker = WorkerProcess::spawn(&launch, &token)?;
@@ -95,7 +95,7 @@ impl Host {
     }
 
     /// Serves the job until its worker has ended, and that has been recorded.
-    pub async fn run(&mut self, link: SupervisorLink, signals: &mut Signals) {
+    pub(super) async fn run(&mut self, link: SupervisorLink, signals: &mut Signals) {
         self.link = link;
         loop {
             self.carry_out_effects();
@@ -116,12 +116,12 @@ impl Host {
 
     /// Call it once the job's lock is given up: the supervisor takes the closed connection to
     /// mean that the job can be started again.
-    pub fn disconnect_supervisor(&mut self) {
+    pub(super) fn disconnect_supervisor(&mut self) {
         self.link.close();
     }
 
     /// See [`JobFiles::write_when_there_is_room`].
-    pub async fn write_when_there_is_room(&mut self) {
+    pub(super) async fn write_when_there_is_room(&mut self) {
         self.files.write_when_there_is_room().await;
     }
 

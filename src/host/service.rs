@@ -17,7 +17,7 @@ use crate::sys::{self, Lock};
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Runs a host. Standard input is its connection to the supervisor that started it.
-pub fn run(paths: &JobPaths) -> Result<()> {
+pub(super) fn run(paths: &JobPaths) -> Result<()> {
     std::fs::create_dir_all(&paths.dir)?;
     let lock = take_lock(paths)?;
     sys::block_on(async {

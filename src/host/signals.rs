@@ -7,14 +7,14 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::sys;
 
-pub struct Signals {
+pub(super) struct Signals {
     child: Signal,
     rebind: Signal,
     endings: [Signal; 3],
 }
 
 impl Signals {
-    pub fn new() -> io::Result<Self> {
+    pub(super) fn new() -> io::Result<Self> {
         Ok(Self {
             child: signal(SignalKind::child())?,
             rebind: signal(SignalKind::from_raw(sys::REBIND_SIGNAL))?,
@@ -27,17 +27,17 @@ impl Signals {
     }
 
     /// Ready when a child may have ended.
-    pub fn poll_child(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(super) fn poll_child(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.child.poll_recv(cx).map(|_| ())
     }
 
     /// Ready when someone cannot reach the host's socket.
-    pub fn poll_rebind(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(super) fn poll_rebind(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.rebind.poll_recv(cx).map(|_| ())
     }
 
     /// Ready when the host is asked to end.
-    pub fn poll_ending(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(super) fn poll_ending(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let has_come = self.endings.iter_mut().any(|signal| signal.poll_recv(cx).is_ready());
         if has_come { Poll::Ready(()) } else { Poll::Pending }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::time::{Sleep, sleep};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
+pub(super) enum Timer {
     /// The core's own deadline.
     Core,
     /// Try again to tell a supervisor that was slow to read.
@@ -26,19 +26,19 @@ pub enum Timer {
     Kill,
 }
 
-pub struct Timers {
+pub(super) struct Timers {
     due: Vec<(Instant, Timer)>,
     /// Set for the earliest of them.
     sleep: Pin<Box<Sleep>>,
 }
 
 impl Timers {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { due: Vec::new(), sleep: Box::pin(sleep(Duration::ZERO)) }
     }
 
     /// Has the timer fire after `delay`, unless it is set to fire sooner.
-    pub fn within(&mut self, timer: Timer, delay: Duration) {
+    pub(super) fn within(&mut self, timer: Timer, delay: Duration) {
         let at = Instant::now() + delay;
         match self.due.iter_mut().find(|(_, set)| *set == timer) {
             Some((due, _)) => *due = at.min(*due),
@@ -46,19 +46,19 @@ impl Timers {
         }
     }
 
-    pub fn set(&mut self, timer: Timer, at: Option<Instant>) {
+    pub(super) fn set(&mut self, timer: Timer, at: Option<Instant>) {
         self.cancel(timer);
         if let Some(at) = at {
             self.due.push((at, timer));
         }
     }
 
-    pub fn cancel(&mut self, timer: Timer) {
+    pub(super) fn cancel(&mut self, timer: Timer) {
         self.due.retain(|(_, set)| *set != timer);
     }
 
     /// Takes the earliest timer once it is due.
-    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Timer> {
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Timer> {
         let Some(&(at, timer)) = self.due.iter().min_by_key(|(at, _)| *at) else {
             // A cancelled timer would still wake the process.
             if !self.sleep.is_elapsed() {

@@ -55,7 +55,7 @@ impl Feed {
 }
 
 /// What a terminal has done, as far as that concerns the host's other parts.
-pub enum ViewerEvent {
+pub(super) enum ViewerEvent {
     /// Nothing is left to do.
     Handled,
     /// Its input has gone to the core.
@@ -119,33 +119,33 @@ impl Viewer {
 
 /// Every attached terminal. The last is the leader: it typed last, and gives the job its size.
 #[derive(Default)]
-pub struct Viewers {
+pub(super) struct Viewers {
     viewers: Vec<Viewer>,
 }
 
 impl Viewers {
     /// Whether there is none, not even one that is leaving.
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.viewers.is_empty()
     }
 
-    pub fn is_anyone_attached(&self) -> bool {
+    pub(super) fn is_anyone_attached(&self) -> bool {
         self.viewers.iter().any(Viewer::is_present)
     }
 
-    pub fn leader_size(&self) -> Option<Size> {
+    pub(super) fn leader_size(&self) -> Option<Size> {
         self.viewers.last().filter(|viewer| viewer.is_present()).map(|viewer| viewer.size)
     }
 
     /// Whether the worker should wait, as no terminal that gets its output has room for more.
-    pub fn are_full(&self) -> bool {
+    pub(super) fn are_full(&self) -> bool {
         let mut live = self.viewers.iter().filter(|viewer| viewer.is_live()).peekable();
         live.peek().is_some() && live.all(|viewer| viewer.tty.queued() > FULL)
     }
 
     /// Makes a terminal the leader, and sends it the history and the screen. The job must have
     /// its size already.
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         wire: Wire,
         tty: Port,
@@ -178,7 +178,7 @@ impl Viewers {
     }
 
     /// Switches the terminals that do not have the job's new size over to pictures.
-    pub fn note_job_size(&mut self, size: Size, modes: &Modes) {
+    pub(super) fn note_job_size(&mut self, size: Size, modes: &Modes) {
         for viewer in &mut self.viewers {
             if viewer.is_live() && viewer.size != size {
                 viewer.feed = Feed::stale(modes);
@@ -187,7 +187,7 @@ impl Viewers {
     }
 
     /// Passes on output of the worker, which has left the screen in these modes.
-    pub fn show(&mut self, output: &Output, modes: &Modes, timers: &mut Timers) {
+    pub(super) fn show(&mut self, output: &Output, modes: &Modes, timers: &mut Timers) {
         if self.viewers.is_empty() {
             return;
         }
@@ -219,7 +219,7 @@ impl Viewers {
     }
 
     /// Sends a picture to each terminal that needs one and can take it.
-    pub fn catch_up(&mut self, terminal: &mut Terminal) {
+    pub(super) fn catch_up(&mut self, terminal: &mut Terminal) {
         let can_join = !terminal.is_mid_string();
         let screen = &mut terminal.screen;
         for viewer in self.viewers.iter_mut().filter(|viewer| viewer.tty.queued() == 0) {
@@ -239,7 +239,7 @@ impl Viewers {
     }
 
     /// Deals with terminals that have stopped: in a key, in taking output, or in leaving.
-    pub fn handle_timeout(&mut self, core: &mut Core, timers: &mut Timers) -> ViewerEvent {
+    pub(super) fn handle_timeout(&mut self, core: &mut Core, timers: &mut Timers) -> ViewerEvent {
         for viewer in &mut self.viewers {
             let waited = viewer.last_progress.elapsed();
             if viewer.is_live() && viewer.tty.queued() > FULL {
@@ -271,7 +271,7 @@ impl Viewers {
 
     /// Deals with one thing that a terminal or its client has done. Keys are read only if
     /// `accepts_input`.
-    pub fn poll(
+    pub(super) fn poll(
         &mut self,
         cx: &mut Context<'_>,
         accepts_input: bool,
@@ -312,7 +312,7 @@ impl Viewers {
     }
 
     /// Gives every terminal back, now that the worker has ended.
-    pub async fn release_all(&mut self, core: &mut Core, timers: &mut Timers) {
+    pub(super) async fn release_all(&mut self, core: &mut Core, timers: &mut Timers) {
         self.catch_up(&mut core.terminal);
         while let Some(index) = self.viewers.iter().position(Viewer::is_present) {
             self.restore(index, ReleaseReason::WorkerEnded, &mut core.terminal.screen, timers);

@@ -16,7 +16,7 @@ use crate::protocol::host::Launch;
 use crate::sys::process::{self, Process, Signal, TerminalWait, WORKER_MARK};
 use crate::sys::{self, LineMode, Pty, Spawn};
 
-pub struct WorkerProcess {
+pub(super) struct WorkerProcess {
     job: JobId,
     pty: Pty,
     /// False once the PTY reports its end, which can be before the worker's.
@@ -31,7 +31,7 @@ pub struct WorkerProcess {
 
 impl WorkerProcess {
     /// Starts the worker, with the token that it signs its resume reports with.
-    pub fn spawn(launch: &Launch, token: &str) -> io::Result<Self> {
+    pub(super) fn spawn(launch: &Launch, token: &str) -> io::Result<Self> {
         let mark = mark(launch.job, launch.run);
         let mut env = launch.env.clone();
         env.insert("OSC7577_TOKEN".into(), token.into());
@@ -63,45 +63,45 @@ impl WorkerProcess {
         })
     }
 
-    pub fn process(&self) -> Process {
+    pub(super) fn process(&self) -> Process {
         self.process
     }
 
     /// See [`Adapter::advice_if_silent`].
-    pub fn advice_if_silent(&self) -> Option<String> {
+    pub(super) fn advice_if_silent(&self) -> Option<String> {
         self.adapter?.advice_if_silent(&self.command)
     }
 
     /// The time, and this worker, for a call to the core.
-    pub fn context(&self) -> CallContext<'_> {
+    pub(super) fn context(&self) -> CallContext<'_> {
         let seconds = jiff::Timestamp::now().as_second();
         CallContext { now: Instant::now(), seconds, system: self }
     }
 
     /// Whether the descriptor is open on the worker's own terminal.
-    pub fn has_terminal(&self, fd: BorrowedFd<'_>) -> bool {
+    pub(super) fn has_terminal(&self, fd: BorrowedFd<'_>) -> bool {
         sys::device_of(fd) == Some(self.pty.device)
     }
 
-    pub fn resize(&self, size: Size) {
+    pub(super) fn resize(&self, size: Size) {
         self.pty.resize(size.cols, size.rows);
     }
 
-    pub fn write(&mut self, keys: &[u8]) {
+    pub(super) fn write(&mut self, keys: &[u8]) {
         self.pty.port.write(keys);
     }
 
     /// How many written bytes wait for room in the terminal.
-    pub fn queued(&self) -> usize {
+    pub(super) fn queued(&self) -> usize {
         self.pty.port.queued()
     }
 
-    pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.pty.port.poll_flush(cx)
     }
 
     /// Reads output. It gives zero bytes once, at the PTY's end, and is never ready after that.
-    pub fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
+    pub(super) fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
         if !self.is_pty_open {
             return Poll::Pending;
         }
@@ -110,11 +110,11 @@ impl WorkerProcess {
         Poll::Ready(count)
     }
 
-    pub fn try_read(&self, buffer: &mut [u8]) -> Option<usize> {
+    pub(super) fn try_read(&self, buffer: &mut [u8]) -> Option<usize> {
         self.pty.port.try_read(buffer)
     }
 
-    pub fn ask_for_repaint(&self) {
+    pub(super) fn ask_for_repaint(&self) {
         for info in process::descendants(std::process::id()) {
             info.process.signal(Signal::WINCH);
         }
@@ -122,7 +122,7 @@ impl WorkerProcess {
 
     /// Sends SIGTERM to the worker's process group, and to the foreground one too: a script acts
     /// on a signal only once the command that it waits for has ended.
-    pub fn terminate(&self) {
+    pub(super) fn terminate(&self) {
         let groups = [Some(self.process.pid), self.pty.foreground()];
         for info in process::descendants(std::process::id()) {
             if groups.contains(&Some(info.group)) {
@@ -132,17 +132,17 @@ impl WorkerProcess {
         }
     }
 
-    pub fn kill(&self) {
+    pub(super) fn kill(&self) {
         self.process.signal(Signal::KILL);
     }
 
     /// Collects every child that has ended, and says how the worker ended if it is one of them.
-    pub fn collect_children(&self) -> Option<ExitStatus> {
+    pub(super) fn collect_children(&self) -> Option<ExitStatus> {
         process::collect_children(self.process.pid)
     }
 
     /// Ends whatever the worker has left running.
-    pub fn terminate_descendants(&self) {
+    pub(super) fn terminate_descendants(&self) {
         for survivor in process::terminate_all(|| process::worker_processes(&self.mark), GRACE) {
             tracing::warn!("job {}: process {} cannot be ended", self.job, survivor.pid);
         }

@@ -27,7 +27,7 @@ fn lower(a: Option<u64>, b: Option<u64>) -> Option<u64> {
 }
 
 impl Limits {
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         let limits = RESOURCES.map(process::getrlimit);
         Self {
             nice: process::getpriority_process(None).unwrap_or(0),
@@ -37,7 +37,7 @@ impl Limits {
 
     /// Gives them to this process, as far as the system allows. It makes only system calls, so it
     /// can run between a fork and an exec.
-    pub fn apply(&self) {
+    pub(super) fn apply(&self) {
         let _ = process::setpriority_process(None, self.nice);
         for (resource, (current, maximum)) in RESOURCES.into_iter().zip(self.resources) {
             if process::setrlimit(resource, Rlimit { current, maximum }).is_err() {
@@ -51,7 +51,7 @@ impl Limits {
 }
 
 /// Frees a supervisor from the limits of the shell that happened to start it.
-pub fn lift_limits() {
+pub(crate) fn lift_limits() {
     /// One connection for each live job and client, where the default can be as low as 256.
     const DESCRIPTORS: u64 = 10_240;
     let _ = process::setpriority_process(None, 0);

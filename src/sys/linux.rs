@@ -10,45 +10,45 @@ use std::sync::LazyLock;
 use super::memory::Memory;
 use super::process::{Process, ProcessInfo, TerminalWait, raw_pid};
 
-pub const LAUNCHCTL: Option<&str> = None;
+pub(crate) const LAUNCHCTL: Option<&str> = None;
 
 /// Once it is open, `/dev/tty` is the terminal itself, also in a process that it is passed to.
-pub const DEV_TTY_IS_THE_DEVICE: bool = true;
+pub(super) const DEV_TTY_IS_THE_DEVICE: bool = true;
 
 /// Whether to use what old kernels and other systems lack.
 static USES_RECENT_FEATURES: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os(super::PORTABLE).is_none());
 
-pub fn own_ending_signals() -> impl Iterator<Item = i32> {
+pub(super) fn own_ending_signals() -> impl Iterator<Item = i32> {
     [libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]
         .into_iter()
         .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
 }
 
 /// Makes this process the parent of its descendants' orphans, so that none can slip away.
-pub fn adopt_orphans() {
+pub(crate) fn adopt_orphans() {
     if *USES_RECENT_FEATURES {
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     }
 }
 
-pub fn adopts_orphans() -> bool {
+pub(super) fn adopts_orphans() -> bool {
     rustix::process::child_subreaper().is_ok_and(|reaper| reaper.is_some())
 }
 
 /// A path that runs this very program, even after its file is replaced or moved.
-pub fn own_program(_state: &Path) -> io::Result<PathBuf> {
+pub(crate) fn own_program(_state: &Path) -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
 /// Without this, a process started through [`own_program`] is listed as `exe`.
-pub fn name_process() {
+pub(super) fn name_process() {
     // SAFETY: the name is a valid C string, which the call copies.
     unsafe { libc::prctl(libc::PR_SET_NAME, c"roost".as_ptr()) };
 }
 
 /// Gives freed heap back to the system, before a long sleep.
-pub fn release_memory() {
+pub(crate) fn release_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it has no preconditions.
     unsafe {
@@ -56,15 +56,15 @@ pub fn release_memory() {
     }
 }
 
-pub fn peer_uid(socket: impl AsFd) -> io::Result<u32> {
+pub(crate) fn peer_uid(socket: impl AsFd) -> io::Result<u32> {
     Ok(rustix::net::sockopt::socket_peercred(socket)?.uid.as_raw())
 }
 
-pub fn boot_id() -> String {
+pub(crate) fn boot_id() -> String {
     read("/proc/sys/kernel/random/boot_id").trim().to_owned()
 }
 
-pub fn memory() -> Memory {
+pub(crate) fn memory() -> Memory {
     let machine = read("/proc/meminfo");
     let sizes = number_after(&machine, "MemAvailable:").zip(number_after(&machine, "MemTotal:"));
     let groups = read("/proc/self/cgroup");
@@ -100,7 +100,7 @@ fn numbers_in(dir: &str) -> Vec<u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-pub fn all_pids() -> Vec<u32> {
+pub(super) fn all_pids() -> Vec<u32> {
     numbers_in("/proc")
 }
 
@@ -118,7 +118,7 @@ pub fn info(pid: u32) -> Option<ProcessInfo> {
 }
 
 /// `None` from a kernel that was built without these lists.
-pub fn children(pid: u32) -> Option<Vec<u32>> {
+pub(super) fn children(pid: u32) -> Option<Vec<u32>> {
     static HAS_LISTS: LazyLock<bool> =
         LazyLock::new(|| *USES_RECENT_FEATURES && Path::new("/proc/thread-self/children").exists());
     if !*HAS_LISTS {
@@ -129,16 +129,17 @@ pub fn children(pid: u32) -> Option<Vec<u32>> {
     Some(lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect())
 }
 
+/// A process's command line. It is empty if the process has gone.
 pub fn arguments(pid: u32) -> Vec<String> {
     read(format!("/proc/{pid}/cmdline")).split_terminator('\0').map(String::from).collect()
 }
 
 /// The `NAME=value` entries that a process was started with. None if it may not be looked at.
-pub fn variables(pid: u32) -> Vec<String> {
+pub(super) fn variables(pid: u32) -> Vec<String> {
     read(format!("/proc/{pid}/environ")).split_terminator('\0').map(String::from).collect()
 }
 
-pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
+pub(super) fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
     let pid = raw_pid(pid).filter(|_| *USES_RECENT_FEATURES).ok_or(io::ErrorKind::Unsupported)?;
     Ok(rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?)
 }

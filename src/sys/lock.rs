@@ -8,7 +8,7 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::process::{Flock, FlockType, Signal, fcntl_getlk, kill_process};
 
 /// Asks a lock's holder to bind its socket again. A process that has no handler yet ignores it.
-pub const REBIND_SIGNAL: i32 = libc::SIGURG;
+pub(crate) const REBIND_SIGNAL: i32 = libc::SIGURG;
 
 /// Held until dropped. The holder must not open the file again: closing that would release it.
 pub struct Lock {
@@ -17,7 +17,7 @@ pub struct Lock {
 
 impl Lock {
     /// Takes the lock, or returns `None` if another process has it.
-    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+    pub(crate) fn try_take(path: &Path) -> io::Result<Option<Self>> {
         use rustix::io::Errno;
         let file = File::options().create(true).append(true).open(path)?;
         match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
@@ -35,17 +35,17 @@ impl Lock {
     }
 
     /// Sends the holder a [`REBIND_SIGNAL`], and says whether there is one.
-    pub fn request_rebind(path: &Path) -> bool {
+    pub(crate) fn request_rebind(path: &Path) -> bool {
         Self::signal_holder(path, Signal::URG)
     }
 
     /// Lets a holder that was suspended go on, and says whether there is one.
-    pub fn continue_holder(path: &Path) -> bool {
+    pub(crate) fn continue_holder(path: &Path) -> bool {
         Self::signal_holder(path, Signal::CONT)
     }
 
     /// Says whether there is a holder.
-    pub fn signal_holder(path: &Path, signal: Signal) -> bool {
+    pub(crate) fn signal_holder(path: &Path, signal: Signal) -> bool {
         let holder = Self::holder(path);
         if let Some(pid) = holder.and_then(super::process::raw_pid) {
             let _ = kill_process(pid, signal);

@@ -9,29 +9,29 @@ use std::ptr::{null, null_mut};
 use super::memory::Memory;
 use super::process::{Process, ProcessInfo, TerminalWait, UNKNOWN_START};
 
-pub const LAUNCHCTL: Option<&str> = Some("/bin/launchctl");
+pub(crate) const LAUNCHCTL: Option<&str> = Some("/bin/launchctl");
 
 /// `/dev/tty` stands for the caller's own terminal at each call, and a host has none.
-pub const DEV_TTY_IS_THE_DEVICE: bool = false;
+pub(super) const DEV_TTY_IS_THE_DEVICE: bool = false;
 
-pub fn own_ending_signals() -> impl Iterator<Item = i32> {
+pub(super) fn own_ending_signals() -> impl Iterator<Item = i32> {
     [libc::SIGEMT].into_iter()
 }
 
 /// There is no subreaper here, so a worker's orphans are found by their mark.
-pub fn adopt_orphans() {}
+pub(crate) fn adopt_orphans() {}
 
-pub fn adopts_orphans() -> bool {
+pub(super) fn adopts_orphans() -> bool {
     false
 }
 
-pub fn name_process() {}
+pub(super) fn name_process() {}
 
-pub fn release_memory() {}
+pub(crate) fn release_memory() {}
 
 /// A path that runs this very program, even after its file is replaced or moved: a copy, which
 /// APFS makes without moving any data.
-pub fn own_program(state: &Path) -> io::Result<PathBuf> {
+pub(crate) fn own_program(state: &Path) -> io::Result<PathBuf> {
     let fresh = state.join("roost.new");
     let copy = state.join("roost");
     std::fs::copy(std::env::current_exe()?, &fresh)?;
@@ -39,7 +39,7 @@ pub fn own_program(state: &Path) -> io::Result<PathBuf> {
     Ok(copy)
 }
 
-pub fn peer_uid(socket: impl AsFd) -> io::Result<u32> {
+pub(crate) fn peer_uid(socket: impl AsFd) -> io::Result<u32> {
     let mut uid = 0;
     let mut gid = 0;
     // SAFETY: both pointers are to live integers.
@@ -60,11 +60,11 @@ fn sysctl(name: &CStr) -> Vec<u8> {
     value
 }
 
-pub fn boot_id() -> String {
+pub(crate) fn boot_id() -> String {
     String::from_utf8_lossy(&sysctl(c"kern.bootsessionuuid")).replace('\0', "")
 }
 
-pub fn memory() -> Memory {
+pub(crate) fn memory() -> Memory {
     let level = sysctl(c"kern.memorystatus_vm_pressure_level");
     let pressure_level = level.first_chunk().map(|bytes| u32::from_ne_bytes(*bytes));
     Memory { pressure_level, ..Memory::default() }
@@ -79,12 +79,12 @@ fn pids(list: impl Fn(*mut libc::c_void, i32) -> i32) -> Vec<u32> {
     pids
 }
 
-pub fn all_pids() -> Vec<u32> {
+pub(super) fn all_pids() -> Vec<u32> {
     // SAFETY: `size` is the size of the buffer in bytes.
     pids(|buffer, size| unsafe { libc::proc_listallpids(buffer, size) })
 }
 
-pub fn children(pid: u32) -> Option<Vec<u32>> {
+pub(super) fn children(pid: u32) -> Option<Vec<u32>> {
     // SAFETY: `size` is the size of the buffer in bytes.
     Some(pids(|buffer, size| unsafe { libc::proc_listchildpids(pid as i32, buffer, size) }))
 }
@@ -137,6 +137,7 @@ fn start_strings(pid: u32) -> Option<(usize, Vec<String>)> {
     Some((u32::from_ne_bytes(*count) as usize, strings.collect()))
 }
 
+/// A process's command line. It is empty if the process has gone.
 pub fn arguments(pid: u32) -> Vec<String> {
     let (count, mut strings) = start_strings(pid).unwrap_or_default();
     strings.truncate(count);
@@ -144,11 +145,11 @@ pub fn arguments(pid: u32) -> Vec<String> {
 }
 
 /// The `NAME=value` entries that a process was started with. None if it may not be looked at.
-pub fn variables(pid: u32) -> Vec<String> {
+pub(super) fn variables(pid: u32) -> Vec<String> {
     start_strings(pid).map(|(count, all)| all.into_iter().skip(count).collect()).unwrap_or_default()
 }
 
-pub fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
+pub(super) fn exit_descriptor(pid: u32) -> io::Result<OwnedFd> {
     let watch = libc::kevent {
         ident: pid as usize,
         filter: libc::EVFILT_PROC,

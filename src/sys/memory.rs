@@ -8,17 +8,17 @@ const STALLED_PERCENT: f64 = 20.0;
 
 /// What is known of the memory. A system leaves out what it does not tell.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Memory {
-    pub available_share: Option<f64>,
+pub(crate) struct Memory {
+    pub(super) available_share: Option<f64>,
     /// The same within the tightest limit of this process's control groups.
-    pub available_share_of_limit: Option<f64>,
-    pub stalled_percent: Option<f64>,
+    pub(super) available_share_of_limit: Option<f64>,
+    pub(super) stalled_percent: Option<f64>,
     /// macOS: 1 is normal, 2 a warning and 4 critical. A busy Mac is at 2 for hours, and well.
-    pub pressure_level: Option<u32>,
+    pub(super) pressure_level: Option<u32>,
 }
 
 impl Memory {
-    pub fn is_short(&self) -> bool {
+    pub(crate) fn is_short(&self) -> bool {
         const CRITICAL: u32 = 4;
         let is_low = |share: Option<f64>| share.is_some_and(|share| share < LOW_SHARE);
         is_low(self.available_share)

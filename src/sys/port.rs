@@ -12,7 +12,7 @@ use rustix::io::{Errno, FdFlags};
 use rustix::net::{self, RecvAncillaryMessage, SendAncillaryMessage};
 use tokio::io::unix::AsyncFd;
 
-pub struct Port {
+pub(crate) struct Port {
     fd: AsyncFd<OwnedFd>,
     queue: VecDeque<u8>,
 }
@@ -24,7 +24,7 @@ pub(super) fn register(fd: OwnedFd, interest: tokio::io::Interest) -> io::Result
 }
 
 impl Port {
-    pub fn new(fd: impl Into<OwnedFd>) -> io::Result<Self> {
+    pub(crate) fn new(fd: impl Into<OwnedFd>) -> io::Result<Self> {
         use tokio::io::Interest;
         let fd = fd.into();
         rustix::io::ioctl_fionbio(&fd, true)?;
@@ -32,7 +32,7 @@ impl Port {
     }
 
     /// Writes what fits now and queues the rest. A closed peer shows when reading.
-    pub fn write(&mut self, mut bytes: &[u8]) {
+    pub(crate) fn write(&mut self, mut bytes: &[u8]) {
         if self.queue.is_empty() && !bytes.is_empty() {
             match rustix::io::write(&self.fd, bytes) {
                 Ok(written) => bytes = &bytes[written..],
@@ -43,12 +43,12 @@ impl Port {
         self.queue.extend(bytes);
     }
 
-    pub fn queued(&self) -> usize {
+    pub(crate) fn queued(&self) -> usize {
         self.queue.len()
     }
 
     /// Writes from the queue, and is ready whenever that made it shorter.
-    pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(crate) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         while !self.queue.is_empty() {
             let mut guard = ready!(self.fd.poll_write_ready(cx));
             let front = self.queue.as_slices().0;
@@ -71,24 +71,24 @@ impl Port {
     }
 
     /// Waits until the queue is written, or the peer has gone.
-    pub async fn flush(&mut self) {
+    pub(crate) async fn flush(&mut self) {
         while !self.queue.is_empty() {
             std::future::poll_fn(|cx| self.poll_flush(cx)).await;
         }
     }
 
     /// Reads some bytes. Zero means the end, which a terminal reports as an error.
-    pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
+    pub(crate) fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
         self.poll_io(cx, |fd| rustix::io::read(fd, &mut *buffer))
     }
 
     /// Reads what is there now, without waiting.
-    pub fn try_read(&self, buffer: &mut [u8]) -> Option<usize> {
+    pub(crate) fn try_read(&self, buffer: &mut [u8]) -> Option<usize> {
         rustix::io::read(&self.fd, buffer).ok().filter(|&count| count > 0)
     }
 
     /// The same as [`receive_descriptor`], once the socket is ready.
-    pub fn poll_receive(
+    pub(crate) fn poll_receive(
         &self,
         cx: &mut Context<'_>,
         buffer: &mut [u8],
@@ -122,7 +122,11 @@ impl AsFd for Port {
 }
 
 /// Sends a descriptor over a socket with the first of `bytes`, and says how many were sent.
-pub fn send_descriptor(socket: impl AsFd, bytes: &[u8], fd: BorrowedFd<'_>) -> io::Result<usize> {
+pub(crate) fn send_descriptor(
+    socket: impl AsFd,
+    bytes: &[u8],
+    fd: BorrowedFd<'_>,
+) -> io::Result<usize> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = net::SendAncillaryBuffer::new(&mut space);
     let fds = [fd];
@@ -131,7 +135,7 @@ pub fn send_descriptor(socket: impl AsFd, bytes: &[u8], fd: BorrowedFd<'_>) -> i
 }
 
 /// Reads from a socket, and takes a descriptor that comes with the bytes.
-pub fn receive_descriptor(
+pub(crate) fn receive_descriptor(
     socket: impl AsFd,
     buffer: &mut [u8],
     descriptor: &mut Option<OwnedFd>,
@@ -150,7 +154,7 @@ pub fn receive_descriptor(
 }
 
 /// Blocks until there is something to read, and fails with `WouldBlock` at the deadline.
-pub fn wait_readable(fd: impl AsFd, deadline: Instant) -> io::Result<()> {
+pub(crate) fn wait_readable(fd: impl AsFd, deadline: Instant) -> io::Result<()> {
     let left = deadline.saturating_duration_since(Instant::now()).try_into();
     match poll(&mut [PollFd::new(&fd, PollFlags::IN)], left.ok().as_ref())? {
         0 => Err(io::ErrorKind::WouldBlock.into()),

@@ -14,42 +14,51 @@ use tokio::io::unix::AsyncFd;
 use tokio::time::{Sleep, sleep};
 
 use super::os;
-pub use super::os::{adopt_orphans, arguments, info, waits_for_terminal};
+pub(crate) use super::os::adopt_orphans;
+pub use super::os::{arguments, info, waits_for_terminal};
 pub use rustix::process::Signal;
 
 /// In every worker's environment, so that its descendants can be found when their host is gone.
-pub const WORKER_MARK: &str = "ROOST_WORKER";
+pub(crate) const WORKER_MARK: &str = "ROOST_WORKER";
 
 /// The first arguments of a supervisor and of a host. Neither is ended as part of a worker.
 pub const SUPERVISOR: &str = "__supervisor";
+/// The first argument of a host, and of the fork server.
 pub const HOST: &str = "__host";
 
 /// One process, and no later one with the same pid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
+    /// The system may give this number to another process later.
     pub pid: u32,
-    pub started: u64,
+    pub(crate) started: u64,
 }
 
 /// Stands for a start time that the system withholds. With it, a reused pid goes unnoticed.
-pub const UNKNOWN_START: u64 = 0;
+pub(crate) const UNKNOWN_START: u64 = 0;
 
+/// What the system tells of a live process.
 #[derive(Clone)]
 pub struct ProcessInfo {
+    /// Which process this is about.
     pub process: Process,
+    /// The pid of its parent.
     pub parent: u32,
-    pub group: u32,
+    pub(crate) group: u32,
+    /// The short name of its program, as `ps` shows it.
     pub name: String,
 }
 
 /// How a process is waiting for a terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TerminalWait {
+    /// It runs, or waits for something else.
     No,
     /// The system will not say, as for a setuid program.
     Unknown,
     /// Among other things, in `select` or the like.
     Polling,
+    /// It is blocked in a read of the terminal.
     Reading,
 }
 
@@ -58,14 +67,16 @@ pub(super) fn raw_pid(pid: u32) -> Option<Pid> {
 }
 
 impl Process {
+    /// The process that has this pid now.
     pub fn find(pid: u32) -> Option<Self> {
         info(pid).map(|info| info.process)
     }
 
-    pub fn is_alive(self) -> bool {
+    pub(crate) fn is_alive(self) -> bool {
         Self::find(self.pid) == Some(self)
     }
 
+    /// Sends the signal, unless the process has ended.
     pub fn signal(self, signal: Signal) {
         if let Some(pid) = raw_pid(self.pid).filter(|_| self.is_alive()) {
             let _ = kill_process(pid, signal);
@@ -74,18 +85,19 @@ impl Process {
 }
 
 /// The environment that a process was started with. It is empty if it may not be looked at.
-pub fn environment(pid: u32) -> BTreeMap<String, String> {
+pub(crate) fn environment(pid: u32) -> BTreeMap<String, String> {
     let entries = os::variables(pid);
     let pairs = entries.iter().filter_map(|entry| entry.split_once('='));
     pairs.map(|(name, value)| (name.into(), value.into())).collect()
 }
 
+/// Whether the process was started with this `NAME=value` entry.
 pub fn has_variable(pid: u32, entry: &str) -> bool {
     os::variables(pid).iter().any(|found| found == entry)
 }
 
 /// The pid that leads, or led, a process's session.
-pub fn session(pid: u32) -> Option<u32> {
+pub(crate) fn session(pid: u32) -> Option<u32> {
     let leader = rustix::process::getsid(Some(raw_pid(pid)?)).ok()?;
     Some(leader.as_raw_nonzero().get().unsigned_abs())
 }
@@ -121,7 +133,7 @@ pub fn all() -> impl Iterator<Item = ProcessInfo> {
 
 /// What is left of a worker whose processes may have lost their parents: itself, whatever carries its mark, and
 /// their descendants.
-pub fn find_marked(worker: Option<Process>, mark: &str) -> Vec<Process> {
+pub(crate) fn find_marked(worker: Option<Process>, mark: &str) -> Vec<Process> {
     let entry = format!("{WORKER_MARK}={mark}");
     let marked = all().filter(|info| has_variable(info.process.pid, &entry));
     let marked = marked.filter(is_not_service).map(|info| info.process);
@@ -133,7 +145,7 @@ pub fn find_marked(worker: Option<Process>, mark: &str) -> Vec<Process> {
 }
 
 /// What is left of this process's worker.
-pub fn worker_processes(mark: &str) -> Vec<Process> {
+pub(crate) fn worker_processes(mark: &str) -> Vec<Process> {
     let mut found: Vec<_> = descendants(std::process::id()).iter().map(|i| i.process).collect();
     if !os::adopts_orphans() {
         found.extend(find_marked(None, mark));
@@ -166,7 +178,7 @@ pub fn terminate_all(find: impl Fn() -> Vec<Process>, grace: Duration) -> Vec<Pr
 }
 
 /// Collects every child that has ended. If `pid` is one, says how it ended.
-pub fn collect_children(pid: u32) -> Option<ExitStatus> {
+pub(crate) fn collect_children(pid: u32) -> Option<ExitStatus> {
     let mut ended = None;
     while let Ok(Some((child, status))) = rustix::process::wait(WaitOptions::NOHANG) {
         if Some(child) == raw_pid(pid) {
@@ -177,7 +189,7 @@ pub fn collect_children(pid: u32) -> Option<ExitStatus> {
 }
 
 /// Becomes ready when a process ends, whoever its parent is.
-pub enum ExitWatch {
+pub(crate) enum ExitWatch {
     /// The system makes this readable.
     Descriptor(AsyncFd<OwnedFd>),
     /// Linux before 5.3 tells only the parent, so the process is looked for at intervals.
@@ -188,7 +200,7 @@ impl ExitWatch {
     /// It can be slow, as a late answer only delays the reaping of an idle worker.
     const POLL_EVERY: Duration = Duration::from_secs(2);
 
-    pub fn new(process: Process) -> Self {
+    pub(crate) fn new(process: Process) -> Self {
         let descriptor = os::exit_descriptor(process.pid);
         match descriptor.and_then(|fd| super::port::register(fd, tokio::io::Interest::READABLE)) {
             Ok(descriptor) => Self::Descriptor(descriptor),
@@ -196,7 +208,7 @@ impl ExitWatch {
         }
     }
 
-    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         match self {
             Self::Descriptor(descriptor) => descriptor.poll_read_ready(cx).map(drop),
             Self::Polling(process, pause) => loop {

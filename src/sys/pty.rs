@@ -18,28 +18,28 @@ use rustix::termios::{self, InputModes, LocalModes, OptionalActions};
 use super::{Limits, Port};
 
 /// What to run, and with what.
-pub struct Spawn<'a> {
-    pub argv: &'a [String],
-    pub env: &'a BTreeMap<String, String>,
-    pub cwd: &'a Path,
-    pub umask: u32,
-    pub limits: Option<Limits>,
-    pub cols: u16,
-    pub rows: u16,
+pub(crate) struct Spawn<'a> {
+    pub(crate) argv: &'a [String],
+    pub(crate) env: &'a BTreeMap<String, String>,
+    pub(crate) cwd: &'a Path,
+    pub(crate) umask: u32,
+    pub(crate) limits: Option<Limits>,
+    pub(crate) cols: u16,
+    pub(crate) rows: u16,
 }
 
 /// How the terminal treats what is typed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LineMode {
-    pub canonical: bool,
-    pub echo: bool,
+    pub(crate) canonical: bool,
+    pub(crate) echo: bool,
 }
 
-pub struct Pty {
+pub(crate) struct Pty {
     master: Box<dyn MasterPty + Send>,
-    pub port: Port,
+    pub(crate) port: Port,
     /// The device number of the worker's end.
-    pub device: u64,
+    pub(crate) device: u64,
     /// Kept open, so that a worker that closes its end and opens `/dev/tty` later is still heard.
     slave: File,
 }
@@ -50,7 +50,7 @@ fn pty_size(cols: u16, rows: u16) -> PtySize {
 
 impl Pty {
     /// Starts a worker as the leader of a new session, and returns its pid.
-    pub fn spawn(spawn: Spawn<'_>) -> io::Result<(Self, u32)> {
+    pub(crate) fn spawn(spawn: Spawn<'_>) -> io::Result<(Self, u32)> {
         let no_pty = || io::Error::other("the system gave no usable terminal");
         let pair = portable_pty::native_pty_system().openpty(pty_size(spawn.cols, spawn.rows));
         let pair = pair.map_err(io::Error::other)?;
@@ -89,11 +89,11 @@ impl Pty {
         Ok((Self { master: pair.master, port, device, slave }, worker.id()))
     }
 
-    pub fn resize(&self, cols: u16, rows: u16) {
+    pub(crate) fn resize(&self, cols: u16, rows: u16) {
         let _ = self.master.resize(pty_size(cols, rows));
     }
 
-    pub fn line_mode(&self) -> LineMode {
+    pub(crate) fn line_mode(&self) -> LineMode {
         termios::tcgetattr(&self.port).map_or_else(
             |_| LineMode::default(),
             |modes| LineMode {
@@ -104,13 +104,13 @@ impl Pty {
     }
 
     /// Whether the worker has yet to read something that was typed.
-    pub fn has_unread_input(&self) -> bool {
+    pub(crate) fn has_unread_input(&self) -> bool {
         self.port.queued() > 0
             || rustix::io::ioctl_fionread(&self.slave).is_ok_and(|count| count > 0)
     }
 
     /// The process group that may read the terminal.
-    pub fn foreground(&self) -> Option<u32> {
+    pub(crate) fn foreground(&self) -> Option<u32> {
         self.master.process_group_leader().map(i32::unsigned_abs)
     }
 }

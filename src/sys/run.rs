@@ -10,7 +10,7 @@ use rustix::process::{Signal, kill_process_group};
 
 use super::process::raw_pid;
 
-pub fn set_umask(command: &mut Command, umask: u32) {
+pub(crate) fn set_umask(command: &mut Command, umask: u32) {
     let set = move || {
         // SAFETY: it cannot fail, and touches no memory.
         unsafe { libc::umask(umask as _) };
@@ -21,7 +21,11 @@ pub fn set_umask(command: &mut Command, umask: u32) {
 }
 
 /// Gives the program `input`, and collects what it prints. At the limit, its process group is killed.
-pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
+pub(crate) fn output_within(
+    command: &mut Command,
+    input: &[u8],
+    limit: Duration,
+) -> io::Result<Output> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let mut child = command.spawn()?;
     let group = raw_pid(child.id());

@@ -12,7 +12,7 @@ use rustix::termios;
 use super::{os, wait_readable};
 
 /// The size of the terminal on any of the standard descriptors, as (columns, rows).
-pub fn terminal_size() -> Option<(u16, u16)> {
+pub(crate) fn terminal_size() -> Option<(u16, u16)> {
     let fds = [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()];
     let size = fds.into_iter().find_map(|fd| termios::tcgetwinsize(fd).ok())?;
     (size.ws_col > 0 && size.ws_row > 0).then_some((size.ws_col, size.ws_row))
@@ -20,12 +20,12 @@ pub fn terminal_size() -> Option<(u16, u16)> {
 
 /// The terminal on standard input and output.
 #[derive(Clone)]
-pub struct Tty {
-    pub name: PathBuf,
+pub(crate) struct Tty {
+    pub(crate) name: PathBuf,
 }
 
 impl Tty {
-    pub fn current() -> Option<Self> {
+    pub(crate) fn current() -> Option<Self> {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             return None;
         }
@@ -34,7 +34,7 @@ impl Tty {
     }
 
     /// Opens it afresh, so that making the result non-blocking does not touch the shell's.
-    pub fn open(&self) -> io::Result<OwnedFd> {
+    pub(crate) fn open(&self) -> io::Result<OwnedFd> {
         let mut options = File::options();
         options.read(true).write(true).custom_flags(libc::O_NOCTTY);
         let opened = match options.open(&self.name) {
@@ -46,28 +46,28 @@ impl Tty {
     }
 
     /// Waits, without reading, until there is input that nobody has read.
-    pub async fn input_arrives(&self) -> io::Result<()> {
+    pub(crate) async fn input_arrives(&self) -> io::Result<()> {
         let watched = super::port::register(self.open()?, tokio::io::Interest::READABLE)?;
         watched.readable().await.map(drop)
     }
 
-    pub fn has_unread_input(&self) -> bool {
+    pub(crate) fn has_unread_input(&self) -> bool {
         rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|count| count > 0)
     }
 
-    pub fn discard_input(&self) {
+    pub(crate) fn discard_input(&self) {
         let _ = termios::tcflush(io::stdin(), termios::QueueSelector::IFlush);
     }
 
     /// Tells this login on the terminal from an earlier one on the same device.
-    pub fn identity(&self) -> String {
+    pub(crate) fn identity(&self) -> String {
         let session = rustix::process::getsid(None).map_or(0, |pid| pid.as_raw_pid());
         format!("{}:{session}", self.name.display())
     }
 
     /// Sends a query and collects input until `complete`. It does nothing in a background job or
     /// when keys are waiting, which it would swallow.
-    pub fn ask(
+    pub(crate) fn ask(
         &self,
         query: &str,
         limit: Duration,
@@ -96,10 +96,10 @@ impl Tty {
 }
 
 /// Raw mode, until dropped.
-pub struct RawMode(());
+pub(crate) struct RawMode(());
 
 impl RawMode {
-    pub fn enter() -> io::Result<Self> {
+    pub(crate) fn enter() -> io::Result<Self> {
         crossterm::terminal::enable_raw_mode().map(Self)
     }
 }

@@ -11,8 +11,8 @@ use super::scan::{Csi, number};
 use crate::config::Key;
 
 const ESC: u8 = 0x1b;
-pub const PASTE_START: &str = "\x1b[200~";
-pub const PASTE_END: &str = "\x1b[201~";
+pub(crate) const PASTE_START: &str = "\x1b[200~";
+pub(crate) const PASTE_END: &str = "\x1b[201~";
 
 /// Longer than any key or answer but a clipboard's, which is then passed on as it comes.
 const MAX_HELD: usize = 4096;
@@ -26,21 +26,31 @@ const SEQUENCE_WAIT: Duration = Duration::from_secs(1);
 /// How long a paste may pause before it is taken to have lost its end mark.
 const PASTE_WAIT: Duration = Duration::from_secs(5);
 
+/// The mouse events that roost tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mouse {
+    /// The left button went down.
     Click,
+    /// One step of the wheel, away from the user.
     WheelUp,
+    /// One step of the wheel, toward the user.
     WheelDown,
+    /// A release, a move or another button.
     Other,
 }
 
+/// One thing that a terminal has sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TerminalInput {
+    /// A key went down, or repeats.
     Key(Key),
+    /// A key went up. Only the kitty protocol reports that.
     Release(Key),
+    /// What follows is pasted text, and no keys.
     PasteStart,
     /// Some of a paste's bytes.
     Pasted,
+    /// The paste is over.
     PasteEnd,
     /// A mouse report in the SGR encoding.
     Mouse {
@@ -51,11 +61,13 @@ pub enum TerminalInput {
         /// From 0, at the top.
         row: u16,
     },
+    /// The window has gained the focus, or with `false` lost it.
     Focus(bool),
     /// An answer to a query, or anything unknown.
     Other,
 }
 
+/// Cuts a terminal's bytes into inputs. It holds an unfinished sequence until more comes.
 #[derive(Default)]
 pub struct Decoder {
     held: Vec<u8>,
@@ -63,6 +75,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// Calls `emit` with each input that these bytes complete, and with that input's own bytes.
     pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(TerminalInput, &[u8])) {
         self.held.extend_from_slice(bytes);
         let mut at = 0;

@@ -10,10 +10,13 @@ mod screen;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use modes::{AUTOWRAP, CURSOR, Modes, PASTE, SYNC};
-pub use queries::{Probe, Profile, Remembered};
-pub use reports::{Report, Reported, ResumeReport};
-pub use screen::{CLEARED, CursorPosition, Introduction, Screen, plain, styled_lines};
+pub(crate) use modes::{CURSOR, PASTE};
+pub use modes::{Modes, SYNC};
+pub(crate) use queries::Remembered;
+pub use queries::{Probe, Profile};
+pub(crate) use reports::{Report, Reported, ResumeReport};
+pub(crate) use screen::{CLEARED, CursorPosition, Screen, styled_lines};
+pub use screen::{Introduction, plain};
 
 use crate::job::Size;
 use queries::Query;
@@ -22,6 +25,7 @@ use scan::{Scanner, Token};
 /// Something in the output that the host acts on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TerminalEvent {
+    /// The program's status has changed.
     Report(Report),
     /// The body of an OSC 7577 sequence, not yet verified.
     Resume(String),
@@ -38,6 +42,7 @@ pub struct Output {
     pub answers: Vec<u8>,
     /// Queries for the one terminal that the user is typing on.
     pub relayed: Vec<u8>,
+    /// For the host, in the order in which they came.
     pub events: Vec<TerminalEvent>,
 }
 
@@ -52,15 +57,19 @@ pub enum Answerer {
     Terminal,
 }
 
+/// The terminal that a worker writes to.
 pub struct Terminal {
     scanner: Scanner,
     records: reports::Records,
+    /// What a real terminal would show now.
     pub screen: Screen,
-    pub profile: Profile,
+    pub(crate) profile: Profile,
+    /// It changes as terminals attach and detach.
     pub answerer: Answerer,
 }
 
 impl Terminal {
+    /// An empty terminal, with nobody attached.
     pub fn new(size: Size, profile: Profile) -> Self {
         Self {
             scanner: Scanner::default(),
@@ -72,7 +81,7 @@ impl Terminal {
     }
 
     /// Whether the output stops inside a long string, where no terminal can join it.
-    pub fn is_mid_string(&self) -> bool {
+    pub(crate) fn is_mid_string(&self) -> bool {
         self.scanner.is_mid_string()
     }
 
@@ -82,6 +91,7 @@ impl Terminal {
         self.screen.compact();
     }
 
+    /// Takes the next bytes of output, which may be cut anywhere.
     pub fn feed(&mut self, bytes: &[u8]) -> Output {
         let mut output = Output { shown: Vec::with_capacity(bytes.len()), ..Output::default() };
         let mut scanner = std::mem::take(&mut self.scanner);

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-pub const AUTOWRAP: u16 = 7;
-pub const CURSOR: u16 = 25;
-pub const PASTE: u16 = 2004;
+pub(super) const AUTOWRAP: u16 = 7;
+pub(crate) const CURSOR: u16 = 25;
+pub(crate) const PASTE: u16 = 2004;
+/// The private mode that is set while a frame is being drawn.
 pub const SYNC: u16 = 2026;
 
 /// On in a fresh terminal: autowrap, key repeat, the cursor and wheel-as-arrows.
@@ -22,18 +23,18 @@ const MAX_KITTY_DEPTH: usize = 16;
 
 /// One screen's kitty keyboard flags.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Kitty {
+pub(crate) struct Kitty {
     base: u16,
     pushed: Vec<u16>,
 }
 
 impl Kitty {
-    pub fn flags(&self) -> u16 {
+    pub(super) fn flags(&self) -> u16 {
         *self.pushed.last().unwrap_or(&self.base)
     }
 
     /// Says whether there was room.
-    pub fn push(&mut self, flags: u16) -> bool {
+    pub(crate) fn push(&mut self, flags: u16) -> bool {
         let room = self.pushed.len() < MAX_KITTY_DEPTH;
         if room {
             self.pushed.push(flags);
@@ -42,13 +43,13 @@ impl Kitty {
     }
 
     /// Says how many entries there were to pop. Those beneath are not the program's.
-    pub fn pop(&mut self, count: u16) -> usize {
+    pub(super) fn pop(&mut self, count: u16) -> usize {
         let count = self.pushed.len().min(count.max(1).into());
         self.pushed.truncate(self.pushed.len() - count);
         count
     }
 
-    pub fn set(&mut self, flags: u16, how: u16) {
+    pub(super) fn set(&mut self, flags: u16, how: u16) {
         let top = self.pushed.last_mut().unwrap_or(&mut self.base);
         *top = match how {
             2 => *top | flags,
@@ -75,17 +76,17 @@ impl Kitty {
 
 /// Which character sets are line drawing, and which is in use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Charsets {
-    pub drawing: [bool; 2],
-    pub shifted: bool,
+pub(crate) struct Charsets {
+    pub(super) drawing: [bool; 2],
+    pub(super) shifted: bool,
 }
 
 impl Charsets {
-    pub fn draws_lines(self) -> bool {
+    pub(super) fn draws_lines(self) -> bool {
         self.drawing[usize::from(self.shifted)]
     }
 
-    pub fn change(self, to: Self, out: &mut String) {
+    pub(super) fn change(self, to: Self, out: &mut String) {
         for (slot, mark) in ['(', ')'].into_iter().enumerate() {
             if self.drawing[slot] != to.drawing[slot] {
                 out.extend(['\x1b', mark, if to.drawing[slot] { '0' } else { 'B' }]);
@@ -99,9 +100,9 @@ impl Charsets {
 
 /// The first and the last row that scroll, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ScrollRegion {
-    pub top: u16,
-    pub bottom: u16,
+pub(crate) struct ScrollRegion {
+    pub(super) top: u16,
+    pub(super) bottom: u16,
 }
 
 /// The state of a terminal that is not its picture. The default is that of a fresh terminal.
@@ -109,28 +110,29 @@ pub struct ScrollRegion {
 pub struct Modes {
     /// The DEC private modes that differ from their defaults.
     private: BTreeMap<u16, bool>,
-    pub alternate: bool,
+    pub(crate) alternate: bool,
     /// For the main and the alternate screen.
     kitty: [Kitty; 2],
-    pub other_keys: u16,
-    pub keypad: bool,
-    pub insert: bool,
-    pub origin: bool,
+    pub(crate) other_keys: u16,
+    pub(crate) keypad: bool,
+    pub(crate) insert: bool,
+    pub(crate) origin: bool,
     /// `None` while the whole screen scrolls.
-    pub region: Option<ScrollRegion>,
-    pub charsets: Charsets,
-    pub cursor_style: u16,
+    pub(crate) region: Option<ScrollRegion>,
+    pub(crate) charsets: Charsets,
+    pub(crate) cursor_style: u16,
     /// What undoes each thing set on the user's terminal that is not modelled, such as a colour.
     resets: Vec<&'static str>,
 }
 
 impl Modes {
+    /// Whether the DEC private mode of that number is on.
     pub fn is_set(&self, mode: u16) -> bool {
         self.private.get(&mode).copied().unwrap_or(ON_BY_DEFAULT.contains(&mode))
     }
 
     /// Says whether the mode could be recorded, and so can be undone.
-    pub fn set(&mut self, mode: u16, on: bool) -> bool {
+    pub(crate) fn set(&mut self, mode: u16, on: bool) -> bool {
         if let Some(family) = FAMILIES.iter().find(|family| on && family.contains(&mode)) {
             self.private.retain(|other, _| !family.contains(other));
         }
@@ -145,18 +147,18 @@ impl Modes {
         room
     }
 
-    pub fn kitty(&mut self) -> &mut Kitty {
+    pub(crate) fn kitty(&mut self) -> &mut Kitty {
         &mut self.kitty[usize::from(self.alternate)]
     }
 
-    pub fn add_reset(&mut self, reset: &'static str) {
+    pub(super) fn add_reset(&mut self, reset: &'static str) {
         if !self.resets.contains(&reset) {
             self.resets.push(reset);
         }
     }
 
     /// The same, with everything off that would disturb the painting of a picture.
-    pub fn for_painting(&self) -> Self {
+    pub(super) fn for_painting(&self) -> Self {
         let mut modes = Self {
             insert: false,
             origin: false,
@@ -170,7 +172,7 @@ impl Modes {
     }
 
     /// Appends the bytes that take a terminal from these modes to `to`.
-    pub fn change(&self, to: &Self, out: &mut String) {
+    pub(crate) fn change(&self, to: &Self, out: &mut String) {
         let flag = |on| if on { 'h' } else { 'l' };
         if self.origin != to.origin || self.region != to.region {
             // Both home the cursor, and restoring it also restores the origin mode.

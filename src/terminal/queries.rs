@@ -21,9 +21,9 @@ pub struct Profile {
 
 /// The last profile that was learned, and the login on a terminal that gave it.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Remembered {
-    pub terminal: String,
-    pub profile: Profile,
+pub(crate) struct Remembered {
+    pub(crate) terminal: String,
+    pub(crate) profile: Profile,
 }
 
 /// Collects a terminal's answers to [`Probe::query`].
@@ -35,7 +35,7 @@ pub struct Probe {
 
 impl Probe {
     /// Ends with the one query that every terminal answers, which shows that no more will come.
-    pub fn query() -> String {
+    pub(crate) fn query() -> String {
         let palette: String = (0..16).map(|index| format!("\x1b]4;{index};?\x1b\\")).collect();
         format!("\x1b]10;?\x1b\\\x1b]11;?\x1b\\{palette}\x1b[16t\x1b[?u\x1b[c")
     }
@@ -76,11 +76,11 @@ fn channels(colour: &str) -> Option<[u8; 3]> {
 }
 
 impl Profile {
-    pub fn background(&self) -> Option<[u8; 3]> {
+    pub(crate) fn background(&self) -> Option<[u8; 3]> {
         channels(self.colours.get("11")?)
     }
 
-    pub fn is_light(&self) -> bool {
+    pub(crate) fn is_light(&self) -> bool {
         let brightness = |[r, g, b]: [u8; 3]| 3 * u32::from(r) + 6 * u32::from(g) + u32::from(b);
         self.background().is_some_and(|colour| brightness(colour) > 1280)
     }
@@ -108,7 +108,7 @@ impl Profile {
     }
 }
 
-pub enum Query {
+pub(super) enum Query {
     /// The host's own answer, which is empty where the user's terminal would give none.
     Answered(String),
     /// Only a real terminal knows. This is the answer while none is attached.
@@ -120,7 +120,7 @@ const SUPPORTED: [u16; 14] =
     [1, 6, 7, 25, 1000, 1002, 1003, 1004, 1006, 1007, 1049, 2004, 2026, 2031];
 
 /// Recognises a query.
-pub fn query(
+pub(super) fn query(
     token: Token<'_>,
     raw: &[u8],
     screen: &mut Screen,

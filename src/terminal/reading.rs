@@ -18,11 +18,14 @@ const MAX_ROWS_BELOW: usize = 8;
 /// Fewer rows between two rules are an input box, and no picker.
 const MIN_PICKER_ROWS: usize = 4;
 
+/// A dialog as it is read off a screen.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Menu {
+    /// The lines above the options.
     pub body: Vec<String>,
     /// Whether the body starts at the dialog's own top edge, and not in the conversation.
-    pub has_top: bool,
+    has_top: bool,
+    /// Each option's wording, top first. It is empty if they cannot be told for certain.
     pub options: Vec<String>,
     /// `None` while the menu does not have the keyboard.
     pub selected: Option<usize>,
@@ -34,7 +37,7 @@ fn is_rule(row: &str) -> bool {
 }
 
 /// The key hints that end a dialog, such as "enter select · esc back".
-pub fn is_dialog_hints(row: &str) -> bool {
+pub(crate) fn is_dialog_hints(row: &str) -> bool {
     row.trim_start().starts_with("enter ") && row.contains(" · esc ")
 }
 
@@ -193,9 +196,9 @@ impl Menu {
 /// The line that a command printed last, which may be a prompt.
 #[derive(Debug, Default)]
 pub struct PromptLine {
-    pub text: String,
+    pub(crate) text: String,
     /// Whether the cursor stands in that line, past its start.
-    pub has_cursor: bool,
+    pub(crate) has_cursor: bool,
 }
 
 /// The last line with text at or above the cursor, with its wrapped rows joined.
@@ -212,14 +215,14 @@ pub fn prompt(screen: &mut Screen) -> Option<PromptLine> {
 }
 
 /// Whether a line is worded as a prompt, and not as progress or a log.
-pub fn sounds_like_prompt(line: &str) -> bool {
+pub(crate) fn sounds_like_prompt(line: &str) -> bool {
     line.contains(['?', '？'])
         || line.ends_with([':', '>', '$', '#', ')', '»', '›', '❯', '：'])
         || line.ends_with(" %")
         || line.to_lowercase().contains("y/n")
 }
 
-pub fn asks_for_secret(line: &str) -> bool {
+pub(crate) fn asks_for_secret(line: &str) -> bool {
     let line = line.to_lowercase();
     let mut words = line.split(|c: char| !c.is_alphanumeric());
     words.any(|word| ["password", "passphrase", "secret", "token", "pin", "key"].contains(&word))
@@ -227,7 +230,7 @@ pub fn asks_for_secret(line: &str) -> bool {
 }
 
 /// The last line of output, or the first error among the last lines if `failed`.
-pub fn last_line(rows: &[String], failed: bool) -> Option<String> {
+pub(crate) fn last_line(rows: &[String], failed: bool) -> Option<String> {
     let mut lines = rows.iter().filter(|row| row.chars().any(char::is_alphanumeric));
     let is_error = |row: &&String| row.trim_start().to_lowercase().starts_with("error");
     let error = lines.clone().find(is_error).filter(|_| failed);

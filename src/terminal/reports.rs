@@ -10,10 +10,10 @@ use crate::job::{DialogKind, Resume, text};
 /// The gist of all of a program's status records.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
-    pub state: Option<Reported>,
-    pub message: Option<String>,
+    pub(crate) state: Option<Reported>,
+    pub(crate) message: Option<String>,
     /// The title of a child record that is still at work.
-    pub child: Option<String>,
+    pub(crate) child: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,11 +26,11 @@ pub enum Reported {
 }
 
 #[derive(Default)]
-pub struct Records(termstate_store::Store);
+pub(super) struct Records(termstate_store::Store);
 
 impl Records {
     /// Takes the body of a status sequence. A query gives `None`, as does a broken report.
-    pub fn apply(&mut self, body: &[u8]) -> Option<Report> {
+    pub(super) fn apply(&mut self, body: &[u8]) -> Option<Report> {
         let message = termstate_core::parse_body(body).ok()?;
         if matches!(message, Message::Feature(_)) {
             return None;
@@ -40,11 +40,11 @@ impl Records {
     }
 
     /// A shell's prompt is back, so what was working or blocked is over.
-    pub fn prompt_started(&mut self) -> Option<Report> {
+    pub(super) fn prompt_started(&mut self) -> Option<Report> {
         (!self.0.prompt_started().is_empty()).then(|| self.report())
     }
 
-    pub fn reset(&mut self) -> Option<Report> {
+    pub(super) fn reset(&mut self) -> Option<Report> {
         (!self.0.reset().is_empty()).then(|| self.report())
     }
 
@@ -76,16 +76,16 @@ impl Records {
 
 /// A resume report whose signature is good.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ResumeReport {
-    pub pid: u32,
-    pub time: i64,
+pub(crate) struct ResumeReport {
+    pub(crate) pid: u32,
+    pub(crate) time: i64,
     /// `None` withdraws the last one.
-    pub resume: Option<Resume>,
+    pub(crate) resume: Option<Resume>,
 }
 
 impl ResumeReport {
     /// Reads the body of the sequence, unless it is malformed, stale or not signed with `token`.
-    pub fn verify(body: &str, token: &str, now: i64) -> Option<Self> {
+    pub(crate) fn verify(body: &str, token: &str, now: i64) -> Option<Self> {
         const MAX_SKEW_SECONDS: u64 = 60;
         let (signed, mac) = body.rsplit_once(":mac=")?;
         if text::hex(&Sha256::digest(format!("{signed}:{token}"))) != mac {

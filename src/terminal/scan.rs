@@ -20,22 +20,22 @@ const MIN_PLAIN: usize = 64;
 
 /// A control sequence: `ESC [`, a private marker, parameters, intermediates and a final byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Csi<'a> {
-    pub marker: Option<u8>,
-    pub params: &'a [u8],
-    pub between: &'a [u8],
-    pub last: u8,
+pub(super) struct Csi<'a> {
+    pub(super) marker: Option<u8>,
+    pub(super) params: &'a [u8],
+    pub(super) between: &'a [u8],
+    pub(super) last: u8,
 }
 
 /// The number at the start of `digits`, or zero.
-pub fn number(digits: &[u8]) -> u32 {
+pub(super) fn number(digits: &[u8]) -> u32 {
     let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
     digits.fold(0, |n: u32, digit| n.saturating_mul(10).saturating_add(u32::from(digit - b'0')))
 }
 
 impl<'a> Csi<'a> {
     /// Takes apart a whole sequence.
-    pub fn parse(raw: &'a [u8]) -> Self {
+    pub(super) fn parse(raw: &'a [u8]) -> Self {
         let body = &raw[2..raw.len() - 1];
         let marker = body.first().copied().filter(|byte| b"<=>?".contains(byte));
         let body = &body[usize::from(marker.is_some())..];
@@ -43,27 +43,27 @@ impl<'a> Csi<'a> {
         Self { marker, params: &body[..end], between: &body[end..], last: raw[raw.len() - 1] }
     }
 
-    pub fn fields(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    pub(super) fn fields(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.params.split(|&byte| byte == b';')
     }
 
-    pub fn numbers(&self) -> impl Iterator<Item = u16> + use<'a> {
+    pub(super) fn numbers(&self) -> impl Iterator<Item = u16> + use<'a> {
         self.fields().map(|field| number(field).try_into().unwrap_or(u16::MAX))
     }
 
     /// A parameter, which is zero when it is absent.
-    pub fn get(&self, index: usize) -> u16 {
+    pub(super) fn get(&self, index: usize) -> u16 {
         self.numbers().nth(index).unwrap_or(0)
     }
 
     /// What tells one kind of sequence from another.
-    pub fn shape(&self) -> (Option<u8>, &'a [u8], u8) {
+    pub(super) fn shape(&self) -> (Option<u8>, &'a [u8], u8) {
         (self.marker, self.between, self.last)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Token<'a> {
+pub(super) enum Token<'a> {
     /// Printable characters.
     Text(&'a str),
     /// A stretch of ASCII text, simple styles and line ends, which is most of any flood.
@@ -92,7 +92,7 @@ enum ScanStep<'a> {
 }
 
 #[derive(Default)]
-pub struct Scanner {
+pub(super) struct Scanner {
     held: Vec<u8>,
     /// The kind of the long string being passed on.
     long: Option<u8>,
@@ -100,16 +100,16 @@ pub struct Scanner {
 
 impl Scanner {
     /// Whether the last token was a part of a string that goes on.
-    pub fn is_mid_string(&self) -> bool {
+    pub(super) fn is_mid_string(&self) -> bool {
         self.long.is_some()
     }
 
-    pub fn shrink(&mut self) {
+    pub(super) fn shrink(&mut self) {
         self.held.shrink_to_fit();
     }
 
     /// Calls `emit` with each token and the bytes that a terminal should get for it.
-    pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Token<'_>, &[u8])) {
+    pub(super) fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Token<'_>, &[u8])) {
         self.held.extend_from_slice(bytes);
         let mut at = 0;
         while at < self.held.len() {
@@ -180,12 +180,12 @@ fn plain_length(bytes: &[u8]) -> usize {
 }
 
 /// Whether the parameters of an SGR sequence have neither a colon nor an underline colour.
-pub fn is_simple_style(params: &[u8]) -> bool {
+pub(super) fn is_simple_style(params: &[u8]) -> bool {
     !params.contains(&b':') && !params.windows(2).any(|pair| pair == b"58")
 }
 
 /// The last printable character of a [`Token::Plain`].
-pub fn last_of_plain(bytes: &[u8]) -> Option<char> {
+pub(super) fn last_of_plain(bytes: &[u8]) -> Option<char> {
     // Every piece but the first begins with the rest of a style.
     let mut pieces = bytes.rsplit(|&byte| byte == ESC).peekable();
     while let Some(piece) = pieces.next() {
@@ -199,7 +199,7 @@ pub fn last_of_plain(bytes: &[u8]) -> Option<char> {
 }
 
 /// The tokens of a [`Token::Plain`].
-pub fn split_plain(mut bytes: &[u8]) -> impl Iterator<Item = (Token<'_>, &[u8])> {
+pub(super) fn split_plain(mut bytes: &[u8]) -> impl Iterator<Item = (Token<'_>, &[u8])> {
     std::iter::from_fn(move || {
         let ScanStep::Token(token, length) = (!bytes.is_empty()).then(|| step(bytes))? else {
             return None;

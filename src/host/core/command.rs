@@ -26,7 +26,7 @@ const LINE_PIECE: usize = 900;
 const END_OF_PIECE: char = '\x04';
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum PromptKind {
+pub(super) enum PromptKind {
     Plain,
     /// It asks for a password or the like, so the answer must not be stored.
     Secret,
@@ -37,7 +37,7 @@ struct Prompt {
     kind: PromptKind,
 }
 
-pub struct CommandWatch {
+pub(super) struct CommandWatch {
     /// Whether the worker was started as a plain command, and not as an agent.
     is_plain: bool,
     /// Whether it has been seen to wait for input since it last reported that it works.
@@ -47,24 +47,29 @@ pub struct CommandWatch {
 }
 
 impl CommandWatch {
-    pub fn new(is_plain: bool) -> Self {
+    pub(super) fn new(is_plain: bool) -> Self {
         Self { is_plain, was_seen_waiting: false, has_waiting_reply: false }
     }
 
-    pub fn doubts_reports(&self) -> bool {
+    pub(super) fn doubts_reports(&self) -> bool {
         self.is_plain && !self.was_seen_waiting
     }
 
-    pub fn believe_reports(&mut self) {
+    pub(super) fn believe_reports(&mut self) {
         self.was_seen_waiting = true;
     }
 
-    pub fn note_work(&mut self) {
+    pub(super) fn note_work(&mut self) {
         self.was_seen_waiting = false;
     }
 
     /// Brings the status up to date with the command, and decides when to look again.
-    pub fn follow(&mut self, screen: &mut Screen, at: CallContext<'_>, cx: &mut TypingContext<'_>) {
+    pub(super) fn follow(
+        &mut self,
+        screen: &mut Screen,
+        at: CallContext<'_>,
+        cx: &mut TypingContext<'_>,
+    ) {
         let quiet = cx.out.quiet(at.now);
         if quiet < QUIET {
             // An echo of the user's own keys does not end a prompt.
@@ -83,7 +88,7 @@ impl CommandWatch {
     }
 
     /// Types a reply if the command waits for a line, or the reply is forced.
-    pub fn type_reply(
+    pub(super) fn type_reply(
         &mut self,
         reply: ReplyOrder<'_>,
         screen: &mut Screen,
@@ -117,7 +122,7 @@ impl CommandWatch {
 }
 
 /// Whether a command that reports a rest would take a reply.
-pub fn takes_input(screen: &mut Screen, system: &dyn System) -> bool {
+pub(super) fn takes_input(screen: &mut Screen, system: &dyn System) -> bool {
     let wait = system.terminal_wait();
     if !system.line_mode().canonical {
         return true;
@@ -130,7 +135,7 @@ pub fn takes_input(screen: &mut Screen, system: &dyn System) -> bool {
 }
 
 /// Asks the system whether the command waits for a line, and puts the answer in the status.
-pub fn probe(
+pub(super) fn probe(
     screen: &mut Screen,
     at: CallContext<'_>,
     cx: &mut TypingContext<'_>,
@@ -157,7 +162,7 @@ pub fn probe(
 }
 
 /// Types the text and Enter, without asking whether the command reads.
-pub fn type_line(text: &str, at: CallContext<'_>, cx: &mut TypingContext<'_>) {
+pub(super) fn type_line(text: &str, at: CallContext<'_>, cx: &mut TypingContext<'_>) {
     cx.out.send(line_keys(text, at.system.line_mode()) + "\r");
     cx.status.activity = Activity::Silent;
     cx.out.look_soon(at.now);
@@ -189,7 +194,7 @@ fn prompt(screen: &mut Screen, system: &dyn System) -> Option<Prompt> {
 }
 
 /// The keys for an answer to a program that reads lines, up to the last Enter.
-pub fn line_keys(text: &str, line_mode: LineMode) -> String {
+pub(super) fn line_keys(text: &str, line_mode: LineMode) -> String {
     let mut keys = String::new();
     let mut piece = 0;
     for c in agents::clean(None, text).chars() {

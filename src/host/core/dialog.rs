@@ -17,7 +17,7 @@ use crate::job::{Dialog, DialogKind};
 use crate::terminal::reading::{self, Menu};
 use crate::terminal::{Reported, Screen};
 
-pub const ESCAPE: &str = "\x1b";
+pub(super) const ESCAPE: &str = "\x1b";
 
 /// How long a menu that was not reported must stand before it counts, and not as a redraw.
 const MENU_PATIENCE: Duration = Duration::from_millis(100);
@@ -85,7 +85,7 @@ struct PendingAnswer {
     is_awaited: bool,
 }
 
-pub struct Dialogs {
+pub(super) struct Dialogs {
     adapter: Option<&'static dyn Adapter>,
     pid: u32,
     advice_if_silent: Option<String>,
@@ -100,7 +100,7 @@ pub struct Dialogs {
 }
 
 impl Dialogs {
-    pub fn new(
+    pub(super) fn new(
         adapter: Option<&'static dyn Adapter>,
         pid: u32,
         advice_if_silent: Option<String>,
@@ -119,32 +119,32 @@ impl Dialogs {
     }
 
     /// The dialog as the supervisor is told of it.
-    pub fn shown(&self) -> Option<&Dialog> {
+    pub(super) fn shown(&self) -> Option<&Dialog> {
         self.open.as_ref()?.read.as_ref().map(|read| &read.dialog)
     }
 
     /// Whether one is surely open, though it may not have been read yet.
-    pub fn is_open(&self) -> bool {
+    pub(super) fn is_open(&self) -> bool {
         self.open.as_ref().is_some_and(|open| open.report.is_some() || open.read.is_some())
     }
 
-    pub fn is_answering(&self) -> bool {
+    pub(super) fn is_answering(&self) -> bool {
         self.answer.is_some()
     }
 
     /// Whether an option is to be picked. An input box can keep the keyboard while it holds text.
-    pub fn needs_keyboard(&self) -> bool {
+    pub(super) fn needs_keyboard(&self) -> bool {
         self.answer
             .as_ref()
             .is_some_and(|answer| matches!(answer.step, AnswerStep::Selecting { .. }))
     }
 
-    pub fn is_unsupported(&self) -> bool {
+    pub(super) fn is_unsupported(&self) -> bool {
         self.is_unsupported && self.shown().is_some()
     }
 
     /// Starts to pick an option of that dialog, or with none to decline it.
-    pub fn answer(&mut self, id: &str, option: Option<usize>, now: Instant) -> OrderResult {
+    pub(super) fn answer(&mut self, id: &str, option: Option<usize>, now: Instant) -> OrderResult {
         if self.answer.is_some() || self.shown().is_none_or(|dialog| dialog.id != id) {
             return Err("that dialog has gone or changed; nothing was typed");
         }
@@ -158,7 +158,7 @@ impl Dialogs {
 
     /// Declines whatever is open, for an interrupt. A dialog can take more than one Esc, as where
     /// the first only leaves its search field.
-    pub fn dismiss(&mut self, may_repeat: bool, now: Instant) {
+    pub(super) fn dismiss(&mut self, may_repeat: bool, now: Instant) {
         let was_pressed =
             |last: &PendingAnswer| !last.is_awaited && matches!(last.step, AnswerStep::Closing);
         let is_free = self.answer.as_ref().is_none_or(|last| may_repeat && was_pressed(last));
@@ -173,7 +173,7 @@ impl Dialogs {
         self.answer = Some(PendingAnswer { dialog, step, deadline, is_awaited });
     }
 
-    pub fn disown_answer(&mut self) {
+    pub(super) fn disown_answer(&mut self) {
         self.answer = None;
         self.result = None;
     }
@@ -183,7 +183,7 @@ impl Dialogs {
     }
 
     /// Notes that the dialog has gone, and returns what that means for an awaited answer.
-    pub fn close(&mut self) -> Option<OrderResult> {
+    pub(super) fn close(&mut self) -> Option<OrderResult> {
         self.open = None;
         self.finish_answer();
         self.result.take()
@@ -202,7 +202,7 @@ impl Dialogs {
         self.finish_answer();
     }
 
-    pub fn note_report(&mut self, reports: &Reports, now: Instant) {
+    pub(super) fn note_report(&mut self, reports: &Reports, now: Instant) {
         let report = match reports.state() {
             Some(Reported::Blocked(kind)) => {
                 Some(DialogReport { kind, message: reports.message().map(String::from) })
@@ -219,7 +219,7 @@ impl Dialogs {
     }
 
     /// Reads the dialog that is open, and takes the next step of an answer to it.
-    pub fn follow(
+    pub(super) fn follow(
         &mut self,
         snapshot: &Snapshot,
         reports: &Reports,

@@ -20,14 +20,14 @@ const ECHO_PATIENCE: Duration = Duration::from_millis(150);
 
 /// Insert, which leaves a vim mode; then Ctrl+U, Backspace, Ctrl+K and Delete, which take a line on
 /// each side of the cursor. Dialogs ignore them all.
-pub const INSERT: &str = "\x1b[2~";
+pub(super) const INSERT: &str = "\x1b[2~";
 const ERASE_LINE: &str = "\x15\x7f\x0b\x1b[3~";
 
 /// Text that is still there after this many boxfuls is wiped, where the agent has a key for that.
 const MAX_ERASE_ROUNDS: u32 = 4;
 
 /// How long keys that have been read get to change the box.
-pub const ERASE_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const ERASE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A second wipe sooner than this would quit the agent.
 const WIPE_AGAIN: Duration = Duration::from_secs(3);
@@ -37,7 +37,7 @@ const MAX_EARLY: usize = 1 << 20;
 
 /// How the text in the box relates to the last message that roost typed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Leftover {
+pub(super) enum Leftover {
     None,
     /// The message is being typed, or may be on its way out of the box.
     InUse,
@@ -70,7 +70,7 @@ enum Stash {
     Held,
 }
 
-pub struct InputState {
+pub(super) struct InputState {
     adapter: Option<&'static dyn Adapter>,
     owner: TextOwner,
     stash: Stash,
@@ -90,7 +90,7 @@ pub struct InputState {
 }
 
 impl InputState {
-    pub fn new(adapter: Option<&'static dyn Adapter>) -> Self {
+    pub(super) fn new(adapter: Option<&'static dyn Adapter>) -> Self {
         Self {
             adapter,
             owner: TextOwner::User,
@@ -106,47 +106,47 @@ impl InputState {
         }
     }
 
-    pub fn last_key(&self) -> Option<Instant> {
+    pub(super) fn last_key(&self) -> Option<Instant> {
         self.last_key
     }
 
-    pub fn last_escape(&self) -> Option<Instant> {
+    pub(super) fn last_escape(&self) -> Option<Instant> {
         self.last_escape
     }
 
-    pub fn was_used(&self) -> bool {
+    pub(super) fn was_used(&self) -> bool {
         self.last_key.is_some()
     }
 
-    pub fn is_users(&self) -> bool {
+    pub(super) fn is_users(&self) -> bool {
         self.owner == TextOwner::User
     }
 
-    pub fn may_hold_users_text(&self) -> bool {
+    pub(super) fn may_hold_users_text(&self) -> bool {
         self.owner != TextOwner::Roost && self.was_used()
     }
 
-    pub fn has_typed(&self) -> bool {
+    pub(super) fn has_typed(&self) -> bool {
         self.typed > 0
     }
 
-    pub fn forget_typed(&mut self) {
+    pub(super) fn forget_typed(&mut self) {
         self.typed = 0;
     }
 
     /// Notes a key that stands for the user's own act, such as an answer or a raw `/quit`.
-    pub fn note_choice(&mut self, now: Instant) {
+    pub(super) fn note_choice(&mut self, now: Instant) {
         self.trim = None;
         self.last_key = Some(now);
     }
 
-    pub fn note_own_escape(&mut self, now: Instant) {
+    pub(super) fn note_own_escape(&mut self, now: Instant) {
         self.last_escape = Some(now);
         self.last_key = Some(now);
     }
 
     /// Keeps track of what the user's input may leave in the box.
-    pub fn note_user_input(
+    pub(super) fn note_user_input(
         &mut self,
         input: TerminalInput,
         bytes: usize,
@@ -174,18 +174,18 @@ impl InputState {
     }
 
     /// A click can move the cursor into the draft.
-    pub fn note_click(&mut self) {
+    pub(super) fn note_click(&mut self) {
         self.trim = None;
     }
 
-    pub fn add_early(&mut self, text: &str) {
+    pub(super) fn add_early(&mut self, text: &str) {
         if self.early.len() < MAX_EARLY {
             self.early.extend(text.chars().filter(|&c| c == '\n' || !c.is_control()));
         }
     }
 
     /// Takes a key that must not overtake what was typed before it. Says whether it was one.
-    pub fn queue_behind_early(&mut self, key: Key) -> bool {
+    pub(super) fn queue_behind_early(&mut self, key: Key) -> bool {
         let waits = !self.early.is_empty();
         if waits && key.code == KeyCode::Backspace {
             self.early.pop();
@@ -195,7 +195,7 @@ impl InputState {
         waits
     }
 
-    pub fn send_early(&mut self, takes_pastes: bool, now: Instant, out: &mut Outputs) {
+    pub(super) fn send_early(&mut self, takes_pastes: bool, now: Instant, out: &mut Outputs) {
         let text = std::mem::take(&mut self.early);
         if !text.is_empty() {
             out.send(if takes_pastes {
@@ -208,24 +208,24 @@ impl InputState {
     }
 
     /// The box is empty, and what appears in it from now on is not the user's.
-    pub fn claim(&mut self) {
+    pub(super) fn claim(&mut self) {
         self.owner = TextOwner::Roost;
         self.erasing = None;
     }
 
     /// Text that roost could not take back is left in an input that it cannot see.
-    pub fn note_abandoned(&mut self) {
+    pub(super) fn note_abandoned(&mut self) {
         self.typed += 1;
     }
 
     /// Sending a message brings a stashed draft back.
-    pub fn note_submitted(&mut self) {
+    pub(super) fn note_submitted(&mut self) {
         if self.stash != Stash::None || self.shows_stash {
             self.owner = TextOwner::User;
         }
     }
 
-    pub fn discard(&mut self, out: &mut Outputs) {
+    pub(super) fn discard(&mut self, out: &mut Outputs) {
         self.typed = 0;
         self.owner = TextOwner::Discarded;
         if self.adapter.is_none() {
@@ -234,7 +234,7 @@ impl InputState {
     }
 
     /// Whether a key of the user's may have yet to show, or an Esc to put a message back.
-    pub fn awaits_echo(&self, snapshot: &Snapshot, out: &mut Outputs) -> bool {
+    pub(super) fn awaits_echo(&self, snapshot: &Snapshot, out: &mut Outputs) -> bool {
         let by_user = self.last_key.filter(|_| self.owner == TextOwner::User);
         let latest = by_user.max(self.last_escape);
         latest.is_some_and(|at| !out.has_come(at + ECHO_PATIENCE, snapshot.now))
@@ -252,7 +252,7 @@ impl InputState {
     }
 
     /// The user's draft, if the screen tells.
-    pub fn draft(&self, snapshot: &Snapshot, leftover: Leftover) -> Option<Draft> {
+    pub(super) fn draft(&self, snapshot: &Snapshot, leftover: Leftover) -> Option<Draft> {
         let shown = match &snapshot.focus {
             Focus::Input(shown) => !shown.text.is_empty() && !self.is_own(leftover),
             Focus::Unseen => self.typed > 0,
@@ -274,7 +274,7 @@ impl InputState {
     }
 
     /// Takes a step toward an empty box, without losing a draft.
-    pub fn make_room(&mut self, snapshot: &Snapshot, leftover: Leftover, out: &mut Outputs) {
+    pub(super) fn make_room(&mut self, snapshot: &Snapshot, leftover: Leftover, out: &mut Outputs) {
         let Some(shown) = snapshot.input_box().filter(|shown| !shown.text.is_empty()) else {
             return;
         };
@@ -337,7 +337,7 @@ impl InputState {
 
     /// Sends early text once it can, erases what is left of a message, and brings back a draft
     /// that was set aside for something that is over.
-    pub fn follow(
+    pub(super) fn follow(
         &mut self,
         snapshot: &Snapshot,
         leftover: Leftover,

@@ -26,14 +26,14 @@ const MIN_SCROLLED_ROWS: usize = 3;
 /// Shown before a text that an agent with no adapter might take for a command.
 const LITERAL_PREFIX: &str = "» ";
 
-pub struct Piece {
-    pub keys: String,
+pub(super) struct Piece {
+    pub(super) keys: String,
     /// Whether it ends in the middle of a paste.
-    pub is_open: bool,
+    pub(super) is_open: bool,
 }
 
 /// A stretch of a message that the box must show before more is pasted.
-pub enum Part {
+pub(super) enum Part {
     Words(String),
     /// A path to be attached, and what is typed in its place if the agent takes it for no image.
     Image {
@@ -43,7 +43,7 @@ pub enum Part {
 }
 
 impl Part {
-    pub fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         match self {
             Self::Words(text) | Self::Image { path: text, .. } => text,
         }
@@ -51,7 +51,7 @@ impl Part {
 }
 
 /// The text as it is typed, with nothing in it that an agent takes for a key or a command.
-pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
+pub(super) fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
     let text = agents::clean(adapter, text);
     // An agent written in JavaScript trims a byte order mark too.
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
@@ -69,7 +69,7 @@ pub fn prepare(adapter: Option<&dyn Adapter>, text: &str, raw: bool) -> String {
 }
 
 /// Cuts a text into parts, so that the path of each image is pasted by itself and gets attached.
-pub fn parts(editor: &EditorInfo, text: &str, system: &dyn System) -> Vec<Part> {
+pub(super) fn parts(editor: &EditorInfo, text: &str, system: &dyn System) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut done = 0;
     let mut offset = 0;
@@ -125,12 +125,12 @@ fn path_candidates(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub fn paste_keys(adapter: Option<&dyn Adapter>, text: &str) -> String {
+pub(super) fn paste_keys(adapter: Option<&dyn Adapter>, text: &str) -> String {
     pieces(adapter, text).into_iter().map(|piece| piece.keys).collect()
 }
 
 /// The keys that paste a text, cut where no mark or character is split.
-pub fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
+pub(super) fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
     let mut pieces = VecDeque::new();
     let mut keys = String::new();
     for mut paste in adapter.map_or_else(|| vec![text], |adapter| adapter.pastes(text)) {
@@ -152,7 +152,7 @@ pub fn pieces(adapter: Option<&dyn Adapter>, text: &str) -> VecDeque<Piece> {
 }
 
 /// What has been pasted, in a form that survives wrapping and an editor's changes to spaces.
-pub struct Pasted {
+pub(super) struct Pasted {
     /// The end of its visible ASCII. Other characters can be drawn over, composed or reordered.
     ending: Vec<u8>,
     /// All of its visible characters, while they are few enough for a box to show.
@@ -187,7 +187,7 @@ fn visible_chars(text: &str) -> impl Iterator<Item = char> {
 }
 
 /// Whether these are the last characters in the box.
-pub fn ends_in(shown: &InputBox, text: &str) -> bool {
+pub(super) fn ends_in(shown: &InputBox, text: &str) -> bool {
     ascii_of(&shown.text).ends_with(&ascii_of(text))
 }
 
@@ -204,7 +204,7 @@ fn without_labels(text: &str, start: &str) -> String {
 }
 
 impl Pasted {
-    pub fn add(&mut self, part: &str) {
+    pub(super) fn add(&mut self, part: &str) {
         // The screen model draws this character as a question mark.
         let part = part.replace('\u{fffd}', "?");
         let ascii = ascii_of(&part);
@@ -226,19 +226,19 @@ impl Pasted {
     }
 
     /// How many of its characters are not spaces.
-    pub fn visible(&self) -> usize {
+    pub(super) fn visible(&self) -> usize {
         self.visible
     }
 
     /// Whether the box shows every character of this, which no text of the user's own would.
-    pub fn is_spelled_out_in(&self, shown: &InputBox) -> bool {
+    pub(super) fn is_spelled_out_in(&self, shown: &InputBox) -> bool {
         let is_same = |whole: &String| whole.chars().eq(visible_chars(&shown.text));
         let is_in_sight = shown.hidden_rows == 0 && !shown.is_cut_off;
         self.visible > 0 && is_in_sight && self.whole.as_ref().is_some_and(is_same)
     }
 
     /// Whether the box shows this and nothing else, given that only roost has typed in it.
-    pub fn is_shown_in(&self, shown: &InputBox, editor: &EditorInfo) -> bool {
+    pub(super) fn is_shown_in(&self, shown: &InputBox, editor: &EditorInfo) -> bool {
         let ascii = ascii_of(&shown.text);
         let visible = visible_in(&shown.text);
         let is_plain = self.visible == self.ascii_len;
@@ -270,7 +270,7 @@ impl Pasted {
     }
 
     /// Whether the box shows this and an earlier message, one after the other.
-    pub fn is_shown_with(&self, earlier: &Self, shown: &InputBox) -> bool {
+    pub(super) fn is_shown_with(&self, earlier: &Self, shown: &InputBox) -> bool {
         let ascii = ascii_of(&shown.text);
         let ours = &self.ending[..];
         let theirs = &earlier.ending[..];

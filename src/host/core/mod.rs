@@ -39,7 +39,7 @@ use crate::terminal::keys::{Mouse, TerminalInput};
 use crate::terminal::{Output, PASTE, Profile, Reported, SYNC, Terminal, TerminalEvent, reading};
 
 /// How often the status changes while a worker keeps printing, so that its transcript is read.
-pub const HEARTBEAT: Duration = Duration::from_millis(400);
+pub(super) const HEARTBEAT: Duration = Duration::from_millis(400);
 
 /// A frame that has been open for this long is not going to be closed.
 const FRAME_PATIENCE: Duration = Duration::from_secs(1);
@@ -55,6 +55,7 @@ type OrderResult = Result<(), &'static str>;
 
 /// What the core may ask of the machine. Asking changes nothing.
 pub trait System {
+    /// How the worker's terminal treats typed bytes at present.
     fn line_mode(&self) -> LineMode;
     /// Whether keys wait for room in the worker's terminal.
     fn has_queued_input(&self) -> bool;
@@ -71,12 +72,15 @@ pub trait System {
 /// What comes with each call to the core: the time, and the machine to ask.
 #[derive(Clone, Copy)]
 pub struct CallContext<'a> {
+    /// The core reads no clock, so that a test can run it on a virtual one.
     pub now: Instant,
     /// The same in seconds since 1970, which resume reports are dated in.
     pub seconds: i64,
+    /// The worker's terminal and processes.
     pub system: &'a dyn System,
 }
 
+/// Something that the core needs its driver to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CoreEffect {
     /// The screen has come to rest, and is worth keeping.
@@ -87,14 +91,19 @@ pub enum CoreEffect {
     FindWork,
     /// The picture was lost, so the worker must draw it again.
     AskForRepaint,
+    /// The worker is to be ended. The driver then calls [`Core::note_ending`].
     EndWorker,
 }
 
 /// What a core starts from.
 pub struct Setup {
+    /// Decides which adapter, if any, reads the screen.
     pub kind: Kind,
+    /// The worker's process, whose resume reports are trusted.
     pub pid: u32,
+    /// The size that the worker's terminal starts with.
     pub size: Size,
+    /// What the worker's queries about the user's terminal are answered from.
     pub profile: Profile,
     /// What the worker signs its resume reports with.
     pub token: String,
@@ -104,7 +113,9 @@ pub struct Setup {
     pub advice_if_silent: Option<String>,
 }
 
+/// A host's decisions about one worker. The module's documentation says how to drive it.
 pub struct Core {
+    /// The model of the worker's screen, which the driver also paints terminals from.
     pub terminal: Terminal,
     adapter: Option<&'static dyn Adapter>,
     status: Status,
@@ -122,6 +133,7 @@ pub struct Core {
 }
 
 impl Core {
+    /// The core for a worker that has just started, and has printed nothing.
     pub fn new(setup: Setup, now: Instant) -> Self {
         let Setup { kind, pid, size, profile, token, expects_reports, advice_if_silent } = setup;
         let adapter = agents::adapter(&kind);
@@ -146,6 +158,7 @@ impl Core {
         self.out.take_keys()
     }
 
+    /// What the driver must do, in order. Each effect is returned once.
     pub fn take_effects(&mut self) -> Vec<CoreEffect> {
         self.out.take_effects()
     }
@@ -155,17 +168,19 @@ impl Core {
         self.out.deadline()
     }
 
+    /// Whether a long reply has pieces left, which wait for the worker to take the last.
     pub fn has_more_to_type(&self) -> bool {
         self.typer.has_more_to_write()
     }
 
+    /// All that the supervisor is told of the worker.
     pub fn status(&self) -> &Status {
         &self.status
     }
 
     /// Whether the worker is judged as a command is: it neither reports nor is expected to, or its
     /// report of a rest is not believed yet.
-    pub fn is_command(&self) -> bool {
+    pub(super) fn is_command(&self) -> bool {
         self.reports.are_absent() || self.doubts_rest()
     }
 
@@ -178,19 +193,19 @@ impl Core {
     }
 
     /// Accepts a command's report that it is done, as when it has then exited with success.
-    pub fn believe_report(&mut self, at: CallContext<'_>) {
+    pub(super) fn believe_report(&mut self, at: CallContext<'_>) {
         if self.doubts_rest() {
             self.command.believe_reports();
             self.follow_agent(at);
         }
     }
 
-    pub fn has_reported(&self) -> bool {
+    fn has_reported(&self) -> bool {
         self.reports.state().is_some()
     }
 
     /// Whether the screen shows something that is worth attaching to.
-    pub fn has_picture(&mut self) -> bool {
+    pub(super) fn has_picture(&mut self) -> bool {
         // What an agent prints before it has begun is more likely an error than a picture.
         let has_begun =
             self.terminal.screen.modes.alternate || self.has_reported() || self.is_command();
@@ -199,7 +214,7 @@ impl Core {
     }
 
     /// Whether the worker has ever been at its prompt.
-    pub fn has_rested(&self) -> bool {
+    pub(super) fn has_rested(&self) -> bool {
         self.reports.has_rested()
     }
 
@@ -228,6 +243,7 @@ impl Core {
         if self.adapter.is_some() && needs_room { roomy(offered) } else { offered }
     }
 
+    /// Notes the worker's new size. An agent's screen is not trusted until it is drawn again.
     pub fn resize(&mut self, size: Size, now: Instant) {
         self.terminal.screen.resize(size);
         if self.adapter.is_some() {
@@ -305,6 +321,7 @@ impl Core {
         output
     }
 
+    /// Does whatever has become due. Calling it early does no harm.
     pub fn tick(&mut self, at: CallContext<'_>) {
         if self.out.take_heartbeat(at.now) {
             self.status.heartbeat = self.status.heartbeat.wrapping_add(1);
@@ -537,12 +554,12 @@ impl Core {
     }
 
     /// When the user last pressed a key, or roost did for them.
-    pub fn last_key(&self) -> Option<Instant> {
+    pub(super) fn last_key(&self) -> Option<Instant> {
         self.input.last_key()
     }
 
     /// Takes text that was typed before the terminal reached the worker.
-    pub fn type_early(&mut self, text: &str, at: CallContext<'_>) {
+    pub(super) fn type_early(&mut self, text: &str, at: CallContext<'_>) {
         self.input.add_early(text);
         if self.is_command() {
             self.input.send_early(self.terminal.screen.modes.is_set(PASTE), at.now, &mut self.out);

@@ -26,7 +26,7 @@ struct Reporter {
     time: i64,
 }
 
-pub struct Reports {
+pub(super) struct Reports {
     adapter: Option<&'static dyn Adapter>,
     are_expected: bool,
     newest: Report,
@@ -50,7 +50,7 @@ pub struct Reports {
 }
 
 impl Reports {
-    pub fn new(
+    pub(super) fn new(
         adapter: Option<&'static dyn Adapter>,
         pid: u32,
         token: String,
@@ -75,32 +75,32 @@ impl Reports {
         }
     }
 
-    pub fn are_absent(&self) -> bool {
+    pub(super) fn are_absent(&self) -> bool {
         self.state.is_none() && !self.are_expected
     }
 
-    pub fn state(&self) -> Option<Reported> {
+    pub(super) fn state(&self) -> Option<Reported> {
         self.state
     }
 
-    pub fn message(&self) -> Option<&str> {
+    pub(super) fn message(&self) -> Option<&str> {
         self.newest.message.as_deref()
     }
 
-    pub fn child(&self) -> Option<&str> {
+    pub(super) fn child(&self) -> Option<&str> {
         self.newest.child.as_deref()
     }
 
-    pub fn has_rested(&self) -> bool {
+    pub(super) fn has_rested(&self) -> bool {
         self.has_rested
     }
 
-    pub fn is_silent(&self) -> bool {
+    pub(super) fn is_silent(&self) -> bool {
         self.is_silent
     }
 
     /// How the worker rests, if it reports that it does.
-    pub fn rest(&self) -> Option<Activity> {
+    pub(super) fn rest(&self) -> Option<Activity> {
         match self.state? {
             Reported::Idle => Some(Activity::Idle),
             Reported::Done => Some(Activity::Done),
@@ -112,28 +112,28 @@ impl Reports {
     /// Whether the reports allow typing. An agent with work in the background reports that it works
     /// even at its prompt. Only its transcript tells, which the supervisor reads before it offers
     /// a reply.
-    pub fn is_at_prompt(&self) -> bool {
+    pub(super) fn is_at_prompt(&self) -> bool {
         let works_in_background = self.state == Some(Reported::Working)
             && self.newest.child.is_some()
             && self.adapter.is_some();
         self.rest().is_some() || works_in_background
     }
 
-    pub fn is_running_turn(&self) -> bool {
+    pub(super) fn is_running_turn(&self) -> bool {
         self.state == Some(Reported::Working) && !self.is_at_prompt()
     }
 
-    pub fn note_submitted(&mut self) {
+    pub(super) fn note_submitted(&mut self) {
         self.awaits_turn = true;
     }
 
-    pub fn take(&mut self, report: Report, title: Option<&str>, out: &mut Outputs) {
+    pub(super) fn take(&mut self, report: Report, title: Option<&str>, out: &mut Outputs) {
         self.newest = report;
         self.enter(self.judge(title), out);
     }
 
     /// Says whether the title has changed the state.
-    pub fn take_title(&mut self, title: Option<&str>, out: &mut Outputs) -> bool {
+    pub(super) fn take_title(&mut self, title: Option<&str>, out: &mut Outputs) -> bool {
         let state = self.judge(title);
         let has_changed = state != self.state && state.is_some();
         if has_changed {
@@ -176,7 +176,12 @@ impl Reports {
     }
 
     /// A start that sends no report is taken for a dialog, such as a login.
-    pub fn notice_silence(&mut self, snapshot: &Snapshot, screen: &mut Screen, out: &mut Outputs) {
+    pub(super) fn notice_silence(
+        &mut self,
+        snapshot: &Snapshot,
+        screen: &mut Screen,
+        out: &mut Outputs,
+    ) {
         let Some(since) = self.silent_since else { return };
         let is_still = snapshot.quiet >= SILENCE / 2 && !screen.picture().is_empty();
         let patience = match self.newest.state {
@@ -193,7 +198,7 @@ impl Reports {
     }
 
     /// Honours only the worker's own report: one that it started may have inherited the token.
-    pub fn take_resume(&mut self, body: &str, seconds: i64, status: &mut Status) {
+    pub(super) fn take_resume(&mut self, body: &str, seconds: i64, status: &mut Status) {
         let Some(report) = ResumeReport::verify(body, &self.token, seconds) else { return };
         if self.adapter.is_some_and(|adapter| !adapter.info().reports_resume) {
             return;
@@ -218,7 +223,7 @@ impl Reports {
 
     /// An agent also withdraws its resume command when it quits, and when it cannot make one. It
     /// has begun a new conversation only if it was asked to, and goes on at its prompt.
-    pub fn confirm_new_conversation(
+    pub(super) fn confirm_new_conversation(
         &mut self,
         snapshot: &Snapshot,
         was_used: bool,
@@ -235,7 +240,12 @@ impl Reports {
     }
 
     /// A rest is told only once the screen shows where it has come to: the input, or a dialog.
-    pub fn publish(&mut self, snapshot: &Snapshot, dialog: Option<&Dialog>, status: &mut Status) {
+    pub(super) fn publish(
+        &mut self,
+        snapshot: &Snapshot,
+        dialog: Option<&Dialog>,
+        status: &mut Status,
+    ) {
         let rest = self.rest();
         status.child_open = self.newest.child.is_some();
         status.between_turns = rest.is_some() && dialog.is_some();

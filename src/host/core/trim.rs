@@ -15,7 +15,7 @@ use crate::agents::InputBox;
 /// run of plain bytes would be taken for a paste.
 const ERASE_ROW: &str = "\x15";
 
-pub struct Trim {
+pub(super) struct Trim {
     /// The draft alone, in a window this wide.
     draft: InputBox,
     cols: u16,
@@ -31,7 +31,7 @@ struct TrimStep {
 
 impl Trim {
     /// For a box that shows the draft alone, if its whole height can be told.
-    pub fn to(draft: &InputBox, snapshot: &Snapshot) -> Option<Self> {
+    pub(super) fn to(draft: &InputBox, snapshot: &Snapshot) -> Option<Self> {
         (!draft.is_cut_off).then(|| Self {
             draft: draft.clone(),
             cols: snapshot.size.cols,
@@ -50,7 +50,7 @@ impl Trim {
     }
 
     /// Takes the next step, and says whether there are rows that are yet to go.
-    pub fn follow(&mut self, snapshot: &Snapshot, out: &mut Outputs) -> bool {
+    pub(super) fn follow(&mut self, snapshot: &Snapshot, out: &mut Outputs) -> bool {
         let shown = snapshot.input_box().filter(|shown| !shown.has_stash);
         let Some(shown) = shown.filter(|_| snapshot.size.cols == self.cols) else { return false };
         let extra_rows = self.extra_rows(shown);

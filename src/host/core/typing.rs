@@ -86,23 +86,23 @@ enum LastReply {
 
 /// The supervisor's order to type a reply.
 #[derive(Clone, Copy)]
-pub struct ReplyOrder<'a> {
-    pub ticket: Ticket,
-    pub text: &'a str,
+pub(super) struct ReplyOrder<'a> {
+    pub(super) ticket: Ticket,
+    pub(super) text: &'a str,
     /// Whether the agent may take it for one of its commands.
-    pub raw: bool,
+    pub(super) raw: bool,
     /// Whether a command gets it even if it is not seen to read.
-    pub force: bool,
+    pub(super) force: bool,
 }
 
 /// The parts of the core that typing changes.
-pub struct TypingContext<'a> {
-    pub status: &'a mut Status,
-    pub input: &'a mut InputState,
-    pub out: &'a mut Outputs,
+pub(super) struct TypingContext<'a> {
+    pub(super) status: &'a mut Status,
+    pub(super) input: &'a mut InputState,
+    pub(super) out: &'a mut Outputs,
 }
 
-pub struct ReplyTyper {
+pub(super) struct ReplyTyper {
     adapter: Option<&'static dyn Adapter>,
     attempt: Option<Attempt>,
     pasted: Pasted,
@@ -144,7 +144,7 @@ impl Attempt {
 }
 
 impl ReplyTyper {
-    pub fn new(adapter: Option<&'static dyn Adapter>) -> Self {
+    pub(super) fn new(adapter: Option<&'static dyn Adapter>) -> Self {
         Self {
             adapter,
             attempt: None,
@@ -159,44 +159,44 @@ impl ReplyTyper {
         }
     }
 
-    pub fn is_typing(&self) -> bool {
+    pub(super) fn is_typing(&self) -> bool {
         self.attempt.is_some()
     }
 
     /// Whether part of a reply is in the box, or on its way there.
-    pub fn has_the_box(&self) -> bool {
+    pub(super) fn has_the_box(&self) -> bool {
         self.attempt.as_ref().is_some_and(|attempt| attempt.phase != TypingPhase::Preparing)
     }
 
-    pub fn has_more_to_write(&self) -> bool {
+    pub(super) fn has_more_to_write(&self) -> bool {
         self.attempt.as_ref().is_some_and(|a| a.phase == TypingPhase::Writing && a.may_write)
     }
 
-    pub fn was_used(&self) -> bool {
+    pub(super) fn was_used(&self) -> bool {
         self.last_reply.is_some()
     }
 
-    pub fn take_submitted(&mut self) -> bool {
+    pub(super) fn take_submitted(&mut self) -> bool {
         std::mem::take(&mut self.has_just_submitted)
     }
 
-    pub fn hold_input(&mut self, input: TerminalInput, raw: &[u8]) {
+    pub(super) fn hold_input(&mut self, input: TerminalInput, raw: &[u8]) {
         self.held_input.push((input, raw.into()));
     }
 
     /// The user's input that was held, once no reply is in the box.
-    pub fn release_input(&mut self) -> Vec<(TerminalInput, Vec<u8>)> {
+    pub(super) fn release_input(&mut self) -> Vec<(TerminalInput, Vec<u8>)> {
         if self.has_the_box() { Vec::new() } else { std::mem::take(&mut self.held_input) }
     }
 
-    pub fn send_between_pastes(&mut self, answers: &[u8], out: &mut Outputs) {
+    pub(super) fn send_between_pastes(&mut self, answers: &[u8], out: &mut Outputs) {
         self.held_answers.extend_from_slice(answers);
         if self.attempt.as_ref().is_none_or(|attempt| !attempt.is_mid_paste) {
             out.send(std::mem::take(&mut self.held_answers));
         }
     }
 
-    pub fn begin(
+    pub(super) fn begin(
         &mut self,
         reply: ReplyOrder<'_>,
         at: CallContext<'_>,
@@ -242,14 +242,14 @@ impl ReplyTyper {
         Typing::Begun
     }
 
-    pub fn note_report(&mut self, reports: &Reports) {
+    pub(super) fn note_report(&mut self, reports: &Reports) {
         if let Some(LastReply::Submitted { has_left, is_disturbed, .. }) = &mut self.last_reply {
             *has_left |= reports.state() == Some(Reported::Working);
             *is_disturbed |= matches!(reports.state(), Some(Reported::Blocked(_)));
         }
     }
 
-    pub fn note_interrupt(&mut self) {
+    pub(super) fn note_interrupt(&mut self) {
         if let Some(LastReply::Submitted { is_disturbed, .. }) = &mut self.last_reply {
             *is_disturbed = true;
         }
@@ -272,7 +272,7 @@ impl ReplyTyper {
         editor.is_some_and(|editor| self.pasted.is_shown_in(shown, editor))
     }
 
-    pub fn leftover(&self, snapshot: &Snapshot) -> Leftover {
+    pub(super) fn leftover(&self, snapshot: &Snapshot) -> Leftover {
         if self.has_the_box() {
             return Leftover::InUse;
         }
@@ -301,7 +301,12 @@ impl ReplyTyper {
         self.back_at().is_some_and(|at| at <= snapshot.now)
     }
 
-    pub fn follow(&mut self, snapshot: &Snapshot, in_dialog: bool, cx: &mut TypingContext<'_>) {
+    pub(super) fn follow(
+        &mut self,
+        snapshot: &Snapshot,
+        in_dialog: bool,
+        cx: &mut TypingContext<'_>,
+    ) {
         self.is_box_shared = cx.input.is_users();
         self.watch_submitted(snapshot, cx);
         let Some(attempt) = &mut self.attempt else { return };
@@ -514,7 +519,7 @@ impl ReplyTyper {
     }
 
     /// Gives up the reply that is being typed, which has not been submitted.
-    pub fn withdraw(&mut self, cx: &mut TypingContext<'_>) {
+    pub(super) fn withdraw(&mut self, cx: &mut TypingContext<'_>) {
         let is_stranded = self.has_the_box() && self.adapter.is_none();
         self.stop(if is_stranded { Typing::Abandoned } else { Typing::Withdrawn }, cx);
     }

@@ -14,7 +14,7 @@ use crate::job::Size;
 /// Enough that a screenful is a small share of it, and little enough to keep for every job.
 const MAX_BACKLOG: usize = 96 * 1024;
 
-pub const RESET: &str = "\x1b[m";
+pub(super) const RESET: &str = "\x1b[m";
 
 /// Lines of styled text. Each begins in the default style, so that any tail can be shown.
 #[derive(Default)]
@@ -56,54 +56,54 @@ struct Compacted {
     replay: String,
 }
 
-pub struct Grid {
+pub(super) struct Grid {
     parser: vt100::Parser<ScrolledLines>,
     backlog: Vec<u8>,
     compacted: Option<Compacted>,
 }
 
-pub fn nonzero(n: u16) -> NonZeroU16 {
+pub(super) fn nonzero(n: u16) -> NonZeroU16 {
     NonZeroU16::new(n).unwrap_or(NonZeroU16::MIN)
 }
 
 impl Grid {
-    pub fn new(size: Size) -> Self {
+    pub(super) fn new(size: Size) -> Self {
         let rows = nonzero(size.rows);
         let cols = nonzero(size.cols);
         let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, ScrolledLines::default());
         Self { parser, backlog: Vec::new(), compacted: None }
     }
 
-    pub fn size(&self) -> Size {
+    pub(super) fn size(&self) -> Size {
         let (rows, cols) = self.parser.screen().size();
         self.compacted
             .as_ref()
             .map_or(Size { cols: cols.get(), rows: rows.get() }, |compacted| compacted.size)
     }
 
-    pub fn is_compact(&self) -> bool {
+    pub(super) fn is_compact(&self) -> bool {
         self.compacted.is_some()
     }
 
     /// Drops the cells, at 32 bytes each, until they are next needed.
-    pub fn compact(&mut self, replay: String) {
+    pub(super) fn compact(&mut self, replay: String) {
         let compacted = Some(Compacted { size: self.size(), replay });
         let history = self.take_history();
         *self = Self { compacted, ..Self::new(Size::new(1, 1)) };
         self.add_history(&history);
     }
 
-    pub fn screen(&mut self) -> &vt100::Screen {
+    pub(super) fn screen(&mut self) -> &vt100::Screen {
         self.catch_up();
         self.parser.screen()
     }
 
-    pub fn cursor(&mut self) -> CursorPosition {
+    pub(super) fn cursor(&mut self) -> CursorPosition {
         let (row, col) = self.screen().cursor_position();
         CursorPosition { row, col }
     }
 
-    pub fn resize(&mut self, size: Size) {
+    pub(super) fn resize(&mut self, size: Size) {
         let before = self.size();
         let row = self.cursor().row;
         self.parser.set_size(nonzero(size.rows), nonzero(size.cols));
@@ -114,17 +114,17 @@ impl Grid {
         }
     }
 
-    pub fn write(&mut self, bytes: &[u8]) {
+    pub(super) fn write(&mut self, bytes: &[u8]) {
         self.catch_up();
         self.parser.process(bytes);
     }
 
-    pub fn send(&mut self, bytes: fmt::Arguments<'_>) {
+    pub(super) fn send(&mut self, bytes: fmt::Arguments<'_>) {
         self.write(bytes.to_string().as_bytes());
     }
 
     /// Writes text, a style or a line end, which can wait if `scrolls` the whole main screen.
-    pub fn write_plain(&mut self, bytes: &[u8], scrolls: bool) {
+    pub(super) fn write_plain(&mut self, bytes: &[u8], scrolls: bool) {
         // A lone CR or LF rewrites or staggers lines, which only the parser can follow.
         let after_return = self.backlog.last() == Some(&b'\r');
         if !scrolls || after_return != (bytes == b"\n") {
@@ -139,11 +139,11 @@ impl Grid {
         }
     }
 
-    pub fn take_history(&mut self) -> String {
+    pub(super) fn take_history(&mut self) -> String {
         std::mem::take(&mut self.parser.callbacks_mut().text)
     }
 
-    pub fn add_history(&mut self, lines: &str) {
+    pub(super) fn add_history(&mut self, lines: &str) {
         self.parser.callbacks_mut().text.push_str(lines);
     }
 

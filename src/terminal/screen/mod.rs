@@ -13,7 +13,8 @@ use unicode_width::UnicodeWidthChar;
 
 use self::grid::Grid;
 pub use self::paint::Introduction;
-pub use self::styled::{plain, styled_lines};
+pub use self::styled::plain;
+pub(crate) use self::styled::styled_lines;
 use super::modes::{AUTOWRAP, CURSOR, Charsets, Modes, ScrollRegion};
 use super::scan::{Csi, Token, is_simple_style, last_of_plain, number, split_plain};
 use crate::job::{Size, text};
@@ -22,15 +23,15 @@ use crate::job::{Size, text};
 const LINE_DRAWING: &str = " ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
 
 /// Marks where a program cleared the scrollback. Logs keep what came before; an attach does not.
-pub const CLEARED: &str = "\x1b[0;0m";
+pub(crate) const CLEARED: &str = "\x1b[0;0m";
 
 /// The cursor's cell, from 0. After a full line, the column is one past the last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CursorPosition {
     /// From the top of the screen.
-    pub row: u16,
+    pub(crate) row: u16,
     /// From its left edge.
-    pub col: u16,
+    pub(crate) col: u16,
 }
 
 /// What saving the cursor keeps, beside the position that vt100 keeps too.
@@ -55,7 +56,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn new(size: Size) -> Self {
+    pub(super) fn new(size: Size) -> Self {
         Self {
             grid: Grid::new(size),
             modes: Modes::default(),
@@ -70,7 +71,7 @@ impl Screen {
         self.grid.size()
     }
 
-    pub fn title(&self) -> Option<&str> {
+    pub(crate) fn title(&self) -> Option<&str> {
         self.title.as_deref()
     }
 
@@ -80,7 +81,7 @@ impl Screen {
     }
 
     /// Starts again with an empty picture, after vt100 has panicked.
-    pub fn rebuild(&mut self) {
+    pub(super) fn rebuild(&mut self) {
         self.grid = Grid::new(self.size());
         if self.modes.alternate {
             self.grid.write(b"\x1b[?1049h");
@@ -99,7 +100,7 @@ impl Screen {
     }
 
     /// The cursor's row and column as the program would address them, from 1.
-    pub fn addressed_cursor(&mut self) -> (u16, u16) {
+    pub(super) fn addressed_cursor(&mut self) -> (u16, u16) {
         let CursorPosition { row, col } = self.grid.cursor();
         (self.addressed_row(row, self.modes.origin), col.min(self.size().cols - 1) + 1)
     }
@@ -110,7 +111,7 @@ impl Screen {
     }
 
     /// Applies a token, and appends to `shown` what an attached terminal should get for it.
-    pub fn apply(&mut self, token: Token<'_>, raw: &[u8], shown: &mut Vec<u8>) {
+    pub(super) fn apply(&mut self, token: Token<'_>, raw: &[u8], shown: &mut Vec<u8>) {
         match token {
             Token::Text(text) => self.print(text),
             Token::Plain if self.prints_plainly() => {

@@ -39,7 +39,7 @@ impl Screen {
     }
 
     /// The alternate screen that the program has left, if it has not gone back to it.
-    pub fn left_behind(&self) -> Option<&str> {
+    pub(crate) fn left_behind(&self) -> Option<&str> {
         self.left_behind.as_deref().filter(|_| !self.modes.alternate)
     }
 
@@ -54,20 +54,20 @@ impl Screen {
     }
 
     /// Whether the cursor can be seen, as the terminal's own or as a cell in reverse video.
-    pub fn shows_cursor(&mut self) -> bool {
+    pub(crate) fn shows_cursor(&mut self) -> bool {
         let CursorPosition { row, col } = self.cursor();
         self.modes.is_set(CURSOR)
             || self.grid.screen().cell(row, col).is_some_and(vt100::Cell::inverse)
     }
 
     /// How many whole lines of the picture lie above the cursor.
-    pub fn finished_lines(&mut self) -> usize {
+    pub(crate) fn finished_lines(&mut self) -> usize {
         let screen = self.grid.screen();
         (0..screen.cursor_position().0).filter(|&row| !screen.row_wrapped(row)).count()
     }
 
     /// The text of a row without what is dim, as a placeholder or a hint is.
-    pub fn typed_text(&mut self, row: u16) -> String {
+    pub(crate) fn typed_text(&mut self, row: u16) -> String {
         let cols = self.size().cols;
         let screen = self.grid.screen();
         let is_dim = |col| screen.cell(row, col).is_some_and(vt100::Cell::dim);
@@ -146,12 +146,12 @@ impl Screen {
         found
     }
 
-    pub fn is_compact(&self) -> bool {
+    pub(crate) fn is_compact(&self) -> bool {
         self.grid.is_compact()
     }
 
     /// Keeps only what would repaint the screen.
-    pub fn compact(&mut self) {
+    pub(crate) fn compact(&mut self) {
         let main = if self.modes.alternate { self.paint_main_screen() } else { String::new() };
         let replay = main + &self.repaint(&Modes::default()) + "\x1b[?25h";
         self.grid.compact(replay);
@@ -227,7 +227,7 @@ impl Screen {
     }
 
     /// Moves a detaching terminal's cursor to a fresh line under the main screen's text.
-    pub fn move_below_text(&mut self) -> String {
+    pub(crate) fn move_below_text(&mut self) -> String {
         let used = self.rows().iter().rposition(|row| !row.trim().is_empty());
         used.map_or("\x1b[H".into(), |row| format!("\x1b[{}H\r\n", row + 1))
     }

@@ -12,7 +12,7 @@ pub fn plain(styled: &str) -> String {
 }
 
 /// The text for ratatui.
-pub fn styled_lines(styled: &str) -> Vec<Line<'static>> {
+pub(crate) fn styled_lines(styled: &str) -> Vec<Line<'static>> {
     // A screen of one cell serves as the pen.
     let mut pen = vt100::Parser::new(nonzero(1), nonzero(1), 0);
     let lines = styled.lines().map(|line| {
