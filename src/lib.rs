@@ -3,6 +3,8 @@
 //! The library exists for the binary and its tests, and is not a public interface. Modules import
 //! only those listed after them; docs/architecture.md says what each is for.
 
+#![warn(missing_docs, unreachable_pub)]
+
 pub mod cli;
 
 mod view;

@@ -16,7 +16,7 @@ const STDERR_PATIENCE: Duration = Duration::from_secs(1);
 /// Far more than any message shows of it.
 const MAX_STDERR_BYTES: usize = 64 << 10;
 
-pub fn set_umask(command: &mut Command, umask: u32) {
+pub(crate) fn set_umask(command: &mut Command, umask: u32) {
     let set = move || {
         // SAFETY: it cannot fail, and touches no memory.
         unsafe { libc::umask(umask as _) };
@@ -28,7 +28,11 @@ pub fn set_umask(command: &mut Command, umask: u32) {
 
 /// Gives the program `input`, and collects its stdout, and its stderr if it fails. At the limit,
 /// its process group is killed.
-pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
+pub(crate) fn output_within(
+    command: &mut Command,
+    input: &[u8],
+    limit: Duration,
+) -> io::Result<Output> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let mut child = command.spawn()?;
     let group = raw_pid(child.id());
