@@ -27,10 +27,22 @@ const SHORT_ID_CHARS: usize = 8;
 pub(crate) struct Listed {
     pub(crate) id: Option<String>,
     pub(crate) session_id: String,
-    pub(crate) kind: String,
+    kind: String,
     pub(crate) cwd: PathBuf,
     pub(crate) name: Option<String>,
     pub(super) pid: Option<u32>,
+}
+
+impl Listed {
+    /// The others are open in someone's terminal.
+    pub(crate) fn is_background(&self) -> bool {
+        self.kind == "background"
+    }
+}
+
+/// With any flag, Claude Code copies a chat when it is asked to wake it.
+pub(crate) fn drop_flags(spec: &mut Spec) {
+    spec.argv.truncate(1);
 }
 
 /// The daemon's record of a chat.
@@ -121,7 +133,7 @@ impl ChatCli<'_> {
 /// Checks that the chat is a background one with a job record of the same conversation.
 pub(crate) fn check(spec: &Spec, chat: &Listed) -> Result<(), String> {
     let id = chat.id.as_deref().unwrap_or(&chat.session_id);
-    if chat.kind != "background" || chat.id.is_none() {
+    if !chat.is_background() || chat.id.is_none() {
         return Err(format!("{id} is not a background chat, so roost leaves it alone"));
     }
     if record(spec).is_none_or(|record| record.session_id != chat.session_id) {
@@ -131,7 +143,7 @@ pub(crate) fn check(spec: &Spec, chat: &Listed) -> Result<(), String> {
 }
 
 /// Makes sure that a followed chat has a process, and never leaves a copy of it behind.
-pub(crate) async fn revive(spec: &Spec, env: &Env, allowed: bool) -> Result<(), StartError> {
+pub(crate) async fn bring_back(spec: &Spec, env: &Env, allowed: bool) -> Result<(), StartError> {
     let id = spec.chat.as_deref().unwrap_or_default();
     check_directory(&spec.cwd).map_err(StartError::Other)?;
     let cli = ChatCli { argv: &spec.argv, env, cwd: &spec.cwd };

@@ -1,6 +1,6 @@
 //! All that roost knows of each agent, one file for each.
 //!
-//! Nothing outside this module names an agent. It asks an [`Adapter`] what the agent can do. To add
+//! Nothing outside this module names an agent, but for the words about followed chats. It asks an [`Adapter`] what the agent can do. To add
 //! an agent, write its file and list it in [`ADAPTERS`].
 
 mod backup;

@@ -25,10 +25,14 @@ struct CommonArgs {
     worktree: bool,
 }
 
+fn agent_help() -> String {
+    let names = crate::agents::names().collect::<Vec<_>>().join(", ");
+    format!("{names}, or one from the settings [default: default_agent, or the first installed]")
+}
+
 #[derive(Args)]
 pub(super) struct RunArgs {
-    /// pi, claude, codex, or one from the settings [default: default_agent, or the first installed]
-    #[arg(long)]
+    #[arg(long, help = agent_help())]
     agent: Option<String>,
     /// The model, as the agent names it
     #[arg(long)]

@@ -235,7 +235,7 @@ impl Client {
         let mut chats = list_chats(config, caller)?;
         let rows = self.list("")?;
         let known: HashSet<_> = rows.iter().filter_map(|row| row.session_id.as_ref()).collect();
-        chats.retain(|chat| chat.kind == "background" && !known.contains(&chat.session_id));
+        chats.retain(|chat| chat.is_background() && !known.contains(&chat.session_id));
         Ok(chats)
     }
 
@@ -257,11 +257,10 @@ impl Client {
     }
 }
 
-/// A job of the agent that owns the chats. The user's flags are dropped, because with any flag
-/// Claude Code copies a chat when it is asked to wake it.
+/// A job of the agent that owns the chats.
 fn chat_owner_job(config: &Config, cwd: PathBuf, caller: &Caller) -> Result<NewJob> {
     let mut job = agent_job(config, chats::OWNER.info().name, &[], cwd, caller)?;
-    job.spec.argv.truncate(1);
+    chats::drop_flags(&mut job.spec);
     Ok(job)
 }
 

@@ -193,10 +193,7 @@ impl Client {
     }
 
     pub(crate) fn act(&mut self, job: &str, action: JobAction) -> Result<Done> {
-        use JobAction::{Open, Prepare, Reopen, Reply, Resend, Respawn, Seen};
-        let may_wake =
-            matches!(action, Reply { .. } | Open | Reopen | Prepare | Respawn | Resend | Seen);
-        let env = if may_wake { current_env() } else { Env::new() };
+        let env = if action.handling().sends_environment { current_env() } else { Env::new() };
         self.done(&Request::Act { key: RequestKey::random(), job: job.into(), action, env })
     }
 }

@@ -23,7 +23,7 @@ pub(crate) fn services(state: &Path, role: &str) -> Vec<Process> {
 
 /// The hosts of a state directory whose database is gone. Their supervisor is killed, or it would
 /// start them again.
-pub fn hosts_of_deleted_database(paths: &Paths) -> Vec<Process> {
+pub(crate) fn hosts_of_deleted_database(paths: &Paths) -> Vec<Process> {
     let hosts = services(&paths.state, process::HOST);
     if !hosts.is_empty() {
         for supervisor in services(&paths.state, process::SUPERVISOR) {

@@ -1,14 +1,49 @@
 //! An agent's arguments. One that is not known to be harmless is stored as the name of a secret.
 
-use super::env::{ARGUMENT, Env, SealedEnv};
+use std::fmt;
+
+use super::env::{Env, SealedEnv};
 use super::harmless::{is_harmless_value, is_short_word};
 use super::{Kind, Spec};
 
 /// Says whether that flag's value is known to be harmless. The number counts its values from 0.
 pub(crate) type HarmlessFlag = fn(flag: &str, value: &str, place: usize) -> bool;
 
-/// After [`ARGUMENT`], this starts the name of a variable whose value is the argument.
-const VARIABLE: char = '$';
+/// Starts a [`Placeholder`]. No argument, and no variable's name, can hold it.
+const MARK: char = '\0';
+
+/// What is stored in the place of a secret argument. Its written form is a stored format.
+#[derive(Clone, Copy)]
+pub(super) enum Placeholder<'a> {
+    /// It was given at the dispatch. Its written form is also its name among the job's secrets.
+    Given {
+        number: usize,
+        /// The flag that it is the value of, or nothing.
+        flag: &'a str,
+    },
+    /// It is the value of the secret variable of that name.
+    Variable(&'a str),
+}
+
+impl<'a> Placeholder<'a> {
+    pub(super) fn parse(text: &'a str) -> Option<Self> {
+        let text = text.strip_prefix(MARK)?;
+        if let Some(name) = text.strip_prefix('$') {
+            return Some(Self::Variable(name));
+        }
+        let (number, flag) = text.split_once(':')?;
+        Some(Self::Given { number: number.parse().ok()?, flag })
+    }
+}
+
+impl fmt::Display for Placeholder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Given { number, flag } => write!(f, "{MARK}{number}:{flag}"),
+            Self::Variable(name) => write!(f, "{MARK}${name}"),
+        }
+    }
+}
 
 /// A shorter value of a variable turns up among arguments by chance.
 const MIN_VARIABLE_BYTES: usize = 8;
@@ -73,7 +108,7 @@ impl SealedEnv {
                     && follows_no_flag
                     && is_sentence(value);
                 let is_harmless = is_prompt
-                    || value.starts_with(ARGUMENT)
+                    || value.starts_with(MARK)
                     || is_template(value)
                     || follows_no_flag && is_subcommand(value)
                     || (is_built_in || flag == "--model") && is_harmless_flag(&flag, value, place)
@@ -94,20 +129,19 @@ impl SealedEnv {
 /// Puts secret arguments back. One that is not known is left out, with its flag.
 pub(super) fn restore_arguments(argv: &mut Vec<String>, secrets: &Env) {
     for word in std::mem::take(argv) {
-        let Some(at) = word.find(ARGUMENT) else {
-            argv.push(word);
-            continue;
+        let (before, written) = word.split_at(word.find(MARK).unwrap_or(0));
+        let (value, own_flag) = match Placeholder::parse(written) {
+            Some(Placeholder::Given { flag, .. }) => (secrets.get(written), Some(flag)),
+            Some(Placeholder::Variable(name)) => (secrets.get(name), None),
+            None => {
+                argv.push(word);
+                continue;
+            }
         };
-        let (before, name) = word.split_at(at);
-        let variable = name[1..].strip_prefix(VARIABLE);
-        if let Some(value) = secrets.get(variable.unwrap_or(name)) {
+        if let Some(value) = value {
             argv.push(format!("{before}{value}"));
         } else if before.is_empty() {
-            let is_its_flag = |flag: &mut String| match variable {
-                Some(_) => flag.starts_with('-'),
-                None => name.ends_with(&format!(":{flag}")),
-            };
-            argv.pop_if(is_its_flag);
+            argv.pop_if(|last| own_flag.map_or(last.starts_with('-'), |flag| last == flag));
         }
     }
 }
@@ -117,11 +151,11 @@ pub(crate) fn hide_arguments(argv: &mut [String], secrets: &Env) {
     for word in argv.iter_mut().skip(1) {
         let start = value_start(word);
         let holders = || secrets.iter().filter(|(_, value)| **value == word[start..]);
-        let argument = holders().find(|(name, _)| name.starts_with(ARGUMENT));
+        let argument = holders().find(|(name, _)| name.starts_with(MARK));
         let variable = holders().find(|(_, value)| value.len() >= MIN_VARIABLE_BYTES);
         let name = match (argument, variable) {
             (Some((name, _)), _) => name.clone(),
-            (None, Some((name, _))) => format!("{ARGUMENT}{VARIABLE}{name}"),
+            (None, Some((name, _))) => Placeholder::Variable(name).to_string(),
             (None, None) => continue,
         };
         word.replace_range(start.., &name);

@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::arguments::{Placeholder, value_start};
 use super::harmless::is_harmless_variable;
 use super::login::belongs_to_login;
 
@@ -38,9 +39,6 @@ const SETS: &[&[&str]] = &[
     &["GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_*", "GIT_CONFIG_VALUE_*"],
     &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"],
 ];
-
-/// Starts the name of a secret that is an argument. No variable's name, and no argument, can hold it.
-pub(super) const ARGUMENT: char = '\0';
 
 /// Whether a variable's name matches an entry, in which a `*` stands for any text.
 pub(crate) fn is_listed(list: &[&str], name: &str) -> bool {
@@ -109,7 +107,7 @@ impl SealedEnv {
 
     /// Makes a name for a new secret that is the value of that flag.
     pub(super) fn add_argument(&mut self, flag: &str, value: &str, salt: u64) -> String {
-        let name = format!("{ARGUMENT}{}:{flag}", self.secrets.len());
+        let name = Placeholder::Given { number: self.secrets.len(), flag }.to_string();
         self.secrets.insert(name.clone(), Some(fingerprint(salt, value)));
         name
     }
@@ -134,10 +132,12 @@ impl SealedEnv {
         let mut unsealed = Unsealed::default();
         for (name, hash) in &self.secrets {
             let hash = hash.as_deref();
-            let (value, problem) = match (sources.own.get(name), name.strip_prefix(ARGUMENT)) {
+            let (value, problem) = match (sources.own.get(name), Placeholder::parse(name)) {
                 (Some(own), _) => (Some(own.as_str()), None),
-                (None, Some(label)) => find_argument(label, hash, sources, salt),
-                (None, None) => find_variable(name, hash, sources.shell, salt),
+                (None, Some(Placeholder::Given { flag, .. })) => {
+                    find_argument(flag, hash, sources, salt)
+                }
+                (None, _) => find_variable(name, hash, sources.shell, salt),
             };
             unsealed.secrets.extend(value.map(|value| (name.clone(), value.to_owned())));
             if let Some(description) = problem {
@@ -156,7 +156,7 @@ impl SealedEnv {
 
     /// The whole environment.
     pub(crate) fn with(&self, secrets: &Env) -> Env {
-        let variables = secrets.iter().filter(|(name, _)| !name.starts_with(ARGUMENT));
+        let variables = secrets.iter().filter(|(name, _)| Placeholder::parse(name).is_none());
         self.plain
             .iter()
             .chain(variables)
@@ -188,22 +188,19 @@ fn find_variable<'a>(name: &str, hash: Option<&str>, shell: &'a Env, salt: u64) 
 
 /// An argument has no name to be looked up by, so any variable or configured word may hold it.
 fn find_argument<'a>(
-    label: &str,
+    flag: &str,
     hash: Option<&str>,
     sources: &Sources<'a>,
     salt: u64,
 ) -> StandIn<'a> {
     let words = sources.shell.values().chain(sources.configured).map(String::as_str);
-    let mut values = words.flat_map(|word| [word, &word[super::arguments::value_start(word)..]]);
+    let mut values = words.flat_map(|word| [word, &word[value_start(word)..]]);
     let value = values.find(|value| hash == Some(&fingerprint(salt, value)));
     if value.is_some() || hash == Some(ABSENT) {
         return (value, None);
     }
-    let problem = match label.split_once(':') {
-        None | Some((_, "")) => Some("an argument is no longer known".into()),
-        Some((_, flag)) => Some(format!("the value of {flag} is no longer known")),
-    };
-    (value, problem)
+    let what = if flag.is_empty() { "an argument".into() } else { format!("the value of {flag}") };
+    (value, Some(format!("{what} is no longer known")))
 }
 
 fn fingerprint(salt: u64, value: &str) -> String {

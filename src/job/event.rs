@@ -43,6 +43,13 @@ pub enum EventKind {
     ReplyRefused,
 }
 
+/// As in the JSON.
+impl std::fmt::Display for EventKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl EventKind {
     /// As in a sentence.
     pub fn label(self) -> &'static str {

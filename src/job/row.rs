@@ -252,11 +252,12 @@ impl Row {
 
     /// What the user should know about its undelivered replies.
     pub(crate) fn outbox_note(&self) -> Option<String> {
+        let kept_waiting = if self.wait_reason.is_some() { self.replies_waiting } else { 0 };
         let counts = [
             (self.replies_refused, "refused"),
             (self.replies_uncertain, "uncertain"),
             (self.replies_held, "held"),
-            (self.replies_waiting * usize::from(self.waiting_for.is_some()), "waiting"),
+            (kept_waiting, "waiting"),
         ];
         let (count, status) = counts.into_iter().find(|(count, _)| *count > 0)?;
         Some(format!("{} {status}", super::text::count(count, "reply", "replies")))

@@ -39,7 +39,8 @@ pub enum JobAction {
     Open,
     /// The same for a job that has ended, when the user has asked twice.
     Reopen,
-    /// Have a worker if that is free of consequence, as a reply is on its way.
+    /// Start a worker early, as a reply is being written, unless that would run a command again or
+    /// bring a chat back.
     Prepare,
     /// Start a new worker, in the place of any that it has.
     Respawn,
@@ -72,8 +73,67 @@ pub enum JobAction {
     Archive(bool),
     /// Give it this name.
     Rename(String),
-    /// The user has looked at it.
+    /// The user has looked at it. A peek that is open sends this whenever its job is unread.
     Seen,
+}
+
+/// How clients and the supervisor treat a request for an action.
+#[derive(Clone, Copy)]
+pub(crate) struct Handling {
+    pub answered: Until,
+    /// If so, the request's key is stored, so that a repeat after a lost answer does nothing.
+    pub would_harm_twice: bool,
+    /// Whether the client sends its environment, for a wake or for its SSH agent.
+    pub sends_environment: bool,
+}
+
+/// What the answer to a request waits for, after its commit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Until {
+    Now,
+    /// A new job's row is up to date, which for a followed chat takes a reading.
+    Known,
+    /// There is a host to attach to, or there will be none.
+    Open,
+    /// The worker is at its prompt, needs a person, or has failed to start.
+    Up,
+    Ended,
+    Removed,
+    /// The host has carried out its order, or refused.
+    Verdict,
+}
+
+impl JobAction {
+    pub(crate) fn handling(&self) -> Handling {
+        let plain =
+            Handling { answered: Until::Now, would_harm_twice: false, sends_environment: false };
+        let waking = Handling { sends_environment: true, ..plain };
+        match self {
+            Self::Dispatch { .. } => {
+                Handling { answered: Until::Known, would_harm_twice: true, ..waking }
+            }
+            Self::Reply { .. } => Handling { would_harm_twice: true, ..waking },
+            Self::Open => Handling { answered: Until::Open, ..waking },
+            Self::Reopen => Handling { answered: Until::Open, would_harm_twice: true, ..waking },
+            Self::Respawn => Handling { answered: Until::Up, would_harm_twice: true, ..waking },
+            Self::Prepare | Self::Resend | Self::Seen => waking,
+            Self::Secret(_) => {
+                Handling { answered: Until::Verdict, would_harm_twice: true, ..plain }
+            }
+            Self::Answer { .. } | Self::DiscardDraft => {
+                Handling { answered: Until::Verdict, ..plain }
+            }
+            Self::Interrupt => Handling { would_harm_twice: true, ..plain },
+            Self::Stop => Handling { answered: Until::Ended, ..plain },
+            Self::Remove => Handling { answered: Until::Removed, would_harm_twice: true, ..plain },
+            Self::Withdraw(_)
+            | Self::MarkDone
+            | Self::Shutdown
+            | Self::Pin(_)
+            | Self::Archive(_)
+            | Self::Rename(_) => plain,
+        }
+    }
 }
 
 /// A name as it will be kept.
@@ -88,7 +148,7 @@ pub(crate) fn check_name(name: &str) -> Result<String, String> {
 impl Lifecycle {
     /// Returns a remark for the user, or why nothing was done.
     pub fn ask(&mut self, action: JobAction, now: Now) -> Result<String, String> {
-        self.session.now = now;
+        self.context.now = now;
         let job = self.job();
         if job.state.ending() == Some(&Ending::Remove) && action != JobAction::Remove {
             return Err(format!("{} is being removed", job.name));
@@ -98,7 +158,7 @@ impl Lifecycle {
         self.advance();
         // Even before the worker has been heard from, what the user did must show.
         self.publish();
-        Ok(match self.summary().wait_reason().filter(|_| is_reply) {
+        Ok(match self.row_inputs().wait_reason().filter(|_| is_reply) {
             Some(reason) => format!("stored · waiting for {}", reason.with_advice()),
             None => remark,
         })
@@ -120,17 +180,17 @@ impl Lifecycle {
             JobAction::Withdraw(id) => self.withdraw(id)?,
             JobAction::Resend => {
                 self.check_receives()?;
-                replies::change(&mut self.session, Delivery::needs_decision, Delivery::Waiting);
+                replies::change(&mut self.context, Delivery::needs_decision, Delivery::Waiting);
                 self.let_it_go_on();
             }
             JobAction::MarkDone => self.mark_done()?,
             JobAction::Stop => return Ok(self.stop(Ending::Stop)),
             JobAction::Remove => return Ok(self.stop(Ending::Remove)),
             JobAction::Shutdown => self.shut_down(),
-            JobAction::Pin(pinned) => self.session.job.pinned = pinned,
-            JobAction::Archive(archived) => self.session.job.archived = archived,
-            JobAction::Rename(name) => self.session.job.name = check_name(&name)?,
-            JobAction::Seen => self.session.mark_seen(),
+            JobAction::Pin(pinned) => self.context.job.pinned = pinned,
+            JobAction::Archive(archived) => self.context.job.archived = archived,
+            JobAction::Rename(name) => self.context.job.name = check_name(&name)?,
+            JobAction::Seen => self.context.mark_seen(),
         }
         Ok(String::new())
     }
@@ -138,11 +198,11 @@ impl Lifecycle {
     fn dispatch(&mut self, prompt: Option<Arc<str>>, raw: bool) -> Result<(), String> {
         check_text(prompt.as_deref().unwrap_or_default())?;
         let agent = self.job().spec.agent.clone();
-        self.session.event(EventKind::Dispatched, &agent);
+        self.context.event(EventKind::Dispatched, &agent);
         if let Some(prompt) = prompt {
-            replies::queue(&mut self.session, prompt, raw)?;
+            replies::queue(&mut self.context, prompt, raw)?;
         }
-        self.owner.rules_mut().begin(&mut self.session);
+        self.owner.rules_mut().begin(&mut self.context);
         Ok(())
     }
 
@@ -156,10 +216,10 @@ impl Lifecycle {
         if text.trim().is_empty() && self.job().is_resumable() {
             return Err("the reply is empty".into());
         }
-        replies::queue(&mut self.session, text, raw)?;
+        replies::queue(&mut self.context, text, raw)?;
         self.let_it_go_on();
         if interrupts {
-            self.interrupter.begin(self.session.now.steady);
+            self.interrupter.begin(self.context.now.steady);
         }
         Ok(if self.has_lasting_worker() { "sent" } else { self.owner.rules().waking_remark() }
             .into())
@@ -169,7 +229,7 @@ impl Lifecycle {
         if !self.asks_for_secret() {
             return Err("it no longer asks for a password; nothing was typed".into());
         }
-        self.session.order(Order::TypeSecret(text));
+        self.context.order(Order::TypeSecret(text));
         Ok("typed · not stored".into())
     }
 
@@ -179,7 +239,7 @@ impl Lifecycle {
     }
 
     fn check_receives(&self) -> Result<(), String> {
-        self.owner.rules().check_exists(&self.session)?;
+        self.owner.rules().check_exists(&self.context)?;
         let job = self.job();
         if !job.is_resumable() && !self.has_lasting_worker() {
             return Err(format!(
@@ -192,54 +252,54 @@ impl Lifecycle {
 
     /// The user wants the job to go on, so held replies are owed again and every limit starts afresh.
     fn let_it_go_on(&mut self) {
-        let session = &mut self.session;
-        replies::change(session, |delivery| delivery == Delivery::Held, Delivery::Waiting);
-        session.start_plan.allow_at_once();
-        session.job.archived = false;
-        session.job.crashes.with_reply_owed = 0;
-        if !session.job.state.has_worker() {
-            session.job.crashes.was_restarted = false;
+        let context = &mut self.context;
+        replies::change(context, |delivery| delivery == Delivery::Held, Delivery::Waiting);
+        context.start_plan.allow_at_once();
+        context.job.archived = false;
+        context.job.crashes.with_reply_owed = 0;
+        if !context.job.state.has_worker() {
+            context.job.crashes.was_restarted = false;
         }
-        if session.job.state.is_stopped() {
-            turn::rest_on_last_answer(session);
+        if context.job.state.is_stopped() {
+            turn::rest_on_last_answer(context);
         }
     }
 
     fn prepare(&mut self) {
-        if !self.job().state.has_worker() && self.owner.rules().can_prepare(&self.session) {
-            self.owner.rules_mut().start(&mut self.session, StartConsent::default());
+        if !self.job().state.has_worker() && self.owner.rules().can_prepare(&self.context) {
+            self.owner.rules_mut().start(&mut self.context, StartConsent::default());
         }
     }
 
     fn open(&mut self) -> Result<(), String> {
         self.check_receives()?;
-        let session = &mut self.session;
-        let Some(worker) = session.job.state.worker_mut() else {
-            self.owner.rules_mut().start(session, StartConsent::AT_ONCE);
+        let context = &mut self.context;
+        let Some(worker) = context.job.state.worker_mut() else {
+            self.owner.rules_mut().start(context, StartConsent::AT_ONCE);
             return Ok(());
         };
         match worker.ending {
             None | Some(Ending::Copy(_)) => {}
             // The host may refuse a reap, and then there is nothing to restart.
-            Some(Ending::Reap(_)) => session.start_plan.want_after_reap(true),
+            Some(Ending::Reap(_)) => context.start_plan.want_after_reap(true),
             Some(_) => worker.ending = Some(Ending::Restart),
         }
         Ok(())
     }
 
     fn respawn(&mut self) -> Result<(), String> {
-        self.owner.rules().check_exists(&self.session)?;
+        self.owner.rules().check_exists(&self.context)?;
         let has_failed = matches!(self.job().state.rest(), Some(Rest::Failed(_)));
         self.let_it_go_on();
-        let (session, rules) = (&mut self.session, self.owner.rules_mut());
+        let (context, rules) = (&mut self.context, self.owner.rules_mut());
         if has_failed {
-            rules.retry_turn(session);
+            rules.retry_turn(context);
         }
-        if session.job.state.has_worker() {
-            session.job.state.set_ending(Some(Ending::Restart));
+        if context.job.state.has_worker() {
+            context.job.state.set_ending(Some(Ending::Restart));
         } else {
             rules.start(
-                session,
+                context,
                 StartConsent { accepts_changed_secrets: true, ..StartConsent::AT_ONCE },
             );
         }
@@ -253,7 +313,7 @@ impl Lifecycle {
         let yes = agents::yes_option(agents::adapter(&self.job().spec.kind), &dialog.options);
         let option = dialog.pick(choice, yes)?;
         let picked = option.map_or("declined".into(), |index| dialog.options[index].clone());
-        self.session.order(Order::Answer { dialog: id, option });
+        self.context.order(Order::Answer { dialog: id, option });
         Ok(picked)
     }
 
@@ -263,19 +323,19 @@ impl Lifecycle {
         }
         // A followed chat can be busy while roost has no worker in it.
         self.prepare();
-        if self.session.is_judged_as_command() {
-            self.session.order(Order::Interrupt);
+        if self.context.is_judged_as_command() {
+            self.context.order(Order::Interrupt);
         } else {
-            self.interrupter.begin(self.session.now.steady);
+            self.interrupter.begin(self.context.now.steady);
         }
         String::new()
     }
 
     fn discard_draft(&mut self) -> Result<(), String> {
-        if self.session.host.status().is_none_or(|status| status.draft == Draft::None) {
+        if self.context.host.status().is_none_or(|status| status.draft == Draft::None) {
             return Err("there is no draft to discard".into());
         }
-        self.session.order(Order::DiscardDraft);
+        self.context.order(Order::DiscardDraft);
         Ok(())
     }
 
@@ -284,14 +344,14 @@ impl Lifecycle {
         if !queued.any(|reply| reply.id == id && !reply.delivery.is_in_flight()) {
             return Err("that reply has already been sent".into());
         }
-        replies::cancel(&mut self.session, id);
+        replies::cancel(&mut self.context, id);
         Ok(())
     }
 
     fn mark_done(&mut self) -> Result<(), String> {
-        let job = &mut self.session.job;
+        let job = &mut self.context.job;
         if job.outbox.find(Delivery::needs_decision).is_some() {
-            replies::cancel_all(&mut self.session, Delivery::needs_decision);
+            replies::cancel_all(&mut self.context, Delivery::needs_decision);
         } else if job.state.rest() == Some(&Rest::Asked) {
             job.conversation.question = None;
             job.state.set_rest(Rest::Done);
@@ -302,34 +362,34 @@ impl Lifecycle {
     }
 
     fn stop(&mut self, ending: Ending) -> String {
-        let session = &mut self.session;
-        let (is_removal, has_worker) = (ending == Ending::Remove, session.job.state.has_worker());
+        let context = &mut self.context;
+        let (is_removal, has_worker) = (ending == Ending::Remove, context.job.state.has_worker());
         // A reply in flight may have arrived, which the last reading of the transcript will show.
         let spares_in_flight = has_worker && !is_removal;
-        replies::cancel_all(session, |delivery| !(spares_in_flight && delivery.is_in_flight()));
-        let has_run_to_its_end = !has_worker && !session.job.is_resumable();
-        if !is_removal && !has_run_to_its_end && !session.job.state.is_stopped() {
-            session.job.state.set_rest(Rest::Stopped("stopped".into()));
-            session.event(EventKind::Stopped, "");
+        replies::cancel_all(context, |delivery| !(spares_in_flight && delivery.is_in_flight()));
+        let has_run_to_its_end = !has_worker && !context.job.is_resumable();
+        if !is_removal && !has_run_to_its_end && !context.job.state.is_stopped() {
+            context.job.state.set_rest(Rest::Stopped("stopped".into()));
+            context.event(EventKind::Stopped, "");
         }
-        session.job.state.forget_start_failure();
-        session.job.state.mark_ended();
-        session.start_plan.want_after_reap(false);
+        context.job.state.forget_start_failure();
+        context.job.state.mark_ended();
+        context.start_plan.want_after_reap(false);
         self.interrupter.cancel();
         if has_worker {
-            session.job.state.set_ending(Some(ending));
+            context.job.state.set_ending(Some(ending));
         } else if is_removal {
-            worker::remove_job(session);
+            worker::remove_job(context);
         }
         self.owner.rules().stop_remark().into()
     }
 
     fn shut_down(&mut self) {
-        let session = &mut self.session;
-        replies::hold(session);
-        session.start_plan.want_after_reap(false);
-        if session.job.state.ending() != Some(&Ending::Stop) {
-            session.job.state.set_ending(Some(Ending::Shutdown));
+        let context = &mut self.context;
+        replies::hold(context);
+        context.start_plan.want_after_reap(false);
+        if context.job.state.ending() != Some(&Ending::Stop) {
+            context.job.state.set_ending(Some(Ending::Shutdown));
         }
     }
 }

@@ -5,9 +5,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::context::JobContext;
 use super::owner::WorkerRules;
 use super::reads::{self, Cue};
-use super::session::Session;
 use super::{End, StartConsent, replies, sender, turn, worker};
 use crate::agents::Chat;
 use crate::job::{
@@ -66,80 +66,80 @@ impl FollowedChat {
     }
 
     /// Follows the chat's turns by its daemon's records and its transcript.
-    fn follow_without_worker(&self, session: &mut Session) {
+    fn follow_without_worker(&self, context: &mut JobContext) {
         let is_gone = matches!(self, Self::Gone { .. });
-        if let JobState::Followed { is_retired, .. } = &mut session.job.state {
+        if let JobState::Followed { is_retired, .. } = &mut context.job.state {
             *is_retired = is_gone;
         }
         if is_gone {
             // All that it took is in the transcript by now.
-            replies::change(session, |delivery| delivery == Delivery::Typed, Delivery::Waiting);
+            replies::change(context, |delivery| delivery == Delivery::Typed, Delivery::Waiting);
         }
         if *self == Self::Busy {
-            turn::open(session);
+            turn::open(context);
         }
         if !self.is_resting() {
             return;
         }
-        sender::give_up_on_receipt_if_late(session, session.job.state.turn().is_some());
-        let job = &session.job;
+        sender::give_up_on_receipt_if_late(context, context.job.state.turn().is_some());
+        let job = &context.job;
         let Some(open) = job.state.turn().filter(|_| job.outbox.in_flight().is_none()) else {
             return;
         };
         match open.recorded.clone() {
-            Some(outcome) => turn::conclude(session, outcome),
-            None => turn::end_if_record_is_late(session),
+            Some(outcome) => turn::conclude(context, outcome),
+            None => turn::end_if_record_is_late(context),
         }
     }
 
-    fn ended_as_asked(&mut self, session: &mut Session, ending: Ending) {
+    fn ended_as_asked(&mut self, context: &mut JobContext, ending: Ending) {
         match ending {
-            Ending::Remove => worker::remove_job(session),
-            Ending::Shutdown => replies::hold(session),
-            Ending::Restart => self.start(session, StartConsent::AT_ONCE),
+            Ending::Remove => worker::remove_job(context),
+            Ending::Shutdown => replies::hold(context),
+            Ending::Restart => self.start(context, StartConsent::AT_ONCE),
             Ending::Stop | Ending::Reap(_) | Ending::Copy(_) => {}
         }
-        if session.start_plan.is_wanted_after_reap() {
-            self.start(session, StartConsent::default());
+        if context.start_plan.is_wanted_after_reap() {
+            self.start(context, StartConsent::default());
         }
     }
 }
 
 /// Whether the row follows the daemon's records now.
-fn is_watched(session: &Session) -> bool {
-    !session.job.state.has_worker() && !session.job.state.is_stopped()
+fn is_watched(context: &JobContext) -> bool {
+    !context.job.state.has_worker() && !context.job.state.is_stopped()
 }
 
 /// The chat goes on as it was, with any turn that is open.
-fn remove_worker(session: &mut Session) {
-    let state = &mut session.job.state;
+fn remove_worker(context: &mut JobContext) {
+    let state = &mut context.job.state;
     let failure = state.start_failure().cloned();
     *state = JobState::Followed { progress: state.progress(), failure, is_retired: false };
-    session.host.forget();
+    context.host.forget();
 }
 
 impl WorkerRules for FollowedChat {
-    fn begin(&mut self, session: &mut Session) {
-        session.request_read(Cue::Nothing);
+    fn begin(&mut self, context: &mut JobContext) {
+        context.request_read(Cue::Nothing);
     }
 
-    fn start(&mut self, session: &mut Session, consent: StartConsent) {
-        worker::start(session, consent);
+    fn start(&mut self, context: &mut JobContext, consent: StartConsent) {
+        worker::start(context, consent);
     }
 
-    fn can_prepare(&self, _session: &Session) -> bool {
+    fn can_prepare(&self, _context: &JobContext) -> bool {
         matches!(self, Self::Idle | Self::Busy | Self::Asking(_))
     }
 
-    fn check_exists(&self, session: &Session) -> Result<(), String> {
+    fn check_exists(&self, context: &JobContext) -> Result<(), String> {
         match self {
-            Self::Removed => Err(format!("{}'s owner has removed the chat", session.job.name)),
+            Self::Removed => Err(format!("{}'s owner has removed the chat", context.job.name)),
             _ => Ok(()),
         }
     }
 
-    fn wake_time(&self, session: &Session) -> Option<Instant> {
-        let earliest = worker::earliest_wake(session)?;
+    fn wake_time(&self, context: &JobContext) -> Option<Instant> {
+        let earliest = worker::earliest_wake(context)?;
         match self {
             Self::Unknown | Self::Removed => None,
             Self::Gone { since } => Some(earliest.max(*since + GRACE)),
@@ -147,107 +147,107 @@ impl WorkerRules for FollowedChat {
         }
     }
 
-    fn wake(&mut self, session: &mut Session) {
+    fn wake(&mut self, context: &mut JobContext) {
         let may_revive_chat = matches!(self, Self::Gone { .. });
-        self.start(session, StartConsent { may_revive_chat, ..StartConsent::default() });
+        self.start(context, StartConsent { may_revive_chat, ..StartConsent::default() });
     }
 
     fn refuses_copies(&self) -> bool {
         false
     }
 
-    fn start_failed(&mut self, session: &mut Session, error: &StartError) {
-        let ending = session.job.state.ending().cloned();
-        remove_worker(session);
+    fn start_failed(&mut self, context: &mut JobContext, error: &StartError) {
+        let ending = context.job.state.ending().cloned();
+        remove_worker(context);
         match (ending, error) {
-            (Some(ending), _) => self.ended_as_asked(session, ending),
+            (Some(ending), _) => self.ended_as_asked(context, ending),
             (None, StartError::ChatMayReturn) => *self = Self::Unknown,
-            (None, error) => worker::fail_start(session, error),
+            (None, error) => worker::fail_start(context, error),
         }
     }
 
-    fn awake_because(&self, session: &Session) -> Option<String> {
-        worker::use_that_prevents_reap(session).map(String::from)
+    fn awake_because(&self, context: &JobContext) -> Option<String> {
+        worker::use_that_prevents_reap(context).map(String::from)
     }
 
-    fn reap_time(&self, session: &Session) -> Option<Instant> {
-        if !worker::can_consider_reap(session) {
+    fn reap_time(&self, context: &JobContext) -> Option<Instant> {
+        if !worker::can_consider_reap(context) {
             return None;
         }
-        let clock = &session.clock;
-        if session.dialog().is_some() && !session.is_attached() && !session.job.outbox.owes() {
+        let clock = &context.clock;
+        if context.dialog().is_some() && !context.is_attached() && !context.job.outbox.owes() {
             return Some(clock.idle_since().max(clock.last_activity()) + DIALOG_LIMIT);
         }
         let is_free =
-            session.job.state.is_running() && worker::use_that_prevents_reap(session).is_none();
+            context.job.state.is_running() && worker::use_that_prevents_reap(context).is_none();
         is_free.then(|| clock.idle_since() + IDLE_LIMIT)
     }
 
-    fn reap(&mut self, session: &mut Session) {
-        worker::begin_reap(session, "");
-        session.order(Order::End);
+    fn reap(&mut self, context: &mut JobContext) {
+        worker::begin_reap(context, "");
+        context.order(Order::End);
     }
 
-    fn worker_ended(&mut self, session: &mut Session, end: &End) {
-        let ending = worker::ending_that_was_carried_out(session, end);
-        let asked_ending = session.job.state.ending().cloned();
-        let was_starting = session.job.state.is_starting();
-        remove_worker(session);
-        session.note_activity();
+    fn worker_ended(&mut self, context: &mut JobContext, end: &End) {
+        let ending = worker::ending_that_was_carried_out(context, end);
+        let asked_ending = context.job.state.ending().cloned();
+        let was_starting = context.job.state.is_starting();
+        remove_worker(context);
+        context.note_activity();
         // The chat outlives the worker, so the receipt may yet come.
         let if_submitted =
             if asked_ending.is_some() { Delivery::Uncertain } else { Delivery::Typed };
-        sender::decide_after_end(session, end, asked_ending.as_ref(), if_submitted);
+        sender::decide_after_end(context, end, asked_ending.as_ref(), if_submitted);
         match ending {
-            Some(ending) => self.ended_as_asked(session, ending),
-            None if was_starting => worker::ended_before_prompt(session, end),
-            None => worker::count_crash_with_reply_owed(session, end),
+            Some(ending) => self.ended_as_asked(context, ending),
+            None if was_starting => worker::ended_before_prompt(context, end),
+            None => worker::count_crash_with_reply_owed(context, end),
         }
     }
 
-    fn take_chat(&mut self, session: &mut Session, chat: Chat) {
-        let before = std::mem::replace(self, self.after(chat, session.now.steady));
+    fn take_chat(&mut self, context: &mut JobContext, chat: Chat) {
+        let before = std::mem::replace(self, self.after(chat, context.now.steady));
         if *self == Self::Removed && before != Self::Removed {
-            replies::cancel_all(session, |_| true);
-            session.job.state.forget_start_failure();
-            if !session.job.state.is_stopped() {
-                turn::stop(session, "its owner removed the chat");
+            replies::cancel_all(context, |_| true);
+            context.job.state.forget_start_failure();
+            if !context.job.state.is_stopped() {
+                turn::stop(context, "its owner removed the chat");
             }
         }
-        if is_watched(session) {
+        if is_watched(context) {
             if before != *self && !(before.is_resting() && self.is_resting()) {
-                session.note_activity();
+                context.note_activity();
             }
-            self.follow_without_worker(session);
+            self.follow_without_worker(context);
         }
     }
 
-    fn awaits_first_reading(&self, session: &Session) -> bool {
-        *self == Self::Unknown && session.reads.is_running()
+    fn awaits_first_reading(&self, context: &JobContext) -> bool {
+        *self == Self::Unknown && context.reads.is_running()
     }
 
-    fn next_read_delay(&self, session: &Session) -> Option<Duration> {
-        let job = &session.job;
+    fn next_read_delay(&self, context: &JobContext) -> Option<Duration> {
+        let job = &context.job;
         let expects_record = job.outbox.has(Delivery::Typed) || job.state.turn().is_some();
-        if is_watched(session) && self.is_resting() && expects_record {
-            return Some(reads::delay_after(session.quiet()));
+        if is_watched(context) && self.is_resting() && expects_record {
+            return Some(reads::delay_after(context.quiet()));
         }
-        let retry_at = session.start_plan.retry_at().unwrap_or(session.now.steady);
-        let delay = retry_at.saturating_duration_since(session.now.steady).max(OWED_READ_DELAY);
+        let retry_at = context.start_plan.retry_at().unwrap_or(context.now.steady);
+        let delay = retry_at.saturating_duration_since(context.now.steady).max(OWED_READ_DELAY);
         (!job.state.has_worker() && job.outbox.owes()).then_some(delay)
     }
 
-    fn dialog_without_worker(&self, session: &Session) -> Option<&Dialog> {
+    fn dialog_without_worker(&self, context: &JobContext) -> Option<&Dialog> {
         match self {
-            Self::Asking(dialog) if is_watched(session) => Some(dialog),
+            Self::Asking(dialog) if is_watched(context) => Some(dialog),
             _ => None,
         }
     }
 
-    fn wait_reason_without_worker(&self, session: &Session) -> Option<WaitReason> {
+    fn wait_reason_without_worker(&self, context: &JobContext) -> Option<WaitReason> {
         match self {
             Self::Gone { .. } => Some(WaitReason::ChatsDaemon),
-            _ => session.job.outbox.in_flight().map(|_| WaitReason::Turn),
+            _ => context.job.outbox.in_flight().map(|_| WaitReason::Turn),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::session::Session;
+use super::context::JobContext;
 use super::turn::LAG;
 use crate::job::{Activity, Order};
 
@@ -35,31 +35,31 @@ impl Interrupter {
         matches!(self, Self::Pressing { .. })
     }
 
-    pub(super) fn next_press(&self, session: &Session) -> Option<Instant> {
+    pub(super) fn next_press(&self, context: &JobContext) -> Option<Instant> {
         let Self::Pressing { not_before, .. } = *self else { return None };
-        let status = session.host.current_status()?;
+        let status = context.host.current_status()?;
         let is_busy = matches!(status.activity, Activity::Working | Activity::Blocked(_));
-        if !is_busy || session.is_at_prompt() || session.job.state.ending().is_some() {
+        if !is_busy || context.is_at_prompt() || context.job.state.ending().is_some() {
             return None;
         }
         // A reply that is cut off before its record is written would have no known fate.
-        let recorded = session.job.outbox.in_flight().map(|_| session.clock.last_activity() + LAG);
+        let recorded = context.job.outbox.in_flight().map(|_| context.clock.last_activity() + LAG);
         recorded.max(Some(not_before))
     }
 
-    pub(super) fn advance(&mut self, session: &mut Session) {
-        let now = session.now.steady;
+    pub(super) fn advance(&mut self, context: &mut JobContext) {
+        let now = context.now.steady;
         if let Self::Pressing { presses, .. } = *self
-            && self.next_press(session).is_some_and(|at| at <= now)
+            && self.next_press(context).is_some_and(|at| at <= now)
         {
             if presses == MAX_PRESSES {
                 return self.cancel();
             }
             *self = Self::Pressing { not_before: now + BETWEEN_PRESSES, presses: presses + 1 };
-            session.order(Order::Interrupt);
+            context.order(Order::Interrupt);
         }
-        let has_ended = session.is_ready_for_turn() && session.job.outbox.in_flight().is_none();
-        if has_ended || !session.job.state.has_worker() {
+        let has_ended = context.is_ready_for_turn() && context.job.outbox.in_flight().is_none();
+        if has_ended || !context.job.state.has_worker() {
             self.cancel();
         }
     }

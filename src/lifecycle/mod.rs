@@ -6,12 +6,13 @@
 //! [`Lifecycle::deadline`] it observes [`Observation::Tick`]. On that contract, a supervisor may
 //! die at any point.
 //!
-//! `session` holds what all the rules work on. `turn`, `replies`, `sender` and `transcript` are the
+//! `context` holds what all the rules work on. `turn`, `replies`, `sender` and `transcript` are the
 //! rules of a conversation. `own` and `followed` are the two sets of rules for when a job has a
 //! worker, behind the trait in `owner`.
 
 mod actions;
 mod clock;
+mod context;
 mod followed;
 mod host_link;
 mod interrupt;
@@ -22,7 +23,6 @@ mod reads;
 mod replies;
 mod row;
 mod sender;
-mod session;
 mod transcript;
 mod turn;
 mod worker;
@@ -30,7 +30,8 @@ mod worker;
 use std::time::{Duration, Instant};
 
 pub use self::actions::JobAction;
-pub(crate) use self::actions::check_name;
+pub(crate) use self::actions::{Until, check_name};
+use self::context::JobContext;
 pub use self::followed::GRACE;
 use self::interrupt::Interrupter;
 pub use self::messages::{Effect, End, Now, Observation, StartConsent, Write};
@@ -38,7 +39,6 @@ use self::owner::Owner;
 use self::reads::Cue;
 pub use self::replies::CONTINUATION;
 use self::sender::ReplySender;
-use self::session::Session;
 pub use self::worker::RETRY;
 use crate::agents::{Identity, Reading};
 use crate::job::{Delivery, Dialog, Ending, EventKind, Job, Order, Row, Run, Status};
@@ -46,7 +46,7 @@ use crate::job::{Delivery, Dialog, Ending, EventKind, Job, Order, Row, Run, Stat
 /// A job, and what is known of it that need not survive a restart.
 #[derive(Clone, Debug)]
 pub struct Lifecycle {
-    session: Session,
+    context: JobContext,
     sender: ReplySender,
     interrupter: Interrupter,
     owner: Owner,
@@ -57,7 +57,7 @@ impl Lifecycle {
     pub fn new(job: Job, idle_limit: Option<Duration>, now: Now) -> Self {
         Self {
             owner: Owner::of(&job),
-            session: Session::new(job, idle_limit, now),
+            context: JobContext::new(job, idle_limit, now),
             sender: ReplySender::default(),
             interrupter: Interrupter::default(),
         }
@@ -65,57 +65,57 @@ impl Lifecycle {
 
     /// The record to commit.
     pub fn job(&self) -> &Job {
-        &self.session.job
+        &self.context.job
     }
 
     /// The job as clients see it.
     pub fn row(&self) -> Row {
-        self.summary().row()
+        self.row_inputs().row()
     }
 
     /// What the calls since the last one to this have asked for, in order.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        self.session.take_effects()
+        self.context.take_effects()
     }
 
     /// When the next [`Observation::Tick`] is due. An idle job has none but its reap.
     pub fn deadline(&self) -> Option<Instant> {
-        let (session, rules) = (&self.session, self.owner.rules());
+        let (context, rules) = (&self.context, self.owner.rules());
         let times = [
-            session.reads.due(),
-            rules.reap_time(session),
-            rules.wake_time(session),
-            self.interrupter.next_press(session),
+            context.reads.due(),
+            rules.reap_time(context),
+            rules.wake_time(context),
+            self.interrupter.next_press(context),
         ];
         times.into_iter().flatten().min()
     }
 
     /// Takes a changed setting, which counts from the next call.
     pub fn set_idle_limit(&mut self, limit: Option<Duration>) {
-        self.session.idle_limit = limit;
+        self.context.idle_limit = limit;
     }
 
     /// How the host took its last order: `None` until it has.
     pub fn verdict(&self) -> Option<Result<(), String>> {
-        self.session.host.verdict()
+        self.context.host.verdict()
     }
 
     /// Whether the row is out of date, as nothing has been heard yet of its worker or its chat.
     pub(crate) fn is_recovering(&self) -> bool {
-        self.session.host.is_recovering() || self.owner.rules().awaits_first_reading(&self.session)
+        self.context.host.is_recovering() || self.owner.rules().awaits_first_reading(&self.context)
     }
 
     /// Whether a host is there to attach to.
     pub(crate) fn is_open(&self) -> bool {
-        self.session.host.live_status().is_some() && self.job().state.ending().is_none()
+        self.context.host.live_status().is_some() && self.job().state.ending().is_none()
     }
 
     pub(crate) fn is_attached(&self) -> bool {
-        self.session.is_attached()
+        self.context.is_attached()
     }
 
     pub(crate) fn asks_for_secret(&self) -> bool {
-        self.session.asks_for_secret()
+        self.context.asks_for_secret()
     }
 
     /// Whether its worker is to end, whatever its host thinks of that.
@@ -125,16 +125,16 @@ impl Lifecycle {
 
     /// Since when it has idled, if a shortage of memory could take it now or later.
     pub(crate) fn spare_since(&self) -> Option<Instant> {
-        self.owner.rules().spare_since(&self.session)
+        self.owner.rules().spare_since(&self.context)
     }
 
     fn dialog(&self) -> Option<&Dialog> {
-        self.session.dialog().or_else(|| self.owner.rules().dialog_without_worker(&self.session))
+        self.context.dialog().or_else(|| self.owner.rules().dialog_without_worker(&self.context))
     }
 
-    fn summary(&self) -> row::Summary<'_> {
-        row::Summary {
-            session: &self.session,
+    fn row_inputs(&self) -> row::RowInputs<'_> {
+        row::RowInputs {
+            context: &self.context,
             rules: self.owner.rules(),
             dialog: self.dialog(),
             is_interrupting: self.interrupter.is_active(),
@@ -143,158 +143,158 @@ impl Lifecycle {
 
     /// Takes an observation of a run. One of an earlier run changes nothing.
     pub fn observe(&mut self, run: Run, observation: Observation, now: Now) {
-        self.session.now = now;
+        self.context.now = now;
         let is_this_run = run == self.job().run;
         if observation.is_of_worker() && !(is_this_run && self.job().state.has_worker()) {
             return self.advance();
         }
-        let session = &mut self.session;
+        let context = &mut self.context;
         match observation {
             Observation::Read(reading) => self.finish_read(is_this_run.then_some(*reading)),
             Observation::Poll => self.read_transcript(Cue::Nothing),
-            Observation::Tick if session.reads.due().is_some_and(|due| due <= now.steady) => {
+            Observation::Tick if context.reads.due().is_some_and(|due| due <= now.steady) => {
                 self.read_transcript(Cue::Nothing);
             }
             Observation::Tick => {}
-            Observation::MemoryShort => self.owner.rules_mut().free_memory(session),
+            Observation::MemoryShort => self.owner.rules_mut().free_memory(context),
             Observation::LineCounts { added, removed } => {
-                if let Some(worktree) = &mut session.job.worktree {
+                if let Some(worktree) = &mut context.job.worktree {
                     worktree.added = added;
                     worktree.removed = removed;
                 }
             }
             Observation::Linked(host_pid) => {
-                session.host.connect(host_pid);
-                session.reads.forget_statuses();
+                context.host.connect(host_pid);
+                context.reads.forget_statuses();
                 self.sender.forget_refusal();
             }
-            Observation::Unlinked => session.host.disconnect(),
+            Observation::Unlinked => context.host.disconnect(),
             Observation::Status(status) => self.read_transcript(Cue::Status(status)),
             Observation::Ended(end) => {
-                session.host.disconnect();
+                context.host.disconnect();
                 self.read_transcript(Cue::End(end));
             }
-            Observation::StartFailed(error) => self.owner.rules_mut().start_failed(session, &error),
+            Observation::StartFailed(error) => self.owner.rules_mut().start_failed(context, &error),
         }
         self.advance();
     }
 
     /// Does whatever the job's present state calls for.
     fn advance(&mut self) {
-        if self.session.host.is_recovering() {
+        if self.context.host.is_recovering() {
             return;
         }
-        let now = self.session.now.steady;
-        if self.owner.rules().reap_time(&self.session).is_some_and(|at| at <= now) {
-            self.owner.rules_mut().reap(&mut self.session);
+        let now = self.context.now.steady;
+        if self.owner.rules().reap_time(&self.context).is_some_and(|at| at <= now) {
+            self.owner.rules_mut().reap(&mut self.context);
         }
-        if self.must_end() && self.session.host.note_told_to_end() {
-            self.session.order(Order::End);
+        if self.must_end() && self.context.host.note_told_to_end() {
+            self.context.order(Order::End);
         }
-        if self.owner.rules().wake_time(&self.session).is_some_and(|at| at <= now) {
-            self.owner.rules_mut().wake(&mut self.session);
+        if self.owner.rules().wake_time(&self.context).is_some_and(|at| at <= now) {
+            self.owner.rules_mut().wake(&mut self.context);
         }
-        self.interrupter.advance(&mut self.session);
-        self.sender.offer_next(&mut self.session, &mut self.interrupter);
-        self.session.reads.plan(self.next_read_delay(), now);
+        self.interrupter.advance(&mut self.context);
+        self.sender.offer_next(&mut self.context, &mut self.interrupter);
+        self.context.reads.plan(self.next_read_delay(), now);
         self.publish();
     }
 
     /// Notes the state that the row shows, and announces a new need for input.
     fn publish(&mut self) {
-        let summary = self.summary();
-        let (state, question) = (summary.state(), summary.new_question());
-        let session = &mut self.session;
-        if state != session.job.shown_state {
-            session.job.shown_state = state;
-            session.job.changed_at = session.now.wall;
+        let inputs = self.row_inputs();
+        let (state, question) = (inputs.state(), inputs.new_question());
+        let context = &mut self.context;
+        if state != context.job.shown_state {
+            context.job.shown_state = state;
+            context.job.changed_at = context.now.wall;
             if let Some(question) = question {
-                session.event(EventKind::Question, &question);
+                context.event(EventKind::Question, &question);
             }
         }
     }
 
     /// How soon to read the transcript again, while a record is expected in it.
     fn next_read_delay(&self) -> Option<Duration> {
-        let (session, state) = (&self.session, &self.job().state);
-        if session.reads.is_running() || state.ending().is_some() {
+        let (context, state) = (&self.context, &self.job().state);
+        if context.reads.is_running() || state.ending().is_some() {
             return None;
         }
         let expects_record =
             self.job().outbox.has(Delivery::Typed) || state.is_starting() || state.turn().is_some();
         // A report says nothing when a turn ends beside background work.
-        let may_end_unreported = session.host.status().is_some_and(|status| status.child_open)
-            && session.quiet() < turn::LAG;
-        let may_have_come = session.is_between_turns() || may_end_unreported;
+        let may_end_unreported = context.host.status().is_some_and(|status| status.child_open)
+            && context.quiet() < turn::LAG;
+        let may_have_come = context.is_between_turns() || may_end_unreported;
         if expects_record && may_have_come || self.sender.is_reading_put_off() {
-            return Some(reads::delay_after(session.quiet()));
+            return Some(reads::delay_after(context.quiet()));
         }
-        self.owner.rules().next_read_delay(session)
+        self.owner.rules().next_read_delay(context)
     }
 
     /// A status, or a worker's end, counts only together with a reading of the transcript that
     /// began after it. So no decision rests on a transcript older than what prompted it.
     fn read_transcript(&mut self, cue: Cue) {
         if self.job().spec.kind.has_transcript() {
-            self.session.request_read(cue);
+            self.context.request_read(cue);
         } else {
-            self.session.reads.plan(None, self.session.now.steady);
+            self.context.reads.plan(None, self.context.now.steady);
             self.take_reading(cue, Reading::default());
         }
     }
 
     /// Takes the answer to the running read, which is `None` if it was for an earlier run.
     fn finish_read(&mut self, reading: Option<Reading>) {
-        let Some(cue) = self.session.reads.finish() else { return };
+        let Some(cue) = self.context.reads.finish() else { return };
         if let Some(reading) = reading {
             self.take_reading(cue, reading);
         }
-        if let Some(cue) = self.session.reads.take_queued() {
+        if let Some(cue) = self.context.reads.take_queued() {
             self.read_transcript(if self.job().state.has_worker() { cue } else { Cue::Nothing });
         }
     }
 
     fn take_reading(&mut self, cue: Cue, mut reading: Reading) {
-        let (session, rules) = (&mut self.session, self.owner.rules_mut());
+        let (context, rules) = (&mut self.context, self.owner.rules_mut());
         let chat = reading.chat.take();
         let is_named = matches!(reading.identity, Identity::Is(_));
-        let copied = transcript::split_off_copied(&session.job, &mut reading.entries);
+        let copied = transcript::split_off_copied(&context.job, &mut reading.entries);
         if let Some(status) = cue.status() {
-            self.sender.check_offer(session, status);
+            self.sender.check_offer(context, status);
         }
-        let author = self.sender.judge_reading(session, &cue, &reading);
+        let author = self.sender.judge_reading(context, &cue, &reading);
         let is_own =
-            transcript::follow_identity(session, &reading.identity, rules.refuses_copies());
+            transcript::follow_identity(context, &reading.identity, rules.refuses_copies());
         if is_own && !self.sender.is_reading_put_off() {
-            transcript::take(session, reading, copied, author);
+            transcript::take(context, reading, copied, author);
         }
         match cue {
-            Cue::Status(status) => take_status(session, status),
+            Cue::Status(status) => take_status(context, status),
             Cue::End(mut end) => {
-                turn::notice_quit_command(session, &mut end);
+                turn::notice_quit_command(context, &mut end);
                 let last_status = end.status().cloned();
-                session.host.judge_last_order(last_status.as_ref());
+                context.host.judge_last_order(last_status.as_ref());
                 if let Some(status) = last_status {
-                    take_status(session, status.into());
+                    take_status(context, status.into());
                 }
-                sender::check_turn_was_recorded(session);
-                rules.worker_ended(session, &end);
+                sender::check_turn_was_recorded(context);
+                rules.worker_ended(context, &end);
             }
             Cue::Nothing => {}
         }
         if let Some(chat) = chat {
-            rules.take_chat(session, chat);
+            rules.take_chat(context, chat);
         }
-        if session.job.state.ending().is_none() {
-            worker::come_up_if_ready(session, is_named);
-            sender::follow_receipt(session);
-            turn::follow(session);
+        if context.job.state.ending().is_none() {
+            worker::come_up_if_ready(context, is_named);
+            sender::follow_receipt(context);
+            turn::follow(context);
         }
     }
 }
 
-fn take_status(session: &mut Session, status: Box<Status>) {
-    let change = session.take_status(status);
-    worker::check_reap(session);
-    turn::take_report(session, change);
+fn take_status(context: &mut JobContext, status: Box<Status>) {
+    let change = context.take_status(status);
+    worker::check_reap(context);
+    turn::take_report(context, change);
 }

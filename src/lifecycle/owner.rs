@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::context::JobContext;
 use super::followed::FollowedChat;
 use super::own::OwnJob;
-use super::session::Session;
 use super::{End, StartConsent};
 use crate::agents::Chat;
 use crate::job::{Dialog, Job, Kind, StartError, WaitReason};
@@ -42,73 +42,73 @@ impl Owner {
 /// All that differs between a job of roost's own and a followed chat.
 pub(super) trait WorkerRules {
     /// The job has just been dispatched.
-    fn begin(&mut self, session: &mut Session);
+    fn begin(&mut self, context: &mut JobContext);
 
     /// Starts a worker for a job that has none.
-    fn start(&mut self, session: &mut Session, consent: StartConsent);
+    fn start(&mut self, context: &mut JobContext, consent: StartConsent);
 
-    /// Whether starting a worker now, before anything is owed, is free of consequence.
-    fn can_prepare(&self, session: &Session) -> bool;
+    /// Whether a worker can be started early, without running a command again or bringing a chat back.
+    fn can_prepare(&self, context: &JobContext) -> bool;
 
     /// Refuses if nothing can reach the conversation any more.
-    fn check_exists(&self, _session: &Session) -> Result<(), String> {
+    fn check_exists(&self, _context: &JobContext) -> Result<(), String> {
         Ok(())
     }
 
     /// When to start a worker for a reply that waits.
-    fn wake_time(&self, session: &Session) -> Option<Instant>;
+    fn wake_time(&self, context: &JobContext) -> Option<Instant>;
 
     /// That time has come.
-    fn wake(&mut self, session: &mut Session);
+    fn wake(&mut self, context: &mut JobContext);
 
     /// Whether a worker that starts in another conversation than was asked for is ended.
     fn refuses_copies(&self) -> bool;
 
     /// The user has respawned a job whose turn failed.
-    fn retry_turn(&mut self, _session: &mut Session) {}
+    fn retry_turn(&mut self, _context: &mut JobContext) {}
 
-    fn start_failed(&mut self, session: &mut Session, error: &StartError);
+    fn start_failed(&mut self, context: &mut JobContext, error: &StartError);
 
     /// What keeps a live worker from being reaped.
-    fn awake_because(&self, session: &Session) -> Option<String>;
+    fn awake_because(&self, context: &JobContext) -> Option<String>;
 
     /// When the worker will have idled for too long.
-    fn reap_time(&self, session: &Session) -> Option<Instant>;
+    fn reap_time(&self, context: &JobContext) -> Option<Instant>;
 
     /// That time has come.
-    fn reap(&mut self, session: &mut Session);
+    fn reap(&mut self, context: &mut JobContext);
 
     /// Since when the worker has idled, if a shortage of memory could take it now or later.
-    fn spare_since(&self, _session: &Session) -> Option<Instant> {
+    fn spare_since(&self, _context: &JobContext) -> Option<Instant> {
         None
     }
 
     /// The machine is short of memory.
-    fn free_memory(&mut self, _session: &mut Session) {}
+    fn free_memory(&mut self, _context: &mut JobContext) {}
 
     /// The worker is gone, and its last status and its transcript have been taken in.
-    fn worker_ended(&mut self, session: &mut Session, end: &End);
+    fn worker_ended(&mut self, context: &mut JobContext, end: &End);
 
     /// A reading has found how the chat is doing, by its daemon's records.
-    fn take_chat(&mut self, _session: &mut Session, _chat: Chat) {}
+    fn take_chat(&mut self, _context: &mut JobContext, _chat: Chat) {}
 
     /// Whether the row says nothing of worth until the running reading is back.
-    fn awaits_first_reading(&self, _session: &Session) -> bool {
+    fn awaits_first_reading(&self, _context: &JobContext) -> bool {
         false
     }
 
     /// How soon to read again, where no worker gives a reason to.
-    fn next_read_delay(&self, _session: &Session) -> Option<Duration> {
+    fn next_read_delay(&self, _context: &JobContext) -> Option<Duration> {
         None
     }
 
     /// A dialog that is known to be open in a conversation that roost has no worker in.
-    fn dialog_without_worker(&self, _session: &Session) -> Option<&Dialog> {
+    fn dialog_without_worker(&self, _context: &JobContext) -> Option<&Dialog> {
         None
     }
 
     /// What replies wait for while there is no worker.
-    fn wait_reason_without_worker(&self, _session: &Session) -> Option<WaitReason> {
+    fn wait_reason_without_worker(&self, _context: &JobContext) -> Option<WaitReason> {
         None
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Write;
-use super::session::Session;
+use super::context::JobContext;
 use crate::job::{Delivery, EventKind, Job, Kind, Reply, ReplyId, text};
 
 /// What roost says to restart a turn that was cut short.
@@ -12,31 +12,31 @@ pub const CONTINUATION: &str = "Continue where you left off.";
 /// Far more than anyone queues. It bounds the record, which is rewritten at every change.
 const MAX_OUTBOX: usize = 1000;
 
-pub(super) fn queue(session: &mut Session, text: Arc<str>, raw: bool) -> Result<(), String> {
-    if session.job.outbox.replies().len() >= MAX_OUTBOX {
+pub(super) fn queue(context: &mut JobContext, text: Arc<str>, raw: bool) -> Result<(), String> {
+    if context.job.outbox.replies().len() >= MAX_OUTBOX {
         return Err(format!("{MAX_OUTBOX} replies are waiting already; let it catch up"));
     }
-    let reply = session.job.outbox.push(text, raw);
-    store_new(session, &reply);
+    let reply = context.job.outbox.push(text, raw);
+    store_new(context, &reply);
     Ok(())
 }
 
 /// Has the agent pick its turn up again, before anything else.
-pub(super) fn queue_continuation(session: &mut Session) {
-    let job = &mut session.job;
+pub(super) fn queue_continuation(context: &mut JobContext) {
+    let job = &mut context.job;
     if job.conversation.begun
         && job.is_resumable()
         && let Some(reply) = job.outbox.push_continuation(CONTINUATION)
     {
-        store_new(session, &reply);
+        store_new(context, &reply);
     }
 }
 
-fn store_new(session: &mut Session, reply: &Reply) {
-    session.write(Write::Queue(reply.id, reply.text.clone()));
-    announce(session, EventKind::ReplyQueued, reply);
-    if !may_ask_for_secret(&session.job) {
-        session.write(Write::Index(reply.id));
+fn store_new(context: &mut JobContext, reply: &Reply) {
+    context.write(Write::Queue(reply.id, reply.text.clone()));
+    announce(context, EventKind::ReplyQueued, reply);
+    if !may_ask_for_secret(&context.job) {
+        context.write(Write::Index(reply.id));
     }
 }
 
@@ -45,14 +45,18 @@ fn may_ask_for_secret(job: &Job) -> bool {
     job.spec.kind == Kind::Command || !job.is_resumable()
 }
 
-fn announce(session: &mut Session, kind: EventKind, reply: &Reply) {
-    let shown = if may_ask_for_secret(&session.job) { "" } else { &reply.text };
-    session.write(Write::Event(kind, text::line(shown), Some(reply.id)));
+fn announce(context: &mut JobContext, kind: EventKind, reply: &Reply) {
+    let shown = if may_ask_for_secret(&context.job) { "" } else { &reply.text };
+    context.write(Write::Event(kind, text::line(shown), Some(reply.id)));
 }
 
 /// Changes every delivery that `is_changed` accepts to another that stays in the outbox.
-pub(super) fn change(session: &mut Session, is_changed: impl Fn(Delivery) -> bool, to: Delivery) {
-    let changed = session.job.outbox.change(is_changed, to);
+pub(super) fn change(
+    context: &mut JobContext,
+    is_changed: impl Fn(Delivery) -> bool,
+    to: Delivery,
+) {
+    let changed = context.job.outbox.change(is_changed, to);
     let kind = match to {
         Delivery::Held => EventKind::ReplyHeld,
         Delivery::Uncertain => EventKind::ReplyUncertain,
@@ -60,41 +64,41 @@ pub(super) fn change(session: &mut Session, is_changed: impl Fn(Delivery) -> boo
         _ => return,
     };
     for reply in changed {
-        announce(session, kind, &reply);
+        announce(context, kind, &reply);
     }
 }
 
 /// Sets the waiting replies aside until the user next replies or respawns.
-pub(super) fn hold(session: &mut Session) {
-    change(session, |delivery| delivery == Delivery::Waiting, Delivery::Held);
+pub(super) fn hold(context: &mut JobContext) {
+    change(context, |delivery| delivery == Delivery::Waiting, Delivery::Held);
 }
 
 /// Sets the reply in flight aside as uncertain or refused, for the user to decide on.
-pub(super) fn set_aside(session: &mut Session, delivery: Delivery, cause: &str) {
-    session.job.outbox.set_cause(text::line(cause));
-    change(session, Delivery::is_in_flight, delivery);
+pub(super) fn set_aside(context: &mut JobContext, delivery: Delivery, cause: &str) {
+    context.job.outbox.set_cause(text::line(cause));
+    change(context, Delivery::is_in_flight, delivery);
 }
 
-pub(super) fn deliver(session: &mut Session, id: ReplyId) {
-    let Some(reply) = session.job.outbox.close(id, Delivery::Delivered) else { return };
-    session.job.crashes.with_reply_owed = 0;
-    session.job.conversation.begun = true;
-    session.write(Write::Close(id, Delivery::Delivered));
-    announce(session, EventKind::ReplyDelivered, &reply);
+pub(super) fn deliver(context: &mut JobContext, id: ReplyId) {
+    let Some(reply) = context.job.outbox.close(id, Delivery::Delivered) else { return };
+    context.job.crashes.with_reply_owed = 0;
+    context.job.conversation.begun = true;
+    context.write(Write::Close(id, Delivery::Delivered));
+    announce(context, EventKind::ReplyDelivered, &reply);
 }
 
-pub(super) fn cancel(session: &mut Session, id: ReplyId) {
-    let Some(reply) = session.job.outbox.close(id, Delivery::Cancelled) else { return };
-    session.write(Write::Close(id, Delivery::Cancelled));
-    announce(session, EventKind::ReplyCancelled, &reply);
+pub(super) fn cancel(context: &mut JobContext, id: ReplyId) {
+    let Some(reply) = context.job.outbox.close(id, Delivery::Cancelled) else { return };
+    context.write(Write::Close(id, Delivery::Cancelled));
+    announce(context, EventKind::ReplyCancelled, &reply);
 }
 
-pub(super) fn cancel_all(session: &mut Session, is_cancelled: impl Fn(Delivery) -> bool) {
-    let replies = session.job.outbox.replies().iter();
+pub(super) fn cancel_all(context: &mut JobContext, is_cancelled: impl Fn(Delivery) -> bool) {
+    let replies = context.job.outbox.replies().iter();
     let ids: Vec<_> =
         replies.filter(|reply| is_cancelled(reply.delivery)).map(|reply| reply.id).collect();
     for id in ids {
-        cancel(session, id);
+        cancel(context, id);
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a job shows. The state on its row is derived here, and nowhere assigned.
 
+use super::context::JobContext;
 use super::owner::WorkerRules;
 use super::replies;
-use super::session::Session;
 use crate::job::{
     Ability, Activity, Delivery, Dialog, Draft, Kind, Rest, Row, RowState, WaitReason,
     WorkerPresence, text,
@@ -16,16 +16,16 @@ struct Obstacle {
 }
 
 /// All that a row is made from.
-pub(super) struct Summary<'a> {
-    pub session: &'a Session,
+pub(super) struct RowInputs<'a> {
+    pub context: &'a JobContext,
     pub rules: &'a dyn WorkerRules,
     pub dialog: Option<&'a Dialog>,
     pub is_interrupting: bool,
 }
 
-impl Summary<'_> {
+impl RowInputs<'_> {
     pub(super) fn state(&self) -> RowState {
-        let (state, owes) = (&self.session.job.state, self.session.job.outbox.owes());
+        let (state, owes) = (&self.context.job.state, self.context.job.outbox.owes());
         let is_trying_again = state.has_worker() && owes;
         if state.is_stopped() {
             return RowState::Stopped;
@@ -49,7 +49,7 @@ impl Summary<'_> {
     /// What to announce as the job comes to need input. A question that ends an answer has been
     /// announced with the end of its turn.
     pub(super) fn new_question(&self) -> Option<String> {
-        let obstacle = self.obstacle().filter(|_| !self.session.job.state.is_stopped())?;
+        let obstacle = self.obstacle().filter(|_| !self.context.job.state.is_stopped())?;
         Some(obstacle.question)
     }
 
@@ -59,8 +59,8 @@ impl Summary<'_> {
     }
 
     fn obstacle_on_screen(&self) -> Option<Obstacle> {
-        let (session, host) = (self.session, &self.session.host);
-        if session.job.state.ending().is_some() || self.is_interrupting && host.is_connected() {
+        let (context, host) = (self.context, &self.context.host);
+        if context.job.state.ending().is_some() || self.is_interrupting && host.is_connected() {
             return None;
         }
         let obstacle =
@@ -76,11 +76,11 @@ impl Summary<'_> {
         }
         if let Some(Activity::Prompting { prompt, .. }) =
             host.current_status().map(|status| &status.activity)
-            && !session.job.outbox.owes()
+            && !context.job.outbox.owes()
         {
             return obstacle(prompt, "it is blocked reading its terminal");
         }
-        if self.is_held_by_draft() {
+        if self.is_blocked_by_draft() {
             return obstacle("a draft in its input holds your reply back", "its input box");
         }
         None
@@ -88,28 +88,28 @@ impl Summary<'_> {
 
     /// A reply that waits for the user's decision, once the job has nothing else to do.
     fn undecided_reply(&self) -> Option<String> {
-        let job = &self.session.job;
+        let job = &self.context.job;
         let is_at_rest = matches!(job.state.rest(), Some(Rest::Asked | Rest::Idle | Rest::Done));
         let can_receive = job.is_resumable() || job.state.has_worker();
         let is_busy = job.outbox.owes() || job.state.start_failure().is_some();
         replies::describe_undecided(job).filter(|_| is_at_rest && can_receive && !is_busy)
     }
 
-    fn is_held_by_draft(&self) -> bool {
-        let (session, outbox) = (self.session, &self.session.job.outbox);
-        session
+    fn is_blocked_by_draft(&self) -> bool {
+        let (context, outbox) = (self.context, &self.context.job.outbox);
+        context
             .host
             .status()
             .is_some_and(|status| status.draft == Draft::Blocking && !status.attached)
-            && (session.is_ready_for_turn() || session.is_judged_as_command())
+            && (context.is_ready_for_turn() || context.is_judged_as_command())
             && outbox.in_flight().is_none()
             && outbox.owes()
     }
 
     fn problem(&self) -> Option<String> {
-        let is_unsupported = self.session.host.status().is_some_and(|status| status.unsupported);
+        let is_unsupported = self.context.host.status().is_some_and(|status| status.unsupported);
         let dialog = self.dialog.filter(|_| is_unsupported);
-        let job = &self.session.job;
+        let job = &self.context.job;
         let failure =
             job.state.start_failure().filter(|_| !job.state.has_worker() && job.outbox.owes());
         let cause = dialog.map(|dialog| &dialog.question).or(failure.map(|failure| &failure.cause));
@@ -118,10 +118,10 @@ impl Summary<'_> {
 
     /// What the owed replies wait for, if it is more than a moment.
     pub(super) fn wait_reason(&self) -> Option<WaitReason> {
-        let (session, job) = (self.session, &self.session.job);
+        let (context, job) = (self.context, &self.context.job);
         // Only the host can tell whether a command that shows no prompt reads all the same.
         let shows_no_prompt =
-            session.is_judged_as_command() && session.activity() == Some(&Activity::Silent);
+            context.is_judged_as_command() && context.activity() == Some(&Activity::Silent);
         let waits = job.outbox.has(Delivery::Waiting)
             || shows_no_prompt && job.outbox.has(Delivery::Offered);
         if !waits || job.state.ending().is_some() {
@@ -129,12 +129,12 @@ impl Summary<'_> {
         }
         if !job.state.has_worker() {
             let next_start = job.state.start_failure().map(|_| WaitReason::NextStart);
-            return next_start.or_else(|| self.rules.wait_reason_without_worker(session));
+            return next_start.or_else(|| self.rules.wait_reason_without_worker(context));
         }
-        let status = session.host.status().filter(|_| !self.is_interrupting)?;
+        let status = context.host.status().filter(|_| !self.is_interrupting)?;
         let reasons = [
             (self.dialog.is_some(), WaitReason::Dialog),
-            (session.is_judged_as_command(), WaitReason::Prompt),
+            (context.is_judged_as_command(), WaitReason::Prompt),
             (job.state.turn().is_some() || job.outbox.in_flight().is_some(), WaitReason::Turn),
             (status.draft == Draft::Blocking, WaitReason::Draft),
         ];
@@ -142,8 +142,8 @@ impl Summary<'_> {
     }
 
     /// The row's line, when it has no question.
-    fn text(&self) -> String {
-        let (session, job) = (self.session, &self.session.job);
+    fn summary_line(&self) -> String {
+        let (context, job) = (self.context, &self.context.job);
         if let Some(failure) =
             job.state.start_failure().filter(|_| job.shown_state == RowState::Failed)
         {
@@ -154,8 +154,8 @@ impl Summary<'_> {
         match job.state.rest() {
             Some(Rest::Stopped(note)) => note.clone(),
             None => {
-                let reported = session.host.status().and_then(|status| status.message.as_deref());
-                reported.or(session.turn_notes.latest_step()).map(text::line).unwrap_or_default()
+                let reported = context.host.status().and_then(|status| status.message.as_deref());
+                reported.or(context.turn_notes.latest_step()).map(text::line).unwrap_or_default()
             }
             Some(_) if is_owed_a_turn && job.state.is_running() => String::new(),
             Some(_) if is_owed_a_turn => "starting…".into(),
@@ -168,7 +168,7 @@ impl Summary<'_> {
     }
 
     fn decided_by(&self) -> &'static str {
-        let job = &self.session.job;
+        let job = &self.context.job;
         let is_in_turn = job.state.turn().is_some();
         if let Some(obstacle) = self.obstacle() {
             obstacle.signal
@@ -176,7 +176,7 @@ impl Summary<'_> {
             "how its worker ended"
         } else if job.shown_state == RowState::Failed && job.state.start_failure().is_some() {
             "a failed start"
-        } else if is_in_turn && self.session.is_judged_as_command() {
+        } else if is_in_turn && self.context.is_judged_as_command() {
             "it runs, and sends no report"
         } else if job.state.exit_code().is_some() {
             "its exit status"
@@ -193,7 +193,7 @@ impl Summary<'_> {
 
     /// Whether it rests with nothing owed, needs a person, or has ended.
     fn is_settled(&self) -> bool {
-        let (job, host) = (&self.session.job, &self.session.host);
+        let (job, host) = (&self.context.job, &self.context.host);
         let is_changing = job.state.is_starting() && self.obstacle_on_screen().is_none()
             || job.state.has_worker() && !host.is_connected()
             || job.state.ending().is_some();
@@ -201,7 +201,7 @@ impl Summary<'_> {
     }
 
     fn worker_presence(&self) -> WorkerPresence {
-        if self.session.host.is_connected() {
+        if self.context.host.is_connected() {
             WorkerPresence::Live
         } else if self.is_settled() {
             WorkerPresence::None
@@ -211,9 +211,9 @@ impl Summary<'_> {
     }
 
     fn abilities(&self) -> Vec<Ability> {
-        let (job, outbox) = (&self.session.job, &self.session.job.outbox);
+        let (job, outbox) = (&self.context.job, &self.context.job.outbox);
         let is_followed = job.spec.kind == Kind::Followed;
-        let (is_live, is_reaped) = (self.session.host.is_connected(), job.state.is_reaped());
+        let (is_live, is_reaped) = (self.context.host.is_connected(), job.state.is_reaped());
         let has_gone = self.worker_presence() == WorkerPresence::None && !is_reaped;
         let has_ended = !is_followed && (job.shown_state == RowState::Stopped || has_gone);
         let has_undecided = outbox.find(Delivery::needs_decision).is_some();
@@ -230,7 +230,7 @@ impl Summary<'_> {
             (Ability::Restart, is_live && job.is_resumable() && !is_followed),
             (Ability::Resend, can_resend),
             (Ability::Withdraw, can_resend || outbox.owes()),
-            (Ability::DiscardDraft, self.is_held_by_draft()),
+            (Ability::DiscardDraft, self.is_blocked_by_draft()),
             (Ability::DropReply, has_undecided),
             (Ability::MarkDone, is_asking),
         ];
@@ -238,13 +238,13 @@ impl Summary<'_> {
     }
 
     pub(super) fn row(&self) -> Row {
-        let (session, job) = (self.session, &self.session.job);
+        let (context, job) = (self.context, &self.context.job);
         let count = |wanted| job.outbox.count(|delivery| delivery == wanted);
         let asked =
             job.conversation.question.clone().filter(|_| job.state.rest() == Some(&Rest::Asked));
         let question = self.obstacle().map(|obstacle| obstacle.question).or(asked);
         let knows_its_id = job.spec.kind != Kind::Custom || job.spec.argv.concat().contains("{id}");
-        let status = session.host.live_status();
+        let status = context.host.live_status();
         Row {
             id: job.id,
             name: job.name.clone(),
@@ -259,15 +259,15 @@ impl Summary<'_> {
             resumable: job.is_resumable(),
             settled: self.is_settled(),
             pid: status.map(|status| status.pid),
-            host_pid: session.host.pid(),
+            host_pid: context.host.pid(),
             session_id: job.conversation.id.clone().filter(|_| knows_its_id),
             model: job.conversation.model.clone().or_else(|| job.spec.model.clone()),
             tokens: job.conversation.tokens,
-            summary: self.text(),
+            summary: self.summary_line(),
             question: question.filter(|_| job.shown_state == RowState::NeedsInput),
             dialog: self.dialog.cloned(),
-            secret: session.asks_for_secret(),
-            draft: self.is_held_by_draft(),
+            secret: context.asks_for_secret(),
+            draft: self.is_blocked_by_draft(),
             replies_waiting: job.outbox.count(Delivery::is_owed),
             replies_held: count(Delivery::Held),
             replies_uncertain: count(Delivery::Uncertain),
@@ -278,7 +278,7 @@ impl Summary<'_> {
             worker: self.worker_presence(),
             can: self.abilities(),
             is_command: job.spec.kind == Kind::Command && !job.is_resumable(),
-            awake_because: status.and_then(|_| self.rules.awake_because(session)),
+            awake_because: status.and_then(|_| self.rules.awake_because(context)),
             decided_by: self.decided_by().into(),
             exit_code: job.state.exit_code(),
             worktree: job.worktree.clone(),

@@ -1,7 +1,7 @@
 //! Takes what a reading of the transcript found into the job.
 
+use super::context::JobContext;
 use super::sender::{self, Author};
-use super::session::Session;
 use super::{Write, replies, turn};
 use crate::agents::{Entry, Identity, Reading};
 use crate::job::{
@@ -19,7 +19,7 @@ enum Age {
 /// Follows the worker into another conversation, and says whether what was read is the job's.
 /// With `refuses_copies`, a worker that starts in another one than was asked for is ended.
 pub(super) fn follow_identity(
-    session: &mut Session,
+    context: &mut JobContext,
     identity: &Identity,
     refuses_copies: bool,
 ) -> bool {
@@ -28,7 +28,7 @@ pub(super) fn follow_identity(
         Identity::Blank => None,
         Identity::Is(id) => Some(id.clone()),
     };
-    let Job { conversation: known, state, .. } = &mut session.job;
+    let Job { conversation: known, state, .. } = &mut context.job;
     if known.id == id {
         return true;
     }
@@ -43,7 +43,7 @@ pub(super) fn follow_identity(
     let Conversation { model, tokens, begun, reports, settings, .. } = std::mem::take(known);
     *known =
         Conversation { id, model, tokens, begun, reports, settings, ..Conversation::default() };
-    turn::refresh_rest(session);
+    turn::refresh_rest(context);
     true
 }
 
@@ -58,8 +58,8 @@ pub(super) fn split_off_copied(job: &Job, entries: &mut Vec<Entry>) -> Vec<Entry
     }
 }
 
-pub(super) fn take(session: &mut Session, reading: Reading, copied: Vec<Entry>, author: Author) {
-    let job = &mut session.job;
+pub(super) fn take(context: &mut JobContext, reading: Reading, copied: Vec<Entry>, author: Author) {
+    let job = &mut context.job;
     if reading.data_dir.is_some() {
         job.spec.data_dir = reading.data_dir;
     }
@@ -72,21 +72,21 @@ pub(super) fn take(session: &mut Session, reading: Reading, copied: Vec<Entry>, 
     }
     if !copied.is_empty() {
         take_copied(&mut job.conversation, copied);
-        rest_on_found_answer(session);
+        rest_on_found_answer(context);
     }
     let has_messages = reading.entries.iter().any(|entry| !matches!(entry, Entry::Setting { .. }));
     for entry in reading.entries {
-        take_entry(session, entry, age, author);
+        take_entry(context, entry, age, author);
     }
     if age == Age::Past && has_messages {
-        rest_on_found_answer(session);
+        rest_on_found_answer(context);
     }
 }
 
 /// A job that seemed to have no answer may turn out to have one.
-fn rest_on_found_answer(session: &mut Session) {
-    if session.job.state.rest() == Some(&Rest::Idle) {
-        turn::rest_on_last_answer(session);
+fn rest_on_found_answer(context: &mut JobContext) {
+    if context.job.state.rest() == Some(&Rest::Idle) {
+        turn::rest_on_last_answer(context);
     }
 }
 
@@ -103,8 +103,8 @@ fn take_copied(conversation: &mut Conversation, entries: Vec<Entry>) {
     }
 }
 
-fn take_entry(session: &mut Session, entry: Entry, age: Age, author: Author) {
-    let conversation = &mut session.job.conversation;
+fn take_entry(context: &mut JobContext, entry: Entry, age: Age, author: Author) {
+    let conversation = &mut context.job.conversation;
     match entry {
         Entry::Model(model) => conversation.model = Some(text::line(&model)),
         Entry::Tokens(count) => conversation.tokens = conversation.tokens.saturating_add(count),
@@ -113,7 +113,7 @@ fn take_entry(session: &mut Session, entry: Entry, age: Age, author: Author) {
         }
         Entry::Scheduled { id, until } => {
             conversation.tasks.insert(id, until);
-            conversation.tasks.retain(|_, until| *until > session.now.wall);
+            conversation.tasks.retain(|_, until| *until > context.now.wall);
         }
         Entry::Unscheduled { id } => {
             conversation.tasks.remove(&id);
@@ -121,38 +121,38 @@ fn take_entry(session: &mut Session, entry: Entry, age: Age, author: Author) {
         Entry::Said(text) => {
             conversation.begun = true;
             conversation.question = None;
-            if age == Age::Past || !sender::take_receipt(session, &text, author) {
-                session.write(Write::Message(ConversationMessage { role: Role::User, text }));
+            if age == Age::Past || !sender::take_receipt(context, &text, author) {
+                context.write(Write::Message(ConversationMessage { role: Role::User, text }));
             }
-            take_prompt(session, age);
+            take_prompt(context, age);
         }
-        Entry::Prompted => take_prompt(session, age),
+        Entry::Prompted => take_prompt(context, age),
         Entry::Refused(cause) if author == Author::Roost => {
-            replies::set_aside(session, Delivery::Refused, &cause);
-            turn::record_end(session, Outcome::Cancelled);
+            replies::set_aside(context, Delivery::Refused, &cause);
+            turn::record_end(context, Outcome::Cancelled);
         }
         Entry::Refused(_) | Entry::Branched => {}
         Entry::Text(text) => {
-            note_agent_at_work(&mut session.job);
-            turn::note_answer(session, text);
-            turn::record_progress(session);
+            note_agent_at_work(&mut context.job);
+            turn::note_answer(context, text);
+            turn::record_progress(context);
         }
         Entry::Doing(call) => {
-            note_agent_at_work(&mut session.job);
+            note_agent_at_work(&mut context.job);
             // Beside background work, no report says that a turn has begun.
-            if age == Age::New && session.activity() == Some(&Activity::Working) {
-                turn::open(session);
+            if age == Age::New && context.activity() == Some(&Activity::Working) {
+                turn::open(context);
             }
-            turn::record_tool_call(session, &call);
+            turn::record_tool_call(context, &call);
         }
-        Entry::Ended(outcome) => turn::record_end(session, outcome),
+        Entry::Ended(outcome) => turn::record_end(context, outcome),
     }
 }
 
-fn take_prompt(session: &mut Session, age: Age) {
+fn take_prompt(context: &mut JobContext, age: Age) {
     if age == Age::New {
-        turn::open(session);
-        turn::record_progress(session);
+        turn::open(context);
+        turn::record_progress(context);
     }
 }
 

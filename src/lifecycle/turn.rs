@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::session::{Session, StatusChange};
+use super::context::{JobContext, StatusChange};
 use super::{End, Write};
 use crate::job::{Activity, ConversationMessage, Delivery, EventKind, Outcome, Rest, Role, text};
 
@@ -34,98 +34,98 @@ impl TurnNotes {
     }
 }
 
-pub(super) fn open(session: &mut Session) {
-    session.note_activity();
-    if session.job.state.open_turn() {
-        session.job.progress_at = session.now.wall;
-        session.turn_notes.latest_step = None;
+pub(super) fn open(context: &mut JobContext) {
+    context.note_activity();
+    if context.job.state.open_turn() {
+        context.job.progress_at = context.now.wall;
+        context.turn_notes.latest_step = None;
     }
 }
 
 /// Notes that the transcript shows the turn going on.
-pub(super) fn record_progress(session: &mut Session) {
-    session.note_activity();
-    session.job.progress_at = session.now.wall;
-    session.turn_notes.is_after_agent_command = false;
-    if let Some(turn) = session.job.state.turn_mut() {
+pub(super) fn record_progress(context: &mut JobContext) {
+    context.note_activity();
+    context.job.progress_at = context.now.wall;
+    context.turn_notes.is_after_agent_command = false;
+    if let Some(turn) = context.job.state.turn_mut() {
         turn.recorded = None;
     }
 }
 
-pub(super) fn record_tool_call(session: &mut Session, call: &str) {
-    session.turn_notes.latest_step = Some(text::line(call));
-    record_progress(session);
+pub(super) fn record_tool_call(context: &mut JobContext, call: &str) {
+    context.turn_notes.latest_step = Some(text::line(call));
+    record_progress(context);
 }
 
 /// Notes how the transcript says that the turn ended.
-pub(super) fn record_end(session: &mut Session, outcome: Outcome) {
+pub(super) fn record_end(context: &mut JobContext, outcome: Outcome) {
     // An error or a cancel can be followed by a plain end-of-turn record, so the first one counts.
-    let first = session.job.state.turn().and_then(|turn| turn.recorded.clone());
-    record_progress(session);
-    if let Some(turn) = session.job.state.turn_mut() {
+    let first = context.job.state.turn().and_then(|turn| turn.recorded.clone());
+    record_progress(context);
+    if let Some(turn) = context.job.state.turn_mut() {
         turn.recorded = first.or(Some(outcome));
     }
 }
 
-pub(super) fn note_answer(session: &mut Session, text: String) {
-    session.job.conversation.set_answer(&text);
-    session.turn_notes.latest_step.clone_from(&session.job.conversation.answer_start);
-    session.write(Write::Message(ConversationMessage { role: Role::Agent, text }));
-    refresh_rest(session);
+pub(super) fn note_answer(context: &mut JobContext, text: String) {
+    context.job.conversation.set_answer(&text);
+    context.turn_notes.latest_step.clone_from(&context.job.conversation.answer_start);
+    context.write(Write::Message(ConversationMessage { role: Role::Agent, text }));
+    refresh_rest(context);
 }
 
 /// Rests as the last answer has it, with no event.
-pub(super) fn rest_on_last_answer(session: &mut Session) {
-    session.note_use();
-    session.job.state.set_rest(session.job.conversation.rest());
+pub(super) fn rest_on_last_answer(context: &mut JobContext) {
+    context.note_use();
+    context.job.state.set_rest(context.job.conversation.rest());
 }
 
 /// Call it when the last answer has changed, as a rest that came from the old one is then stale.
-pub(super) fn refresh_rest(session: &mut Session) {
-    if matches!(session.job.state.rest(), Some(Rest::Asked | Rest::Done)) {
-        rest_on_last_answer(session);
+pub(super) fn refresh_rest(context: &mut JobContext) {
+    if matches!(context.job.state.rest(), Some(Rest::Asked | Rest::Done)) {
+        rest_on_last_answer(context);
     }
 }
 
 /// Notes what the host's new status says of the turn.
-pub(super) fn take_report(session: &mut Session, change: StatusChange) {
-    let has_transcript = session.job.spec.kind.has_transcript();
-    let is_busy = match session.activity() {
-        Some(Activity::Working) => !session.works_in_background(),
-        Some(Activity::Silent | Activity::Prompting { .. }) => !session.job.is_resumable(),
+pub(super) fn take_report(context: &mut JobContext, change: StatusChange) {
+    let has_transcript = context.job.spec.kind.has_transcript();
+    let is_busy = match context.activity() {
+        Some(Activity::Working) => !context.works_in_background(),
+        Some(Activity::Silent | Activity::Prompting { .. }) => !context.job.is_resumable(),
         _ => false,
     };
     // With a transcript, an end that no reply led to was only one of the agent's own commands.
-    let was_turn = !has_transcript || session.job.outbox.in_flight().is_some();
+    let was_turn = !has_transcript || context.job.outbox.in_flight().is_some();
     if is_busy || change.has_turn_ended && was_turn {
-        open(session);
+        open(context);
     }
-    if !has_transcript && session.activity() == Some(&Activity::Working) {
-        session.job.conversation.begun = true;
+    if !has_transcript && context.activity() == Some(&Activity::Working) {
+        context.job.conversation.begun = true;
     }
     let is_first_prompt = change.is_first_report
         && !change.has_turn_ended
-        && session.activity() == Some(&Activity::Idle);
-    if let Some(turn) = session.job.state.turn_mut() {
+        && context.activity() == Some(&Activity::Idle);
+    if let Some(turn) = context.job.state.turn_mut() {
         turn.reported = !is_busy && (turn.reported || change.has_turn_ended);
         // It was taken for a running command until it showed that it has a prompt.
         if is_first_prompt && !has_transcript {
-            rest_on_last_answer(session);
+            rest_on_last_answer(context);
         }
     }
 }
 
 /// Ends the turn if the report and the transcript agree, or if one has waited long enough.
-pub(super) fn follow(session: &mut Session) {
-    let (Some(turn), Some(status)) = (session.job.state.turn(), session.host.status()) else {
+pub(super) fn follow(context: &mut JobContext) {
+    let (Some(turn), Some(status)) = (context.job.state.turn(), context.host.status()) else {
         return;
     };
-    if !session.is_between_turns() || session.job.outbox.in_flight().is_some() {
+    if !context.is_between_turns() || context.job.outbox.in_flight().is_some() {
         return;
     }
-    let has_transcript = session.job.spec.kind.has_transcript();
-    let is_reported = turn.reported || session.works_in_background();
-    let is_late = session.quiet() >= if has_transcript { LAG } else { REPORT_PATIENCE };
+    let has_transcript = context.job.spec.kind.has_transcript();
+    let is_reported = turn.reported || context.works_in_background();
+    let is_late = context.quiet() >= if has_transcript { LAG } else { REPORT_PATIENCE };
     if !is_reported && !is_late {
         return;
     }
@@ -138,80 +138,80 @@ pub(super) fn follow(session: &mut Session) {
             Outcome::Failed(message.unwrap_or_else(|| "the turn failed".into()))
         }
         (Some(outcome), _) => outcome,
-        (None, _) if !is_reported => return rest_on_last_answer(session),
+        (None, _) if !is_reported => return rest_on_last_answer(context),
         (None, Activity::Idle) => Outcome::Cancelled,
-        (None, _) if has_transcript => return end_if_record_is_late(session),
+        (None, _) if has_transcript => return end_if_record_is_late(context),
         (None, _) => {
-            note_answer(session, message.unwrap_or_default());
+            note_answer(context, message.unwrap_or_default());
             Outcome::Answered
         }
     };
-    conclude(session, outcome);
+    conclude(context, outcome);
 }
 
 /// For a turn that is reported as over, and whose end the transcript does not show.
-pub(super) fn end_if_record_is_late(session: &mut Session) {
-    if session.quiet() < LAG {
+pub(super) fn end_if_record_is_late(context: &mut JobContext) {
+    if context.quiet() < LAG {
         return;
     }
-    if session.job.conversation.answer_start.is_some() {
-        rest_on_last_answer(session);
+    if context.job.conversation.answer_start.is_some() {
+        rest_on_last_answer(context);
     } else {
         // The transcript has nothing that roost can read, so the report alone decides.
-        conclude(session, Outcome::Answered);
+        conclude(context, Outcome::Answered);
     }
 }
 
-pub(super) fn conclude(session: &mut Session, outcome: Outcome) {
-    session.job.changed_at = session.now.wall;
-    session.job.conversation.begun = true;
-    session.note_use();
+pub(super) fn conclude(context: &mut JobContext, outcome: Outcome) {
+    context.job.changed_at = context.now.wall;
+    context.job.conversation.begun = true;
+    context.note_use();
     match outcome {
-        Outcome::Cancelled => session.job.state.set_rest(Rest::Idle),
-        Outcome::Failed(cause) => fail(session, &cause),
+        Outcome::Cancelled => context.job.state.set_rest(Rest::Idle),
+        Outcome::Failed(cause) => fail(context, &cause),
         Outcome::Answered => {
-            announce_answer(session);
-            rest_on_last_answer(session);
-            if session.now.steady >= session.clock.started() + STABLE {
-                session.job.crashes.was_restarted = false;
+            announce_answer(context);
+            rest_on_last_answer(context);
+            if context.now.steady >= context.clock.started() + STABLE {
+                context.job.crashes.was_restarted = false;
             }
         }
     }
 }
 
-fn announce_answer(session: &mut Session) {
-    let answer = session.job.conversation.answer_start.get_or_insert_default().clone();
+fn announce_answer(context: &mut JobContext) {
+    let answer = context.job.conversation.answer_start.get_or_insert_default().clone();
     // What the job now waits for is announced in its place.
-    if session.dialog().is_some() || session.job.outbox.find(Delivery::needs_decision).is_some() {
+    if context.dialog().is_some() || context.job.outbox.find(Delivery::needs_decision).is_some() {
         return;
     }
-    match session.job.conversation.question.clone() {
-        Some(question) => session.event(EventKind::Question, &question),
-        None => session.event(EventKind::Done, &answer),
+    match context.job.conversation.question.clone() {
+        Some(question) => context.event(EventKind::Question, &question),
+        None => context.event(EventKind::Done, &answer),
     }
 }
 
-pub(super) fn fail(session: &mut Session, cause: &str) {
-    session.job.state.set_rest(Rest::Failed(text::line(cause)));
-    session.event(EventKind::Failed, cause);
+pub(super) fn fail(context: &mut JobContext, cause: &str) {
+    context.job.state.set_rest(Rest::Failed(text::line(cause)));
+    context.event(EventKind::Failed, cause);
 }
 
-pub(super) fn stop(session: &mut Session, note: &str) {
-    session.job.state.set_rest(Rest::Stopped(note.into()));
-    session.event(EventKind::Stopped, note);
+pub(super) fn stop(context: &mut JobContext, note: &str) {
+    context.job.state.set_rest(Rest::Stopped(note.into()));
+    context.event(EventKind::Stopped, note);
 }
 
 /// An agent's own command counts as a turn until it proves to be none. One that quits the agent was
 /// none, though the agent may report that it works on it.
-pub(super) fn notice_quit_command(session: &mut Session, end: &mut End) {
-    if std::mem::take(&mut session.turn_notes.is_after_agent_command)
+pub(super) fn notice_quit_command(context: &mut JobContext, end: &mut End) {
+    if std::mem::take(&mut context.turn_notes.is_after_agent_command)
         && let End::Exited(exit) = end
         && exit.code == Some(0)
         && exit.by_user
     {
         exit.status.activity = Activity::Idle;
-        if session.job.state.turn().is_some() {
-            rest_on_last_answer(session);
+        if context.job.state.turn().is_some() {
+            rest_on_last_answer(context);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::session::Session;
+use super::context::JobContext;
 use super::{Effect, End, Now, StartConsent, Write, replies, turn};
 use crate::job::{Activity, Delivery, Ending, EventKind, Kind, StartError, StartFailure, text};
 
@@ -55,146 +55,146 @@ impl StartPlan {
 }
 
 /// Every worker of every job is started here.
-pub(super) fn start(session: &mut Session, consent: StartConsent) {
-    if session.job.state.is_stopped() {
-        turn::rest_on_last_answer(session);
+pub(super) fn start(context: &mut JobContext, consent: StartConsent) {
+    if context.job.state.is_stopped() {
+        turn::rest_on_last_answer(context);
     }
-    session.job.run.0 += 1;
-    session.job.state.start();
-    session.clock.note_start(session.now.steady);
-    session.host.forget();
-    session.start_plan.want_after_reap(false);
-    session.effect(Effect::Start(consent));
+    context.job.run.0 += 1;
+    context.job.state.start();
+    context.clock.note_start(context.now.steady);
+    context.host.forget();
+    context.start_plan.want_after_reap(false);
+    context.effect(Effect::Start(consent));
 }
 
 /// The earliest time at which a job with no worker may get one for a reply that waits.
-pub(super) fn earliest_wake(session: &Session) -> Option<Instant> {
-    let (state, outbox) = (&session.job.state, &session.job.outbox);
+pub(super) fn earliest_wake(context: &JobContext) -> Option<Instant> {
+    let (state, outbox) = (&context.job.state, &context.job.outbox);
     let is_needed =
         !state.has_worker() && outbox.has(Delivery::Waiting) && outbox.in_flight().is_none();
-    is_needed.then(|| session.start_plan.retry_at.unwrap_or(session.now.steady))
+    is_needed.then(|| context.start_plan.retry_at.unwrap_or(context.now.steady))
 }
 
 /// Whether this start begins a conversation. That of a followed chat began elsewhere.
-fn is_first_start(session: &Session) -> bool {
-    session.job.run.0 == 1 && session.job.spec.kind != Kind::Followed
+fn is_first_start(context: &JobContext) -> bool {
+    context.job.run.0 == 1 && context.job.spec.kind != Kind::Followed
 }
 
 /// A worker is up once it is at its prompt, in the conversation that was asked for.
-pub(super) fn come_up_if_ready(session: &mut Session, has_named_conversation: bool) {
-    let job = &session.job;
-    if !job.state.is_starting() || session.host.live_status().is_none() {
+pub(super) fn come_up_if_ready(context: &mut JobContext, has_named_conversation: bool) {
+    let job = &context.job;
+    if !job.state.is_starting() || context.host.live_status().is_none() {
         return;
     }
     let is_verified = has_named_conversation
         || !job.conversation.cursor.is_written()
-        || session.quiet() >= IDENTITY_PATIENCE;
-    let has_begun = session.is_at_prompt() || session.activity() == Some(&Activity::Working);
+        || context.quiet() >= IDENTITY_PATIENCE;
+    let has_begun = context.is_at_prompt() || context.activity() == Some(&Activity::Working);
     if job.is_resumable() && !(is_verified && has_begun) {
         return;
     }
-    session.job.state.come_up();
-    session.note_use();
-    session.start_plan.allow_at_once();
-    if !is_first_start(session) {
-        session.event(EventKind::Revived, "");
+    context.job.state.come_up();
+    context.note_use();
+    context.start_plan.allow_at_once();
+    if !is_first_start(context) {
+        context.event(EventKind::Revived, "");
     }
 }
 
 /// Fails a start, and loses nothing. Each distinct cause is announced once.
-pub(super) fn fail_start(session: &mut Session, error: &StartError) {
+pub(super) fn fail_start(context: &mut JobContext, error: &StartError) {
     let cause = text::line(&error.to_string());
-    if session.job.state.start_failure().is_none_or(|last| last.cause != cause) {
-        let (kind, verb) = match is_first_start(session) {
+    if context.job.state.start_failure().is_none_or(|last| last.cause != cause) {
+        let (kind, verb) = match is_first_start(context) {
             true => (EventKind::Failed, "start failed"),
             false => (EventKind::ReviveFailed, "revive failed"),
         };
-        session.event(kind, &cause);
-        session.log(verb, &cause);
+        context.event(kind, &cause);
+        context.log(verb, &cause);
     }
-    session.job.state.fail_start(StartFailure { cause, at: session.now.wall });
-    session.start_plan.retry_at = Some(session.now.steady + RETRY);
+    context.job.state.fail_start(StartFailure { cause, at: context.now.wall });
+    context.start_plan.retry_at = Some(context.now.steady + RETRY);
     if matches!(error, StartError::LostTranscript(_)) {
-        replies::hold(session);
+        replies::hold(context);
     }
 }
 
 /// What keeps any live worker from being reaped.
-pub(super) fn use_that_prevents_reap(session: &Session) -> Option<&'static str> {
+pub(super) fn use_that_prevents_reap(context: &JobContext) -> Option<&'static str> {
     let uses = [
-        (session.is_attached(), "it is attached"),
-        (session.job.outbox.owes(), "a reply is owed"),
-        (session.dialog().is_some(), "a dialog is open"),
-        (!session.job.is_resumable(), "it cannot be resumed"),
-        (!session.is_ready_for_turn(), "it is working"),
+        (context.is_attached(), "it is attached"),
+        (context.job.outbox.owes(), "a reply is owed"),
+        (context.dialog().is_some(), "a dialog is open"),
+        (!context.job.is_resumable(), "it cannot be resumed"),
+        (!context.is_ready_for_turn(), "it is working"),
     ];
     uses.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
 }
 
 /// Whether enough is known of the worker to decide on a reap.
-pub(super) fn can_consider_reap(session: &Session) -> bool {
-    session.job.state.ending().is_none() && session.host.current_status().is_some()
+pub(super) fn can_consider_reap(context: &JobContext) -> bool {
+    context.job.state.ending().is_none() && context.host.current_status().is_some()
 }
 
 /// Marks the worker as being reaped. The caller sends the order.
-pub(super) fn begin_reap(session: &mut Session, further_reason: &str) {
-    let idle = session.now.steady.saturating_duration_since(session.clock.idle_since());
+pub(super) fn begin_reap(context: &mut JobContext, further_reason: &str) {
+    let idle = context.now.steady.saturating_duration_since(context.clock.idle_since());
     let reason = format!("idle at its prompt for {}{further_reason}", text::span(idle.as_secs()));
-    session.job.state.set_ending(Some(Ending::Reap(reason)));
+    context.job.state.set_ending(Some(Ending::Reap(reason)));
 }
 
 /// The host has the last word on a reap, as it may have seen a key or a report that came since.
-pub(super) fn check_reap(session: &mut Session) {
-    let has_refused = session.host.current_status().is_some_and(|status| !status.ending);
-    if has_refused && matches!(session.job.state.ending(), Some(Ending::Reap(_))) {
-        session.job.state.set_ending(None);
-        session.note_use();
-        session.start_plan.want_after_reap(false);
+pub(super) fn check_reap(context: &mut JobContext) {
+    let has_refused = context.host.current_status().is_some_and(|status| !status.ending);
+    if has_refused && matches!(context.job.state.ending(), Some(Ending::Reap(_))) {
+        context.job.state.set_ending(None);
+        context.note_use();
+        context.start_plan.want_after_reap(false);
     }
 }
 
 /// Why roost was ending a worker that has ended. A reap that its host never agreed to is not what
 /// ended a worker in mid-turn.
-pub(super) fn ending_that_was_carried_out(session: &Session, end: &End) -> Option<Ending> {
-    let state = &session.job.state;
+pub(super) fn ending_that_was_carried_out(context: &JobContext, end: &End) -> Option<Ending> {
+    let state = &context.job.state;
     let was_agreed = end.status().is_some_and(|status| status.ending) || state.turn().is_none();
     state.ending().filter(|ending| was_agreed || !matches!(ending, Ending::Reap(_))).cloned()
 }
 
 /// For a worker that ended by itself before it came to its prompt.
-pub(super) fn ended_before_prompt(session: &mut Session, end: &End) {
+pub(super) fn ended_before_prompt(context: &mut JobContext, end: &End) {
     match end {
         End::Exited(exit) if exit.by_user => {
-            replies::hold(session);
-            turn::stop(session, "it quit before its prompt");
+            replies::hold(context);
+            turn::stop(context, "it quit before its prompt");
         }
         End::Exited(exit) if exit.signal != Some(SIGKILL) && !exit.hung_up => {
-            fail_start(session, &StartError::Other(end.cause()));
+            fail_start(context, &StartError::Other(end.cause()));
         }
         _ => {
-            session.job.state.mark_reaped();
-            count_crash_with_reply_owed(session, end);
+            context.job.state.mark_reaped();
+            count_crash_with_reply_owed(context, end);
         }
     }
 }
 
 /// A reply that is still owed wakes another worker, but not for ever.
-pub(super) fn count_crash_with_reply_owed(session: &mut Session, end: &End) {
-    if !session.job.outbox.owes() || matches!(end, End::Vanished) {
+pub(super) fn count_crash_with_reply_owed(context: &mut JobContext, end: &End) {
+    if !context.job.outbox.owes() || matches!(end, End::Vanished) {
         return;
     }
-    session.job.crashes.with_reply_owed += 1;
-    let crashes = session.job.crashes.with_reply_owed;
+    context.job.crashes.with_reply_owed += 1;
+    let crashes = context.job.crashes.with_reply_owed;
     if crashes >= MAX_CRASHES_WITH_REPLY_OWED {
-        replies::hold(session);
-        session.job.state.mark_ended();
+        replies::hold(context);
+        context.job.state.mark_ended();
         let times = text::count(crashes.into(), "time", "times");
-        turn::fail(session, &format!("it ended {times} before taking a reply · {}", end.cause()));
+        turn::fail(context, &format!("it ended {times} before taking a reply · {}", end.cause()));
     }
 }
 
 /// Removes a job that has no worker.
-pub(super) fn remove_job(session: &mut Session) {
-    session.event(EventKind::Removed, "");
-    session.write(Write::Remove);
+pub(super) fn remove_job(context: &mut JobContext) {
+    context.event(EventKind::Removed, "");
+    context.write(Write::Remove);
 }

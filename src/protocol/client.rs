@@ -1,6 +1,7 @@
 //! What the supervisor hears from clients, and says to them.
 //!
-//! A test pins these messages. Any change to them raises [`PROTOCOL`].
+//! Raise [`PROTOCOL`] at any change to these, or to a type in them. A test catches a changed field
+//! of the common messages, but not a new variant.
 
 use std::path::PathBuf;
 use std::sync::Arc;

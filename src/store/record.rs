@@ -16,7 +16,7 @@ use crate::sys::Limits;
 
 /// Defines a stored struct, and its conversions from and to the struct that roost works with.
 macro_rules! stored_struct {
-    ($name:ident = $live:path { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? } $($unstored:ident)?) => {
+    ($name:ident = $live:path { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? } $(unstored: $unstored:ident)?) => {
         #[derive(Serialize, Deserialize)]
         struct $name {
             $($(#[$attribute])* $field: $type,)*
@@ -95,7 +95,7 @@ stored_as_is!(bool, u32, u64, usize, String, PathBuf, Timestamp);
 stored_as_is!(ReplyId, Limits);
 stored_as_is!(BTreeMap<String, String>, BTreeMap<String, Timestamp>);
 
-/// A job's state is stored as the seven fields from `standing` to `ends`.
+/// `standing`, `phase`, `ending`, `reaped`, `exit_code`, `setback` and `ends` hold its [`JobState`].
 #[derive(Serialize, Deserialize)]
 struct Record {
     id: JobId,
@@ -339,7 +339,7 @@ stored_struct!(Reply = job::Reply {
     #[serde(default, rename = "exposed")]
     was_in_input: bool,
     cause: Option<String>,
-} text);
+} unstored: text);
 
 stored_struct!(Resume = job::Resume { argv: Vec<String>, cwd: Option<PathBuf>, });
 stored_struct!(Turn = job::Turn { reported: bool, recorded: Option<Outcome>, });

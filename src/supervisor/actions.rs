@@ -1,34 +1,15 @@
 //! The requests that make or change a job. Each is answered only after its commit.
 
 use super::connection::Peer;
-use super::parked::{Parked, Until};
+use super::parked::Parked;
 use super::requests::STOPPING;
 use super::step::StepOptions;
 use super::{Supervisor, ssh};
 use crate::job::{Conversation, Env, Job, JobId, Kind, SealedEnv, Worktree, text};
-use crate::lifecycle::{JobAction, Lifecycle, Now, check_name};
+use crate::lifecycle::{JobAction, Lifecycle, Now, Until, check_name};
 use crate::protocol::client::{NewJob, RequestKey};
 use crate::protocol::failure;
 use crate::{agents, sys};
-
-/// What the answer to an action waits for. `asks_for_secret` is about the job.
-fn answer_waits_for(action: &JobAction, asks_for_secret: bool) -> Until {
-    match action {
-        JobAction::Open | JobAction::Reopen => Until::Open,
-        JobAction::Respawn => Until::Up,
-        JobAction::Stop => Until::Ended,
-        JobAction::Remove => Until::Removed,
-        JobAction::Answer { .. } | JobAction::DiscardDraft | JobAction::Secret(_) => Until::Verdict,
-        JobAction::Reply { .. } if asks_for_secret => Until::Verdict,
-        _ => Until::Now,
-    }
-}
-
-/// Only such an action needs its request's key stored.
-fn would_harm_twice(action: &JobAction) -> bool {
-    use JobAction::{Interrupt, Remove, Reopen, Reply, Respawn, Secret};
-    matches!(action, Reply { .. } | Secret(_) | Respawn | Reopen | Remove | Interrupt)
-}
 
 impl Supervisor {
     pub(super) fn dispatch(
@@ -92,15 +73,17 @@ impl Supervisor {
         env: Env,
         peer: &Peer,
     ) -> Result<(), String> {
+        let handling = action.handling();
         if let Some(id) = self.database.store.outcome_of(key).map_err(failure)? {
             // The host's verdict on the first try is no longer known.
-            let until =
-                Some(answer_waits_for(&action, false)).filter(|until| *until != Until::Verdict);
+            let until = Some(handling.answered).filter(|until| *until != Until::Verdict);
             self.park(id, peer, until.unwrap_or(Until::Now), String::new());
             return Ok(());
         }
         let id = self.resolve(job)?;
-        let until = answer_waits_for(&action, self.slots[&id].lifecycle.asks_for_secret());
+        let is_password = matches!(action, JobAction::Reply { .. })
+            && self.slots[&id].lifecycle.asks_for_secret();
+        let until = if is_password { Until::Verdict } else { handling.answered };
         let awaits_verdict = |parked: &Parked| parked.job == id && parked.until == Until::Verdict;
         if until == Until::Verdict && self.parked.iter().any(awaits_verdict) {
             return Err("another answer to it is under way; nothing was typed".into());
@@ -120,7 +103,7 @@ impl Supervisor {
             _ => true,
         };
         let options =
-            StepOptions { key: would_harm_twice(&action).then_some(key), env: None, must_store };
+            StepOptions { key: handling.would_harm_twice.then_some(key), env: None, must_store };
         // A removal is parked first, as the step itself may remove the job.
         let is_removal = until == Until::Removed;
         if is_removal {

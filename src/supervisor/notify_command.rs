@@ -17,7 +17,7 @@ pub(super) fn run(script: &str, event: &Event, env: &Env) {
     let Some(alert) = event.kind.alert() else { return };
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script]).env_clear().envs(env).env_remove(WORKER_MARK);
-    command.env("ROOST_EVENT", event.kind.label().replace(' ', "_"));
+    command.env("ROOST_EVENT", event.kind.to_string());
     command.env("ROOST_EVENT_JOB", event.job.to_string());
     command.env("ROOST_EVENT_TITLE", format!("{} {alert}", event.name));
     command.env("ROOST_EVENT_TEXT", &event.text);

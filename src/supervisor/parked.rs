@@ -6,6 +6,7 @@ use super::Supervisor;
 use super::connection::Peer;
 use crate::host::NOT_RESPONDING;
 use crate::job::{JobId, Row};
+use crate::lifecycle::Until;
 use crate::protocol::client::Response;
 
 /// Longer than the slowest start, which a host gives a minute.
@@ -13,22 +14,6 @@ const START_PATIENCE: Duration = Duration::from_secs(90);
 
 /// Far longer than a host tries to answer a dialog, or gets to end before it is killed.
 const PATIENCE: Duration = Duration::from_secs(40);
-
-/// What a request waits for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Until {
-    Now,
-    /// A new job's row is up to date, which for a followed chat takes a reading.
-    Known,
-    /// There is a host to attach to, or there will be none.
-    Open,
-    /// The worker is at its prompt, needs a person, or has failed to start.
-    Up,
-    Ended,
-    Removed,
-    /// The host has carried out its order, or refused.
-    Verdict,
-}
 
 pub(super) struct Parked {
     pub job: JobId,

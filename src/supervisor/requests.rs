@@ -3,11 +3,10 @@
 use std::time::Instant;
 
 use super::connection::Peer;
-use super::parked::Until;
 use super::workspaces::PendingDispatch;
 use super::{STOP_PATIENCE, Supervisor, home, output};
 use crate::job::{Env, Job, JobId, Row};
-use crate::lifecycle::JobAction;
+use crate::lifecycle::{JobAction, Until};
 use crate::protocol::client::{Hit, Request, Response};
 use crate::protocol::failure;
 use crate::store::{Filter, Matches, Searcher};

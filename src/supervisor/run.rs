@@ -68,8 +68,12 @@ impl RunTask {
     ) {
         let checked = async {
             if self.job.spec.kind == Kind::Followed {
-                agents::chats::revive(&self.job.spec, &environment.env, consent.may_revive_chat)
-                    .await?;
+                agents::chats::bring_back(
+                    &self.job.spec,
+                    &environment.env,
+                    consent.may_revive_chat,
+                )
+                .await?;
             }
             let task = self.clone();
             let launch = spawn_blocking(move || task.launch(environment)).await;

@@ -191,7 +191,8 @@ fn the_recorded_screens_can_still_be_reached(real: Real) {
     match real.agent {
         "pi" => record_pi(&real),
         "claude" => record_claude(&real),
-        _ => record_codex(&real),
+        "codex" => record_codex(&real),
+        other => panic!("there is no script that records {other}"),
     }
 }
 

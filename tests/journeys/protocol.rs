@@ -50,7 +50,7 @@ fn the_messages_of_this_protocol_keep_their_form() {
     home.ok(&["list"]);
     let mut line = Line::to(&home, "supervisor");
     let mut forms = vec![form(&line.hear().unwrap())];
-    line.say(&json!({"speaks": 2}));
+    line.say(&json!({"speaks": PROTOCOL}));
     let spec = json!({
         "kind": "command", "agent": "command", "argv": ["/bin/echo", "hi"], "dispatch_flags": 0, "resume": null,
         "model": null, "cwd": "/", "umask": 18, "limits": null, "keep": "forever", "data_dir": null, "chat": null, "seed": 1,

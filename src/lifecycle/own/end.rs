@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::job::{Delivery, Ending, EventKind, Exit, JobState, Kind, Outcome, Rest, StartError};
-use crate::lifecycle::session::Session;
+use crate::lifecycle::context::JobContext;
 use crate::lifecycle::{End, StartConsent, replies, sender, turn, worker};
 
 /// A job that was working this long before it vanished counts as stopped, and not as failed.
@@ -53,154 +53,154 @@ struct LastSeen {
 }
 
 /// Leaves the job as ended, or as failing to start if it was. The callers then say more.
-fn remove_worker(session: &mut Session, exit_code: Option<i32>) -> LastSeen {
-    let (state, conversation) = (&mut session.job.state, &session.job.conversation);
+fn remove_worker(context: &mut JobContext, exit_code: Option<i32>) -> LastSeen {
+    let (state, conversation) = (&mut context.job.state, &context.job.conversation);
     let seen = LastSeen { was_starting: state.is_starting(), was_in_turn: state.turn().is_some() };
     let rest = state.rest().cloned().unwrap_or_else(|| conversation.rest());
     *state = match state.start_failure().cloned() {
         Some(failure) => JobState::StartFailed { rest, failure, exit_code },
         None => JobState::Ended { rest, exit_code },
     };
-    session.host.forget();
+    context.host.forget();
     seen
 }
 
-pub(super) fn start_failed(session: &mut Session, error: &StartError) {
-    let ending = session.job.state.ending().cloned();
-    let seen = remove_worker(session, None);
+pub(super) fn start_failed(context: &mut JobContext, error: &StartError) {
+    let ending = context.job.state.ending().cloned();
+    let seen = remove_worker(context, None);
     if let Some(ending) = ending {
-        ended_as_asked(session, ending, seen);
-    } else if session.job.is_resumable() {
-        worker::fail_start(session, error);
+        ended_as_asked(context, ending, seen);
+    } else if context.job.is_resumable() {
+        worker::fail_start(context, error);
     } else {
-        turn::fail(session, &error.to_string());
-        drop_replies(session);
+        turn::fail(context, &error.to_string());
+        drop_replies(context);
     }
 }
 
-pub(super) fn worker_ended(session: &mut Session, end: &End) {
-    close_turn_if_over(session);
-    let ending = worker::ending_that_was_carried_out(session, end);
+pub(super) fn worker_ended(context: &mut JobContext, end: &End) {
+    close_turn_if_over(context);
+    let ending = worker::ending_that_was_carried_out(context, end);
     let code = if let End::Exited(exit) = end { exit_code(exit) } else { None };
-    let seen = remove_worker(session, code);
+    let seen = remove_worker(context, code);
     // The transcript is complete now, so a reply with no receipt did not arrive.
-    sender::decide_after_end(session, end, ending.as_ref(), Delivery::Waiting);
+    sender::decide_after_end(context, end, ending.as_ref(), Delivery::Waiting);
     if let Some(ending) = ending {
-        ended_as_asked(session, ending, seen);
-    } else if !session.job.is_resumable() {
-        command_ended(session, end, seen);
+        ended_as_asked(context, ending, seen);
+    } else if !context.job.is_resumable() {
+        command_ended(context, end, seen);
     } else if seen.was_starting {
-        worker::ended_before_prompt(session, end);
+        worker::ended_before_prompt(context, end);
     } else if seen.was_in_turn {
-        ended_in_turn(session, end);
+        ended_in_turn(context, end);
     } else {
         if kind_of(end) != EndKind::QuitByUser {
-            mark_reaped(session, &format!("it ended at its prompt ({})", end.cause()));
+            mark_reaped(context, &format!("it ended at its prompt ({})", end.cause()));
         }
-        worker::count_crash_with_reply_owed(session, end);
+        worker::count_crash_with_reply_owed(context, end);
     }
 }
 
 /// Leaves a turn open only if the conversation really stops in the middle of it.
-fn close_turn_if_over(session: &mut Session) {
-    let job = &session.job;
+fn close_turn_if_over(context: &mut JobContext) {
+    let job = &context.job;
     let Some(recorded) = job.state.turn().map(|turn| turn.recorded.clone()) else { return };
     let in_flight = job.outbox.in_flight();
     let never_began =
         in_flight.is_some_and(|reply| sender::gives_receipt(job, reply) && !reply.may_have_arrived);
     if let Some(outcome @ (Outcome::Answered | Outcome::Failed(_))) = recorded {
-        turn::conclude(session, outcome);
+        turn::conclude(context, outcome);
     } else if never_began {
-        turn::rest_on_last_answer(session);
+        turn::rest_on_last_answer(context);
     } else if !job.spec.kind.has_transcript() {
         // With a transcript the report is not enough, as the answer may have been lost unwritten.
-        turn::follow(session);
+        turn::follow(context);
     }
 }
 
-fn ended_as_asked(session: &mut Session, ending: Ending, seen: LastSeen) {
+fn ended_as_asked(context: &mut JobContext, ending: Ending, seen: LastSeen) {
     match ending {
-        Ending::Remove => worker::remove_job(session),
+        Ending::Remove => worker::remove_job(context),
         Ending::Stop => {}
-        Ending::Copy(cause) => worker::fail_start(session, &StartError::Other(cause)),
-        Ending::Reap(reason) => mark_reaped(session, &reason),
+        Ending::Copy(cause) => worker::fail_start(context, &StartError::Other(cause)),
+        Ending::Reap(reason) => mark_reaped(context, &reason),
         Ending::Shutdown => {
-            replies::hold(session);
-            if seen.was_in_turn || !session.job.is_resumable() {
-                turn::stop(session, "stopped with the background service");
-            } else if !session.job.state.is_stopped() {
-                mark_reaped(session, "the background service stopped");
+            replies::hold(context);
+            if seen.was_in_turn || !context.job.is_resumable() {
+                turn::stop(context, "stopped with the background service");
+            } else if !context.job.state.is_stopped() {
+                mark_reaped(context, "the background service stopped");
             }
         }
         Ending::Restart => {
             if seen.was_in_turn {
-                replies::queue_continuation(session);
+                replies::queue_continuation(context);
             }
-            super::start(session, StartConsent::AT_ONCE);
+            super::start(context, StartConsent::AT_ONCE);
         }
     }
-    if session.start_plan.is_wanted_after_reap() {
-        super::start(session, StartConsent::default());
+    if context.start_plan.is_wanted_after_reap() {
+        super::start(context, StartConsent::default());
     }
 }
 
-fn mark_reaped(session: &mut Session, reason: &str) {
-    session.job.state.mark_reaped();
-    session.event(EventKind::Reaped, reason);
-    session.log("reap", reason);
+fn mark_reaped(context: &mut JobContext, reason: &str) {
+    context.job.state.mark_reaped();
+    context.event(EventKind::Reaped, reason);
+    context.log("reap", reason);
 }
 
-fn command_ended(session: &mut Session, end: &End, seen: LastSeen) {
+fn command_ended(context: &mut JobContext, end: &End, seen: LastSeen) {
     match (end, kind_of(end)) {
         (End::Exited(exit), _) if exit.code == Some(0) && !exit.hung_up => {
             // A program that has reported done has already said how it did.
-            if seen.was_in_turn || session.job.state.rest() != Some(&Rest::Done) {
-                session.job.conversation.answer_start.clone_from(&exit.last_line);
-                session.job.conversation.question = None;
-                turn::conclude(session, Outcome::Answered);
+            if seen.was_in_turn || context.job.state.rest() != Some(&Rest::Done) {
+                context.job.conversation.answer_start.clone_from(&exit.last_line);
+                context.job.conversation.question = None;
+                turn::conclude(context, Outcome::Answered);
             }
         }
-        (_, EndKind::Crashed) => turn::fail(session, &end.cause()),
-        (_, EndKind::Vanished) => cut_off(session),
-        (_, EndKind::EndedFromOutside | EndKind::QuitByUser) => turn::stop(session, &end.cause()),
+        (_, EndKind::Crashed) => turn::fail(context, &end.cause()),
+        (_, EndKind::Vanished) => cut_off(context),
+        (_, EndKind::EndedFromOutside | EndKind::QuitByUser) => turn::stop(context, &end.cause()),
     }
-    drop_replies(session);
+    drop_replies(context);
 }
 
 /// Nothing can receive them. A first prompt that never arrived is kept for a respawn.
-fn drop_replies(session: &mut Session) {
-    if session.job.spec.kind == Kind::Custom && !session.job.conversation.begun {
-        replies::hold(session);
+fn drop_replies(context: &mut JobContext) {
+    if context.job.spec.kind == Kind::Custom && !context.job.conversation.begun {
+        replies::hold(context);
     } else {
-        replies::cancel_all(session, |delivery| !delivery.needs_decision());
+        replies::cancel_all(context, |delivery| !delivery.needs_decision());
     }
 }
 
-fn ended_in_turn(session: &mut Session, end: &End) {
+fn ended_in_turn(context: &mut JobContext, end: &End) {
     match kind_of(end) {
-        EndKind::Crashed if !session.job.crashes.was_restarted => return restart(session, end),
-        EndKind::Crashed => turn::fail(session, &format!("it crashed again · {}", end.cause())),
-        EndKind::QuitByUser => turn::stop(session, "you quit it in the middle of a turn"),
-        EndKind::EndedFromOutside | EndKind::Vanished => cut_off(session),
+        EndKind::Crashed if !context.job.crashes.was_restarted => return restart(context, end),
+        EndKind::Crashed => turn::fail(context, &format!("it crashed again · {}", end.cause())),
+        EndKind::QuitByUser => turn::stop(context, "you quit it in the middle of a turn"),
+        EndKind::EndedFromOutside | EndKind::Vanished => cut_off(context),
     }
-    replies::hold(session);
+    replies::hold(context);
 }
 
 /// The continuation is a reply, and so wakes the job. A turn that never reached the conversation
 /// gets none.
-fn restart(session: &mut Session, end: &End) {
-    session.job.crashes.was_restarted = true;
-    session.event(EventKind::Restarted, &end.cause());
-    session.log("restart", &end.cause());
-    replies::queue_continuation(session);
-    session.job.state.mark_reaped();
+fn restart(context: &mut JobContext, end: &End) {
+    context.job.crashes.was_restarted = true;
+    context.event(EventKind::Restarted, &end.cause());
+    context.log("restart", &end.cause());
+    replies::queue_continuation(context);
+    context.job.state.mark_reaped();
 }
 
 /// For work that ended with the machine, or with the user's login.
-fn cut_off(session: &mut Session) {
-    if session.now.wall.duration_since(session.job.progress_at).unsigned_abs() < STALE {
-        turn::fail(session, "the session ended while it was working (machine restart?)");
+fn cut_off(context: &mut JobContext) {
+    if context.now.wall.duration_since(context.job.progress_at).unsigned_abs() < STALE {
+        turn::fail(context, "the session ended while it was working (machine restart?)");
     } else {
-        turn::stop(session, "ended while the background service was off");
+        turn::stop(context, "ended while the background service was off");
     }
 }

@@ -5,8 +5,8 @@ mod reap;
 
 use std::time::Instant;
 
+use super::context::JobContext;
 use super::owner::WorkerRules;
-use super::session::Session;
 use super::{End, StartConsent, replies, worker};
 use crate::agents;
 use crate::job::{Cursor, Job, Kind, StartError};
@@ -14,14 +14,14 @@ use crate::job::{Cursor, Job, Kind, StartError};
 #[derive(Clone, Debug)]
 pub(super) struct OwnJob;
 
-fn start(session: &mut Session, consent: StartConsent) {
-    worker::start(session, consent);
-    let job = &mut session.job;
+fn start(context: &mut JobContext, consent: StartConsent) {
+    worker::start(context, consent);
+    let job = &mut context.job;
     if !job.is_resumable() {
         // It runs from its beginning, and is in a turn for as long as it runs.
         job.state.forget_start_failure();
         job.state.open_turn();
-        job.progress_at = session.now.wall;
+        job.progress_at = context.now.wall;
         job.conversation.answer_start = None;
         job.conversation.question = None;
     }
@@ -46,60 +46,60 @@ fn starts_new_conversation(job: &Job) -> bool {
 }
 
 impl WorkerRules for OwnJob {
-    fn begin(&mut self, session: &mut Session) {
-        start(session, StartConsent::default());
+    fn begin(&mut self, context: &mut JobContext) {
+        start(context, StartConsent::default());
     }
 
-    fn start(&mut self, session: &mut Session, consent: StartConsent) {
-        start(session, consent);
+    fn start(&mut self, context: &mut JobContext, consent: StartConsent) {
+        start(context, consent);
     }
 
-    fn can_prepare(&self, session: &Session) -> bool {
-        session.job.state.is_reaped()
+    fn can_prepare(&self, context: &JobContext) -> bool {
+        context.job.state.is_reaped()
     }
 
-    fn wake_time(&self, session: &Session) -> Option<Instant> {
-        worker::earliest_wake(session)
+    fn wake_time(&self, context: &JobContext) -> Option<Instant> {
+        worker::earliest_wake(context)
     }
 
-    fn wake(&mut self, session: &mut Session) {
-        start(session, StartConsent::default());
+    fn wake(&mut self, context: &mut JobContext) {
+        start(context, StartConsent::default());
     }
 
     fn refuses_copies(&self) -> bool {
         true
     }
 
-    fn retry_turn(&mut self, session: &mut Session) {
-        replies::queue_continuation(session);
+    fn retry_turn(&mut self, context: &mut JobContext) {
+        replies::queue_continuation(context);
     }
 
-    fn start_failed(&mut self, session: &mut Session, error: &StartError) {
-        end::start_failed(session, error);
+    fn start_failed(&mut self, context: &mut JobContext, error: &StartError) {
+        end::start_failed(context, error);
     }
 
-    fn awake_because(&self, session: &Session) -> Option<String> {
-        reap::awake_because(session)
+    fn awake_because(&self, context: &JobContext) -> Option<String> {
+        reap::awake_because(context)
     }
 
-    fn reap_time(&self, session: &Session) -> Option<Instant> {
-        reap::time(session)
+    fn reap_time(&self, context: &JobContext) -> Option<Instant> {
+        reap::time(context)
     }
 
-    fn reap(&mut self, session: &mut Session) {
-        reap::begin(session, "");
+    fn reap(&mut self, context: &mut JobContext) {
+        reap::begin(context, "");
     }
 
-    fn spare_since(&self, session: &Session) -> Option<Instant> {
-        reap::spare_since(session)
+    fn spare_since(&self, context: &JobContext) -> Option<Instant> {
+        reap::spare_since(context)
     }
 
-    fn free_memory(&mut self, session: &mut Session) {
-        reap::for_memory(session);
+    fn free_memory(&mut self, context: &mut JobContext) {
+        reap::for_memory(context);
     }
 
-    fn worker_ended(&mut self, session: &mut Session, end: &End) {
-        end::worker_ended(session, end);
+    fn worker_ended(&mut self, context: &mut JobContext, end: &End) {
+        end::worker_ended(context, end);
     }
 
     fn waking_remark(&self) -> &'static str {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::agents;
 use crate::job::{Draft, Keep, Order};
-use crate::lifecycle::session::Session;
+use crate::lifecycle::context::JobContext;
 use crate::lifecycle::worker;
 
 /// For a job that a person may reach from elsewhere, where roost cannot wake it for them.
@@ -16,33 +16,33 @@ const REST_BEFORE_SHORTAGE: Duration = Duration::from_secs(30);
 /// A task with no end is looked at again after this long.
 const TASK_RECHECK: Duration = Duration::from_secs(24 * 3600);
 
-fn idle_limit(session: &Session) -> Option<Duration> {
-    match session.job.spec.keep {
+fn idle_limit(context: &JobContext) -> Option<Duration> {
+    match context.job.spec.keep {
         Some(Keep::Forever) => None,
         Some(Keep::Millis(millis)) => Some(Duration::from_millis(millis)),
-        None if agents::is_remote_controlled(&session.job.spec) => {
-            session.idle_limit.map(|limit| limit.max(REMOTE_LIMIT))
+        None if agents::is_remote_controlled(&context.job.spec) => {
+            context.idle_limit.map(|limit| limit.max(REMOTE_LIMIT))
         }
-        None => session.idle_limit,
+        None => context.idle_limit,
     }
 }
 
 /// How long until the last task that the agent has scheduled is over.
-fn time_for_tasks(session: &Session) -> Option<Duration> {
-    let last = session.job.conversation.tasks.values().max()?;
-    let left: Duration = last.duration_since(session.now.wall).try_into().ok()?;
+fn time_for_tasks(context: &JobContext) -> Option<Duration> {
+    let last = context.job.conversation.tasks.values().max()?;
+    let left: Duration = last.duration_since(context.now.wall).try_into().ok()?;
     Some(left.min(TASK_RECHECK)).filter(|left| !left.is_zero())
 }
 
-pub(super) fn awake_because(session: &Session) -> Option<String> {
-    let scheduled = time_for_tasks(session).map(|_| "background work: a scheduled task".into());
-    open_ended_use(session).or(scheduled)
+pub(super) fn awake_because(context: &JobContext) -> Option<String> {
+    let scheduled = time_for_tasks(context).map(|_| "background work: a scheduled task".into());
+    open_ended_use(context).or(scheduled)
 }
 
 /// What keeps the worker awake, apart from what ends at a known time.
-fn open_ended_use(session: &Session) -> Option<String> {
-    let (job, status) = (&session.job, session.host.live_status()?);
-    if let Some(reason) = worker::use_that_prevents_reap(session) {
+fn open_ended_use(context: &JobContext) -> Option<String> {
+    let (job, status) = (&context.job, context.host.live_status()?);
+    if let Some(reason) = worker::use_that_prevents_reap(context) {
         return Some(reason.into());
     }
     let conversation = &job.conversation;
@@ -60,7 +60,7 @@ fn open_ended_use(session: &Session) -> Option<String> {
         return Some(format!("background work: {work}"));
     } else if is_only_in_memory {
         "its conversation is not on disk"
-    } else if idle_limit(session).is_none() {
+    } else if idle_limit(context).is_none() {
         "it has no idle limit"
     } else {
         return None;
@@ -68,31 +68,31 @@ fn open_ended_use(session: &Session) -> Option<String> {
     Some(reason.into())
 }
 
-pub(super) fn time(session: &Session) -> Option<Instant> {
-    let is_free = session.job.state.is_running() && open_ended_use(session).is_none();
-    if !worker::can_consider_reap(session) || !is_free {
+pub(super) fn time(context: &JobContext) -> Option<Instant> {
+    let is_free = context.job.state.is_running() && open_ended_use(context).is_none();
+    if !worker::can_consider_reap(context) || !is_free {
         return None;
     }
-    let idle_until = session.clock.idle_since() + idle_limit(session)?;
-    let tasks_until = time_for_tasks(session).map(|left| session.now.steady + left);
+    let idle_until = context.clock.idle_since() + idle_limit(context)?;
+    let tasks_until = time_for_tasks(context).map(|left| context.now.steady + left);
     tasks_until.max(Some(idle_until))
 }
 
-pub(super) fn spare_since(session: &Session) -> Option<Instant> {
-    let is_spare = session.idle_limit.is_some()
-        && time_for_tasks(session).is_none()
-        && time(session).is_some();
-    is_spare.then(|| session.clock.idle_since())
+pub(super) fn spare_since(context: &JobContext) -> Option<Instant> {
+    let is_spare = context.idle_limit.is_some()
+        && time_for_tasks(context).is_none()
+        && time(context).is_some();
+    is_spare.then(|| context.clock.idle_since())
 }
 
-pub(super) fn for_memory(session: &mut Session) {
-    if spare_since(session).is_some_and(|since| since + REST_BEFORE_SHORTAGE <= session.now.steady)
+pub(super) fn for_memory(context: &mut JobContext) {
+    if spare_since(context).is_some_and(|since| since + REST_BEFORE_SHORTAGE <= context.now.steady)
     {
-        begin(session, ", and memory is short");
+        begin(context, ", and memory is short");
     }
 }
 
-pub(super) fn begin(session: &mut Session, further_reason: &str) {
-    worker::begin_reap(session, further_reason);
-    session.order(Order::Reap);
+pub(super) fn begin(context: &mut JobContext, further_reason: &str) {
+    worker::begin_reap(context, further_reason);
+    context.order(Order::Reap);
 }

@@ -12,7 +12,7 @@ use super::{Effect, Now, Write};
 use crate::job::{Activity, Dialog, Draft, EventKind, Job, Order, Status, text};
 
 #[derive(Clone, Debug)]
-pub(super) struct Session {
+pub(super) struct JobContext {
     pub job: Job,
     pub now: Now,
     /// How long a job may sit idle by the settings. `None` is for ever.
@@ -33,7 +33,7 @@ pub(super) struct StatusChange {
     pub is_first_report: bool,
 }
 
-impl Session {
+impl JobContext {
     pub(super) fn new(job: Job, idle_limit: Option<Duration>, now: Now) -> Self {
         let has_worker = job.state.has_worker();
         Self {
