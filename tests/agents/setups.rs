@@ -32,7 +32,7 @@ tests! {
     a_menu_that_is_not_reported_holds_a_reply_back: claude codex;
     a_command_behind_invisible_characters_is_text: pi claude codex;
     reports_come_though_the_user_has_turned_the_title_off: claude;
-    reports_come_with_a_settings_file_once_the_rows_advice_is_followed: claude;
+    reports_come_with_a_settings_file_whose_secrets_stay_off_the_command_line: claude;
     declining_to_trust_a_folder_succeeds_and_stops_the_job: claude;
     an_images_path_arrives_as_an_image_and_once_across_a_crash: claude codex;
     a_files_name_arrives_once_whether_or_not_it_is_attached: claude codex;
@@ -417,18 +417,14 @@ fn reports_come_though_the_user_has_turned_the_title_off(real: Real) {
     assert_eq!(real.model.requests().pop().unwrap().model, "from-the-flag");
 }
 
-fn reports_come_with_a_settings_file_once_the_rows_advice_is_followed(real: Real) {
+fn reports_come_with_a_settings_file_whose_secrets_stay_off_the_command_line(real: Real) {
     const NO_TITLE: &str = "CLAUDE_CODE_DISABLE_TERMINAL_TITLE";
     write_json(&real, ".claude/settings.json", json!({"env": {NO_TITLE: "1"}}));
     let file = write_json(&real, "own.json", json!({"env": {"OWN_KEY": "own-secret"}}));
-    let job = real.home.ok(&["run", READY, "--", "--settings", &file]);
-    let row = real.home.when(&job, |row| row["state"] == "needs_input");
-    assert!(row["question"].as_str().unwrap().contains(NO_TITLE), "{row}");
+    let row = real.home.row(&real.ready(&["--settings", &file]));
     let arguments = roost::sys::process::arguments(crate::support::pid(&row["pid"]));
+    assert!(arguments.contains(&file), "{arguments:?}");
     assert!(!arguments.concat().contains("own-secret"), "{arguments:?}");
-
-    write_json(&real, "own.json", json!({"env": {NO_TITLE: "0"}}));
-    real.ready(&["--settings", &file]);
 }
 
 fn declining_to_trust_a_folder_succeeds_and_stops_the_job(real: Real) {
