@@ -57,7 +57,7 @@ actions! {
     Resend "resend" "ctrl+y" "In a peek, resend held and uncertain replies"
     Find "find" "ctrl+f" "Find"
     Group "group" "ctrl+s" "Group by state or by directory"
-    Project "project" "ctrl+l" "Show only this project, or all"
+    Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"
     Options "options" "ctrl+o" "Agent, model, directory, worktree of new jobs"
     Follow "follow" "ctrl+b" "Follow Claude Code's background chats"
     Newline "newline" "ctrl+j shift+enter" "New line"

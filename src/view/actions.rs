@@ -4,6 +4,7 @@
 //! here, the footer takes its labels from here, and the help dims the keys that are not here. So
 //! no hint can name a key that does nothing.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::app::Mode;
@@ -13,7 +14,8 @@ use super::job_row::is_plain_terminal;
 use super::peek::Peek;
 use super::search::Search;
 use super::task_box::TaskBox;
-use crate::config::{Key, KeyAction, KeyBindings};
+use super::text_box::TextBox;
+use crate::config::{Config, Key, KeyAction, KeyBindings};
 use crate::job::{Ability, JobId, ReplyId, Row, RowState, text};
 use crate::lifecycle::JobAction;
 
@@ -109,7 +111,8 @@ pub(super) enum KeyUse {
 
 /// The parts of the view that decide which actions apply.
 pub(super) struct ActionInputs<'a> {
-    pub(super) keys: &'a KeyBindings,
+    pub(super) config: &'a Config,
+    pub(super) home: Option<&'a Path>,
     pub(super) mode: &'a Mode,
     /// The job in the peek, or else the selected one.
     pub(super) job: Option<&'a Arc<Row>>,
@@ -157,7 +160,7 @@ pub(super) struct ActionTable<'a> {
 impl<'a> ActionTable<'a> {
     pub(super) fn new(inputs: &ActionInputs<'a>) -> Self {
         let mut table = Self {
-            keys: inputs.keys,
+            keys: &inputs.config.keys,
             text_keys: TextKeys::None,
             entries: Vec::new(),
             footer: Vec::new(),
@@ -285,8 +288,10 @@ impl<'a> ActionTable<'a> {
         let is_typing = !inputs.task_box.text_box().is_empty();
         if is_typing {
             self.text_keys = TextKeys::CharactersAndEditing;
-            self.add(KeyAction::Open, Action::Dispatch, inputs.task_box.dispatch_label());
-            self.add(KeyAction::SendNow, Action::Dispatch, inputs.task_box.dispatch_label());
+            let selected = inputs.job.map(Arc::as_ref);
+            let label = inputs.task_box.dispatch_label(selected, inputs.config, inputs.home);
+            self.add(KeyAction::Open, Action::Dispatch, &label);
+            self.add(KeyAction::SendNow, Action::Dispatch, label);
             self.add(KeyAction::Back, Action::ClearTask, "clear");
         } else {
             match inputs.job {
@@ -294,6 +299,7 @@ impl<'a> ActionTable<'a> {
                 None if inputs.list.is_empty() => {}
                 None => self.add(KeyAction::Open, Action::Unfold, "unfold"),
             }
+            self.add(KeyAction::Next, Action::GoToNextNeedingInput, "next");
             if inputs.search.is_active() {
                 self.add(KeyAction::Back, Action::ClearSearch, "clear the search");
             } else {
@@ -310,7 +316,6 @@ impl<'a> ActionTable<'a> {
         }
         self.add(KeyAction::Fold, Action::Fold, "fold");
         self.add(KeyAction::Unfold, Action::Unfold, "unfold");
-        self.add(KeyAction::Next, Action::GoToNextNeedingInput, "next");
         self.add_navigation();
         self.add_writing();
 
@@ -365,7 +370,10 @@ impl<'a> ActionTable<'a> {
         let next = inputs.list.next_needing_input();
         let next_label =
             next.map_or("next".into(), |next| format!("next: {}", text::fit(&next.name, 16)));
-        self.add(KeyAction::Next, Action::GoToNextNeedingInput, next_label);
+        // After `@src/`, Tab is a reflex for completing, and must not bring up another job's dialog.
+        if inputs.drafts.text_box(row.id).and_then(TextBox::mention).is_none() {
+            self.add(KeyAction::Next, Action::GoToNextNeedingInput, next_label);
+        }
         self.add(KeyAction::Peek, Action::ClosePeek, "back");
         self.add(KeyAction::Back, Action::ClosePeek, "back");
         self.add(
@@ -465,7 +473,7 @@ impl<'a> ActionTable<'a> {
 
 fn open_label(row: &Row) -> &'static str {
     if row.can(Ability::StartAgain) {
-        "start"
+        if row.is_command { "run again" } else { "start again" }
     } else if row.can(Ability::Wake) {
         "wake"
     } else {

@@ -80,6 +80,8 @@ pub(super) struct App {
     is_focused: bool,
 
     mode: Mode,
+    /// What the open form returns to.
+    covered: Option<Mode>,
     list: JobList,
     preview: Preview,
     task_box: TaskBox,
@@ -105,6 +107,7 @@ impl App {
             connection: ConnectionState::Connecting,
             is_focused: true,
             mode: Mode::List,
+            covered: None,
             list: JobList::new(startup.list_settings, startup.project),
             preview: Preview::default(),
             task_box: TaskBox::new(startup.cwd, startup.shell),
@@ -182,7 +185,7 @@ impl App {
             }
             ViewEvent::Error(why) => {
                 if matches!(&self.mode, Mode::ChatPicker(picker) if picker.is_loading()) {
-                    self.mode = Mode::List;
+                    self.close_form();
                 }
                 self.footer.show_error(why);
             }
@@ -214,7 +217,8 @@ impl App {
         self.has_effects().then(|| self.effects.remove(0))
     }
 
-    pub(super) fn draw(&self, buffer: &mut Buffer) {
+    /// Draws the view, and returns where the terminal's cursor belongs.
+    pub(super) fn draw(&self, buffer: &mut Buffer) -> Option<Position> {
         let areas = self.areas();
         let context = DrawContext {
             theme: self.theme,
@@ -231,21 +235,21 @@ impl App {
             next_job: self.task_box.next_job(),
         };
         header.draw(&context, &areas, buffer);
-        match &self.mode {
+        let cursor = match &self.mode {
             Mode::List => self.task_box.draw(&context, areas.input, buffer),
-            Mode::Peek(_) => {
-                if let Some(row) = self.current_job() {
-                    self.drafts.draw(row, &context, areas.input, buffer);
-                }
-            }
+            Mode::Peek(_) => self
+                .current_job()
+                .and_then(|row| self.drafts.draw(row, &context, areas.input, buffer)),
             Mode::Search => self.search.draw(&context, areas.input, buffer),
             Mode::Rename(form) => form.draw(&context, areas.input, buffer),
-            Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => {}
-        }
+            Mode::Options(form) => form.draw(&context, indent(areas.body, 2), buffer),
+            Mode::ChatPicker(_) | Mode::Help(_) => None,
+        };
         self.footer.draw(self.actions().hints(), &context, indent(areas.footer, 1), buffer);
         if self.theme.no_colour() {
             buffer.set_style(buffer.area, Style::new().fg(Color::Reset).bg(Color::Reset));
         }
+        cursor
     }
 
     /// When the screen will next change by itself, for a spinner, an age or a notice.
@@ -287,7 +291,8 @@ impl App {
     /// What each key does now.
     pub(super) fn actions(&self) -> ActionTable<'_> {
         ActionTable::new(&ActionInputs {
-            keys: &self.config.keys,
+            config: &self.config,
+            home: self.home.as_deref(),
             mode: &self.mode,
             job: self.current_job(),
             list: &self.list,
@@ -401,7 +406,7 @@ impl App {
             KeyUse::Action(action) => self.perform(action, pending),
             // Any key that does not scroll the help closes it.
             KeyUse::Text | KeyUse::Nothing if matches!(self.mode, Mode::Help(_)) => {
-                self.mode = Mode::List
+                self.close_form()
             }
             KeyUse::Text => self.edit(|text_box| text_box.on_key(key)),
             KeyUse::Nothing => {}
@@ -411,11 +416,9 @@ impl App {
     /// `pending` is what the key before this one asked to have confirmed.
     fn perform(&mut self, action: Action, pending: Option<Confirmation>) {
         match action {
-            Action::Dispatch => match self.task_box.dispatch(&self.config, &mut self.history) {
-                Ok(effect) => self.effects.push(effect),
-                Err(why) => self.footer.show_error(why),
-            },
+            Action::Dispatch => self.dispatch(pending),
             Action::SendReply(row, timing) => {
+                self.list.release_place();
                 match self.drafts.send(&row, timing, &mut self.history) {
                     Ok(effect) => self.effects.push(effect),
                     Err(why) => self.footer.show_error(why),
@@ -431,7 +434,7 @@ impl App {
             }
             Action::GoToNextNeedingInput => self.go_to_next_needing_input(),
             Action::StopOrRemove(row) => self.stop_or_remove(&row, pending),
-            Action::Rename(row) => self.mode = Mode::Rename(Box::new(RenameForm::new(&row))),
+            Action::Rename(row) => self.open_form(Mode::Rename(Box::new(RenameForm::new(&row)))),
             Action::Withdraw { job, reply, text } => {
                 let kind = RequestKind::Withdraw { job, text };
                 self.effects.push(ViewEffect::Act {
@@ -448,7 +451,10 @@ impl App {
             Action::Fold => self.effects.push(self.list.fold_selected(true)),
             Action::Unfold => self.effects.push(self.list.fold_selected(false)),
             Action::ToggleGrouping => self.effects.push(self.list.toggle_grouping()),
-            Action::ToggleProjectOnly => self.effects.push(self.list.toggle_project_only()),
+            Action::ToggleProjectOnly => {
+                self.list.toggle_project_only();
+                self.effects.push(ViewEffect::Redraw);
+            }
             Action::OpenSearch => self.mode = Mode::Search,
             Action::OpenOptions => {
                 let form = OptionsForm::new(
@@ -457,14 +463,14 @@ impl App {
                     &self.config,
                     &self.list,
                 );
-                self.mode = Mode::Options(Box::new(form));
+                self.open_form(Mode::Options(Box::new(form)));
             }
             Action::OpenChatPicker => {
                 self.mode = Mode::ChatPicker(ChatPicker::default());
                 self.effects.push(ViewEffect::ListChats);
             }
             Action::OpenHelp => {
-                self.mode = Mode::Help(Help::new(self.actions().offered_bindings()))
+                self.open_form(Mode::Help(Help::new(self.actions().offered_bindings())))
             }
             Action::InsertNewline => self.edit(TextBox::insert_newline),
             Action::RunEditor => self.effects.push(ViewEffect::RunEditor(self.typed_text())),
@@ -481,6 +487,26 @@ impl App {
             Action::Quit => self.quit(pending),
             Action::Form(action) => self.perform_in_form(action),
         }
+    }
+
+    fn dispatch(&mut self, pending: Option<Confirmation>) {
+        if self.task_box.holds_slip() && pending != Some(Confirmation::Dispatch) {
+            return self.footer.ask_to_dispatch(&self.config.keys);
+        }
+        match self.task_box.dispatch(&self.config, &mut self.history) {
+            Ok(effect) => self.effects.push(effect),
+            Err(why) => self.footer.show_error(why),
+        }
+    }
+
+    fn open_form(&mut self, form: Mode) {
+        self.covered = Some(std::mem::replace(&mut self.mode, form));
+    }
+
+    fn close_form(&mut self) {
+        self.mode = self.covered.take().unwrap_or(Mode::List);
+        // The peek's job may have changed while it was covered.
+        self.detail_request.set_wanted(true);
     }
 
     fn perform_in_form(&mut self, action: FormAction) {
@@ -500,7 +526,7 @@ impl App {
         };
         match outcome {
             FormOutcome::StayOpen => {}
-            FormOutcome::Close => self.mode = Mode::List,
+            FormOutcome::Close => self.close_form(),
             FormOutcome::Invalid(why) => self.footer.show_error(why),
         }
     }
@@ -550,6 +576,7 @@ impl App {
         if !row.can(Ability::StartAgain) {
             self.effects.push(ViewEffect::Attach(row, JobAction::Open));
         } else if pending == Some(Confirmation::StartAgain(row.id)) {
+            self.list.release_place();
             self.effects.push(ViewEffect::Attach(row, JobAction::Reopen));
         } else {
             self.footer.ask_to_start_again(&row);
@@ -563,6 +590,7 @@ impl App {
             return;
         }
         if row.can(Ability::Stop) {
+            self.list.hold_selected_in_place();
             self.effects.push(ViewEffect::act(row.id, JobAction::Stop));
         }
         self.footer.ask_to_remove(row, self.config.keys.key(KeyAction::Stop), self.now.steady);
@@ -725,7 +753,8 @@ impl App {
         let full_width = indent(areas.body, 2);
         match &self.mode {
             Mode::Help(help) => help.draw(context, full_width, buffer),
-            Mode::Options(form) => form.draw(context, full_width, buffer),
+            // It is drawn with the text boxes, because it holds the cursor.
+            Mode::Options(_) => {}
             Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),
             Mode::List | Mode::Search if self.list.is_empty() => {
                 // Until the list has arrived, it is not known to be empty.

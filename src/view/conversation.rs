@@ -79,14 +79,6 @@ pub(super) fn status_lines(
             for line in dialog.body.iter().filter(|line| !dialog.question.contains(*line)) {
                 blocks.add(Span::styled("  ", DIM), line, DIM, ALL_ROWS);
             }
-            for (number, option) in (1..).zip(&dialog.options) {
-                blocks.add(
-                    Span::styled(format!("  {number} "), tint.bold()),
-                    option,
-                    Style::new(),
-                    ALL_ROWS,
-                );
-            }
         }
         (None, RowState::NeedsInput) if !answer_shows_question => {
             blocks.add(Span::styled("? ", tint), row.text(), tint.bold(), ALL_ROWS)
@@ -114,6 +106,38 @@ pub(super) fn status_lines(
     blocks.lines
 }
 
+/// A dialog's options, each one whole.
+pub(super) fn option_lines(options: &[String], width: usize, theme: Theme) -> Vec<Line<'static>> {
+    let mut blocks = Blocks { width, lines: Vec::new() };
+    for (number, option) in (1..).zip(options) {
+        blocks.add(option_mark(number, theme), option, Style::new(), ALL_ROWS);
+    }
+    blocks.lines
+}
+
+/// A dialog's options in at most `rows` rows: each cut to one, and side by side if need be.
+pub(super) fn short_option_lines(
+    options: &[String],
+    width: usize,
+    rows: usize,
+    theme: Theme,
+) -> Vec<Line<'static>> {
+    let per_row = options.len().div_ceil(rows.max(1)).max(1);
+    let cells: Vec<_> = (1..)
+        .zip(options)
+        .map(|(number, option)| {
+            let mark = option_mark(number, theme);
+            let room = (width / per_row).saturating_sub(mark.width());
+            [mark, Span::raw(text::pad(&text::line(option), room))]
+        })
+        .collect();
+    cells.chunks(per_row).map(|row| Line::from(row.concat())).collect()
+}
+
+fn option_mark(number: usize, theme: Theme) -> Span<'static> {
+    Span::styled(format!("  {number} "), theme.state(RowState::NeedsInput).bold())
+}
+
 /// The replies that have not arrived: in the outbox, or cancelled since the last that did.
 fn unsent_replies(detail: &Detail) -> Vec<&ReplyView> {
     let last_delivered = detail.replies.iter().rposition(ReplyView::is_delivered);
@@ -137,5 +161,5 @@ pub(super) fn unseen_summary(unseen: &[Event]) -> Option<String> {
         count(&[EventKind::Restarted], "restart", "restarts"),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
-    (!parts.is_empty()).then(|| format!("While you were away: {}", parts.join(", ")))
+    (!parts.is_empty()).then(|| format!("Unread: {}", parts.join(", ")))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::draw::DrawContext;
 use super::event::{RequestKind, ViewEffect};
@@ -17,10 +17,10 @@ use crate::lifecycle::JobAction;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum ReplyKind {
     Password,
-    /// Picks an option of the dialog that was on show when the draft was begun.
+    /// Answers the dialog that was on show when the draft was begun.
     Pick {
         dialog: String,
-        number: usize,
+        choice: Choice,
     },
     DeclineAndSend,
     /// Runs one of the agent's own commands.
@@ -33,9 +33,14 @@ impl ReplyKind {
     pub(super) fn label(&self, row: &Row) -> String {
         match self {
             Self::Password => "type it; nothing is stored".into(),
-            Self::Pick { dialog, number } => {
+            Self::Pick { dialog, choice } => {
                 let Some(open) = row.dialog.as_ref().filter(|open| open.id == *dialog) else {
                     return "that dialog has gone".into();
+                };
+                let number = match choice {
+                    Choice::Yes => return "answer yes, for this once".into(),
+                    Choice::No => return "answer no".into(),
+                    Choice::Number(number) => number,
                 };
                 match open.options.get(number.wrapping_sub(1)) {
                     Some(option) => format!("pick {}", text::fit(option, 40)),
@@ -133,8 +138,8 @@ impl Drafts {
         let Some(draft) = self.by_job.get(&row.id) else { return ReplyKind::Text };
         let text = draft.text_box.shown();
         if let Some(dialog) = &draft.dialog {
-            if let Ok(number) = text.trim().parse::<u8>() {
-                return ReplyKind::Pick { dialog: dialog.clone(), number: number.into() };
+            if let Some(choice) = choice_of(&text) {
+                return ReplyKind::Pick { dialog: dialog.clone(), choice };
             }
             if row.dialog.as_ref().is_some_and(|open| open.id == *dialog) {
                 return ReplyKind::DeclineAndSend;
@@ -161,8 +166,8 @@ impl Drafts {
         history.rewind();
         Ok(match kind {
             ReplyKind::Password => ViewEffect::act(row.id, JobAction::Secret(text.into())),
-            ReplyKind::Pick { dialog, number } => {
-                let answer = JobAction::Answer { dialog, choice: Choice::Number(number) };
+            ReplyKind::Pick { dialog, choice } => {
+                let answer = JobAction::Answer { dialog, choice };
                 ViewEffect::act_with_notice(row.id, answer, "answered")
             }
             ReplyKind::DeclineAndSend | ReplyKind::SlashCommand(_) | ReplyKind::Text => {
@@ -190,7 +195,7 @@ impl Drafts {
         context: &DrawContext<'_>,
         area: Rect,
         buffer: &mut Buffer,
-    ) {
+    ) -> Option<Position> {
         let empty = TextBox::default();
         self.text_box(row.id).unwrap_or(&empty).draw_with_mark(
             "›",
@@ -198,7 +203,16 @@ impl Drafts {
             context,
             area,
             buffer,
-        );
+        )
+    }
+}
+
+/// The answer to a dialog that a text stands for.
+fn choice_of(text: &str) -> Option<Choice> {
+    match text.trim().to_lowercase().as_str() {
+        "y" | "yes" => Some(Choice::Yes),
+        "n" | "no" => Some(Choice::No),
+        other => other.parse::<u8>().ok().map(|number| Choice::Number(number.into())),
     }
 }
 
@@ -210,7 +224,7 @@ fn placeholder(row: &Row) -> String {
         Some(dialog) if dialog.options.is_empty() => {
             "Text declines this and is sent; or open the job".into()
         }
-        Some(_) => "A digit picks an option; text declines and is sent".into(),
+        Some(_) => "y, n or a digit answers; text declines and is sent".into(),
         None if row.can(Ability::Reply) => format!("Reply to {}", row.name),
         None => format!("{} has ended", row.name),
     }

@@ -1,10 +1,10 @@
 //! Runs the view: feeds it events, carries out its effects, and puts its frames on the terminal.
 
-use std::io::{self, BufWriter, Stdout};
+use std::io::{self, BufWriter, Stdout, Write};
 
 use color_eyre::eyre::{Result, bail};
 use ratatui::backend::CrosstermBackend;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::{Terminal, TerminalOptions, Viewport};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
@@ -39,6 +39,17 @@ impl Canvas {
         let backend = CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout()));
         let viewport = Viewport::Fixed(Rect::new(0, 0, size.cols, size.rows));
         Ok(Self { size, terminal: Terminal::with_options(backend, TerminalOptions { viewport })? })
+    }
+
+    /// Sends what has been drawn in one write, so that the cursor is never seen on its way.
+    fn send(&mut self, before: &str, cursor: Option<Position>) -> io::Result<()> {
+        self.terminal.backend_mut().write_all(before.as_bytes())?;
+        self.terminal.flush()?;
+        self.terminal.swap_buffers();
+        if let Some(Position { x, y }) = cursor {
+            crossterm::queue!(self.terminal.backend_mut(), crossterm::cursor::MoveTo(x, y))?;
+        }
+        self.terminal.backend_mut().flush()
     }
 }
 
@@ -187,7 +198,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn modes(&self) -> Modes {
+    fn modes(&self, shows_cursor: bool) -> Modes {
         const FOCUS: u16 = 1004;
         const CLICKS: [u16; 2] = [1000, 1006];
         let mut modes = Modes::default();
@@ -195,7 +206,7 @@ impl<'a> Driver<'a> {
         // Either of these two makes the terminal send Shift+Enter differently from Enter.
         modes.kitty().push(1);
         modes.other_keys = 1;
-        modes.set(CURSOR, false);
+        modes.set(CURSOR, shows_cursor);
         modes.set(PASTE, true);
         modes.set(FOCUS, true);
         for mode in CLICKS {
@@ -216,19 +227,20 @@ impl<'a> Driver<'a> {
 
     fn draw(&mut self, console: &mut Console) -> Result<()> {
         self.app.prepare_frame();
-        let mut before = console.switch(self.modes()) + &self.title();
+        let mut clear = "";
         let size = self.app.size();
-        let canvas = match self.canvas.take().filter(|canvas| canvas.size == size) {
+        let mut canvas = match self.canvas.take().filter(|canvas| canvas.size == size) {
             Some(canvas) => canvas,
             None => {
-                before.push_str("\x1b[m\x1b[2J");
+                clear = "\x1b[m\x1b[2J";
                 Canvas::new(size)?
             }
         };
-        let terminal = &mut self.canvas.insert(canvas).terminal;
+        let cursor = self.app.draw(canvas.terminal.current_buffer_mut());
+        let before = console.switch(self.modes(cursor.is_some())) + &self.title() + clear;
         // A terminal that has gone shows as a hangup when it is next read.
-        let _ = io::Write::write_all(terminal.backend_mut(), before.as_bytes());
-        let _ = terminal.draw(|frame| self.app.draw(frame.buffer_mut()));
+        let _ = canvas.send(&before, cursor);
+        self.canvas = Some(canvas);
         self.watch_previewed_job();
         Ok(())
     }
@@ -296,6 +308,7 @@ impl<'a> Driver<'a> {
                 // The view works as well without them, so a failure is not worth an error.
                 let _ = sys::write_json(&self.paths.view(), &settings);
             }
+            ViewEffect::Redraw => self.canvas = None,
             ViewEffect::Reconnect => self.background.reconnect(),
             ViewEffect::Quit | ViewEffect::Attach(..) | ViewEffect::RunEditor(_) => {}
         }

@@ -117,6 +117,8 @@ pub(super) enum ViewEffect {
         text: String,
     },
     SaveListSettings(ListSettings),
+    /// Paints the whole screen afresh.
+    Redraw,
     Reconnect,
     Quit,
 }

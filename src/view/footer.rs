@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::actions::Hint;
 use super::draw::{DrawContext, SEPARATOR, draw_lines, wrap};
 use super::theme::DIM;
-use crate::config::{Key, KeyAction};
+use crate::config::{Key, KeyAction, KeyBindings};
 use crate::job::{Ability, JobId, Row, RowState};
 
 /// How long a notice stays, unless a key comes first. An error stays until one does.
@@ -23,7 +23,12 @@ const REMOVE_WINDOW: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Confirmation {
     StartAgain(JobId),
-    Remove { job: JobId, until: Instant },
+    /// Starts a job with what looks like stray keys.
+    Dispatch,
+    Remove {
+        job: JobId,
+        until: Instant,
+    },
     Quit,
 }
 
@@ -88,6 +93,13 @@ impl Footer {
         let until = now + REMOVE_WINDOW;
         self.show_until(format!("{done}{key} again to remove {}", row.name), Some(until));
         self.pending = Some(Confirmation::Remove { job: row.id, until });
+    }
+
+    pub(super) fn ask_to_dispatch(&mut self, keys: &KeyBindings) {
+        let open = keys.key(KeyAction::Open);
+        let back = keys.key(KeyAction::Back);
+        self.show_until(format!("is that a task? {open} again starts it · {back} clears it"), None);
+        self.pending = Some(Confirmation::Dispatch);
     }
 
     pub(super) fn ask_to_quit(&mut self, unsent_to: &str, now: Instant) {

@@ -30,6 +30,7 @@ enum Group {
     Pinned,
     NeedsInput,
     Working,
+    Failed,
     Completed,
     Directory(PathBuf),
     Archived,
@@ -40,13 +41,12 @@ enum Group {
 #[serde(default)]
 pub(super) struct ListSettings {
     by_directory: bool,
-    project_only: bool,
     folded: Vec<Group>,
 }
 
 impl Default for ListSettings {
     fn default() -> Self {
-        Self { by_directory: false, project_only: false, folded: vec![Group::Archived] }
+        Self { by_directory: false, folded: vec![Group::Archived] }
     }
 }
 
@@ -73,6 +73,7 @@ enum Selection {
 pub(super) struct Counts {
     pub(super) needs_input: usize,
     pub(super) working: usize,
+    pub(super) failed: usize,
     pub(super) completed: usize,
 }
 
@@ -91,6 +92,9 @@ pub(super) struct JobList {
     settings: ListSettings,
     /// The checkout that the view was started in.
     project: PathBuf,
+    /// Whether other projects' jobs are hidden, unless they need input. It is never saved, because
+    /// its key is also the reflex for redrawing a terminal.
+    is_project_only: bool,
     rows: HashMap<JobId, Arc<Row>>,
     /// The jobs of a full list that is still arriving.
     listing: Option<HashSet<JobId>>,
@@ -104,6 +108,8 @@ pub(super) struct JobList {
 
     has_several_directories: bool,
     selection: Option<Selection>,
+    /// The selected job as it was before it was stopped, which still decides where it is listed.
+    held_place: Option<Arc<Row>>,
     /// The index of the selected item.
     cursor: usize,
     /// The index of the first item on the screen.
@@ -158,7 +164,7 @@ impl JobList {
     }
 
     pub(super) fn is_project_only(&self) -> bool {
-        self.settings.project_only
+        self.is_project_only
     }
 
     /// Takes one batch of the supervisor's full list.
@@ -217,9 +223,30 @@ impl JobList {
         self.settings_changed()
     }
 
-    pub(super) fn toggle_project_only(&mut self) -> ViewEffect {
-        self.settings.project_only = !self.settings.project_only;
-        self.settings_changed()
+    pub(super) fn toggle_project_only(&mut self) {
+        self.is_project_only = !self.is_project_only;
+        self.needs_arranging = true;
+    }
+
+    /// Keeps the selected row where it is until the selection leaves it. A stop would otherwise
+    /// carry the selection away, and the next key would act among other neighbours.
+    pub(super) fn hold_selected_in_place(&mut self) {
+        if self.held_place.is_none() {
+            self.held_place = self.selected().cloned();
+        }
+    }
+
+    /// Lets a row that was held in place go where it belongs.
+    pub(super) fn release_place(&mut self) {
+        self.needs_arranging |= self.held_place.take().is_some();
+    }
+
+    /// The version of a row that decides its group and its order.
+    fn placed<'a>(&'a self, row: &'a Row) -> &'a Row {
+        let is_held = |held: &&Row| {
+            held.id == row.id && held.pinned == row.pinned && held.archived == row.archived
+        };
+        self.held_place.as_deref().filter(is_held).unwrap_or(row)
     }
 
     /// Returns the effect that saves them.
@@ -239,6 +266,7 @@ impl JobList {
             match row.state {
                 RowState::NeedsInput => Group::NeedsInput,
                 RowState::Working => Group::Working,
+                RowState::Failed => Group::Failed,
                 _ => Group::Completed,
             }
         }
@@ -253,7 +281,9 @@ impl JobList {
         self.needs_arranging = false;
         self.has_gaps = has_gaps;
         let in_scope = |row: &&Arc<Row>| {
-            !self.settings.project_only || is_within(project_dir(row), &self.project)
+            !self.is_project_only
+                || row.state == RowState::NeedsInput
+                || is_within(project_dir(row), &self.project)
         };
         let mut rows: Vec<_> = self.rows.values().filter(in_scope).collect();
         self.counts = Counts::default();
@@ -261,6 +291,7 @@ impl JobList {
             match row.state {
                 RowState::NeedsInput => self.counts.needs_input += 1,
                 RowState::Working => self.counts.working += 1,
+                RowState::Failed => self.counts.failed += 1,
                 _ => self.counts.completed += 1,
             }
         }
@@ -268,10 +299,10 @@ impl JobList {
             .windows(2)
             .any(|pair| project_dir(pair[0]).as_os_str() != project_dir(pair[1]).as_os_str());
         rows.retain(|row| self.hits.as_ref().is_none_or(|hits| hits.contains_key(&row.id)));
-        rows.sort_by_cached_key(|row| row.urgency());
+        rows.sort_by_cached_key(|row| self.placed(row).urgency());
         let mut groups: BTreeMap<Group, Vec<&Arc<Row>>> = BTreeMap::new();
         for row in rows {
-            groups.entry(self.group_of(row)).or_default().push(row);
+            groups.entry(self.group_of(self.placed(row))).or_default().push(row);
         }
 
         self.items.clear();
@@ -304,6 +335,9 @@ impl JobList {
         };
         self.cursor = nearest.unwrap_or(0);
         self.selection = self.items.get(self.cursor).and_then(Item::selection);
+        if self.held_place.as_ref().map(|held| held.id) != self.selected().map(|row| row.id) {
+            self.release_place();
+        }
     }
 
     pub(super) fn move_selection(&mut self, lines: isize) {
@@ -445,6 +479,7 @@ impl Group {
             Self::Pinned => "Pinned".into(),
             Self::NeedsInput => "Needs input".into(),
             Self::Working => "Working".into(),
+            Self::Failed => "Failed".into(),
             Self::Completed => "Completed".into(),
             Self::Archived => "Archived".into(),
             Self::Directory(dir) => tilde(dir, context.home),

@@ -20,16 +20,18 @@ const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "�
 
 const MAX_NAME: usize = 24;
 const MAX_DIRECTORY: usize = 12;
+const MAX_AGENT: usize = 8;
+const SHORT_AGENT: usize = 2;
 const AGE: usize = 4;
 
 /// The pointer, the icon, the unread mark, the age and the gaps between.
 const FIXED: usize = 4 + 3 + AGE + 1;
 
-/// A row's text gives up no more room than leaves it this much.
-const MIN_TEXT: usize = 22;
+/// The agent and the project are left out where a row's text would get less room than this.
+const MIN_TEXT: usize = 14;
 
-/// A branch is left out where less of its name than this would show.
-const MIN_BRANCH: usize = 8;
+/// The agent's name is spelled out only where a row's text still gets this much.
+const AMPLE_TEXT: usize = 32;
 
 /// Where a job's work belongs: for a worktree, in its repository.
 pub(super) fn project_dir(row: &Row) -> &Path {
@@ -44,6 +46,21 @@ pub(super) fn is_plain_terminal(row: &Row) -> bool {
 
 fn directory_name(row: &Row) -> String {
     text::line(&project_dir(row).file_name().unwrap_or_default().to_string_lossy())
+}
+
+/// A command has the mark that starts one in the task box.
+fn agent_name(row: &Row, columns: usize) -> String {
+    if row.is_command { "!".into() } else { text::line(&row.agent).chars().take(columns).collect() }
+}
+
+/// What the user should know about the job's undelivered messages.
+fn outbox_note(row: &Row) -> Option<String> {
+    let note = row.outbox_note()?;
+    if row.replies_refused + row.replies_uncertain + row.replies_held > 0 {
+        return Some(note);
+    }
+    // What waits may be the first prompt, which is no reply.
+    Some(format!("{} waiting", text::count(row.replies_waiting, "message", "messages")))
 }
 
 fn icon(row: &Row, now: Timestamp) -> &'static str {
@@ -67,6 +84,8 @@ pub(super) struct Columns {
     text: usize,
     /// Zero where the directory is not shown.
     directory: usize,
+    /// Zero where the agent is not shown.
+    agent: usize,
 }
 
 impl Columns {
@@ -74,10 +93,16 @@ impl Columns {
         let longest_name = rows.iter().map(|row| row.name.width()).max().unwrap_or(0);
         let name = longest_name.min(MAX_NAME).min(width / 3);
         let rest = width.saturating_sub(FIXED + name);
+        let short_agent = if rest > MIN_TEXT + SHORT_AGENT { SHORT_AGENT + 1 } else { 0 };
         let directories = rows.iter().map(|row| directory_name(row).width().min(MAX_DIRECTORY) + 1);
         let needed = directories.max().unwrap_or(0);
-        let directory = if wants_directory && rest >= MIN_TEXT + needed { needed } else { 0 };
-        Self { name, text: rest - directory, directory }
+        let has_room = rest >= MIN_TEXT + short_agent + needed;
+        let directory = if wants_directory && has_room { needed } else { 0 };
+        let agents = rows.iter().map(|row| agent_name(row, MAX_AGENT).width() + 1);
+        let long_agent = agents.max().unwrap_or(0);
+        let is_ample = rest >= AMPLE_TEXT + directory + long_agent;
+        let agent = if is_ample { long_agent } else { short_agent };
+        Self { name, text: rest - directory - agent, directory, agent }
     }
 }
 
@@ -115,7 +140,9 @@ impl JobLine<'_> {
         line.extend(notes);
         let directory = text::pad(&format!(" {}", directory_name(row)), columns.directory);
         let age = text::age(row.changed_at, context.now);
-        line.push_span(Span::styled(format!("{directory}{age:>AGE$}"), DIM));
+        let agent = agent_name(row, columns.agent.saturating_sub(1));
+        let agent = text::pad(&format!(" {agent}"), columns.agent);
+        line.push_span(Span::styled(format!("{directory}{agent}{age:>AGE$}"), DIM));
         line
     }
 
@@ -131,11 +158,11 @@ impl JobLine<'_> {
         [prefix, self.excerpt.unwrap_or(row.text())].concat()
     }
 
-    /// What ends the text column: notes in brackets, the branch, and the size of its changes.
+    /// What ends the text column: notes in brackets, and the size of its changes.
     fn notes(&self, column_width: usize, text_width: usize, theme: Theme) -> Line<'static> {
         let row = self.row;
         let notes = [
-            row.outbox_note(),
+            outbox_note(row),
             self.has_draft.then(|| "draft".into()),
             row.followed.then(|| "followed".into()),
         ];
@@ -149,12 +176,15 @@ impl JobLine<'_> {
                 Span::styled(format!(" +{}", tree.added), theme.state(RowState::Done)),
                 Span::styled(format!(" -{}", tree.removed), theme.state(RowState::Failed)),
             ]);
-            let room = column_width
-                .saturating_sub(line.width() + counts.width() + text_width.min(MIN_TEXT) + 1);
-            if room >= MIN_BRANCH {
-                line.push_span(Span::styled(format!(" {}", text::fit(&tree.branch, room)), DIM));
+            // A question gives up none of its room to them.
+            let kept = if row.state == RowState::NeedsInput {
+                text_width
+            } else {
+                text_width.min(MIN_TEXT)
+            };
+            if kept + line.width() + counts.width() <= column_width {
+                line.extend(counts);
             }
-            line.extend(counts);
         }
         if line.width() + 4 > column_width { Line::default() } else { line }
     }

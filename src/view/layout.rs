@@ -17,6 +17,9 @@ const WIDE: u16 = 100;
 /// The list gains nothing from being wider.
 const MAX_LIST: u16 = 104;
 
+/// The list takes more than half of a window only to reach this width.
+const AMPLE_LIST: u16 = 66;
+
 /// A page is this many rows shorter than the body, for the peek's heading and some overlap.
 const PAGE_MARGIN: isize = 5;
 
@@ -65,7 +68,9 @@ impl Areas {
         let list_width = match content {
             Body::Peek if is_wide => (body.width * 2 / 5).min(MAX_LIST),
             Body::Peek => 0,
-            Body::List if is_wide => (body.width * 3 / 5).min(MAX_LIST),
+            Body::List if is_wide => {
+                (body.width * 3 / 5).min(AMPLE_LIST).max(body.width / 2).min(MAX_LIST)
+            }
             Body::List | Body::FullWidth => body.width,
         };
         let [list, pane] =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::actions::{FormAction, FormOutcome};
@@ -219,7 +219,12 @@ impl OptionsForm {
         }
     }
 
-    pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
+    pub(super) fn draw(
+        &self,
+        context: &DrawContext<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) -> Option<Position> {
         let label = |mark: &str, field: Field| {
             text::pad(&format!("{mark} {}", field.label()), LABEL_COLUMNS.into())
         };
@@ -240,6 +245,6 @@ impl OptionsForm {
         draw_lines(lines, area, buffer);
         let field =
             Rect { y: area.y + 1 + self.focus as u16, height: 1, ..indent(area, LABEL_COLUMNS) };
-        self.values[self.focus as usize].draw(field.intersection(area), buffer);
+        self.values[self.focus as usize].draw(field.intersection(area), buffer)
     }
 }

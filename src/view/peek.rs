@@ -6,7 +6,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::actions::Direction;
-use super::conversation::{message_lines, status_lines, unseen_summary};
+use super::conversation::{
+    message_lines, option_lines, short_option_lines, status_lines, unseen_summary,
+};
 use super::draw::{DrawContext, below, draw_lines};
 use super::event::ViewEffect;
 use super::job_row::title;
@@ -80,6 +82,8 @@ pub(super) struct Peek {
     /// `None` when the messages must be wrapped again.
     wrapped_for: Option<WrappedFor>,
     status_lines: Vec<Line<'static>>,
+    /// A dialog's options, which stay below whatever scrolls.
+    option_lines: Vec<Line<'static>>,
     shown_dialog: Option<ShownDialog>,
 }
 
@@ -97,6 +101,7 @@ impl Peek {
             message_lines: Vec::new(),
             wrapped_for: None,
             status_lines: Vec::new(),
+            option_lines: Vec::new(),
             shown_dialog: None,
         }
     }
@@ -157,7 +162,6 @@ impl Peek {
     pub(super) fn lay_out(&mut self, row: &Row, area: Rect, theme: Theme) {
         let content = self.content_area(area);
         let width = usize::from(content.width);
-        let height = usize::from(content.height);
         let detail = self.detail.as_deref();
         let wanted = Some(WrappedFor { width: content.width, theme });
         if self.wrapped_for != wanted {
@@ -166,6 +170,18 @@ impl Peek {
             self.wrapped_for = wanted;
         }
         self.status_lines = status_lines(row, detail, width, theme);
+        let options = row
+            .dialog
+            .as_ref()
+            .filter(|_| self.tab == Tab::Conversation)
+            .map_or(&[][..], |dialog| &dialog.options);
+        let max_rows = usize::from(content.height) * 2 / 3;
+        self.option_lines = option_lines(options, width, theme);
+        if self.option_lines.len() > max_rows {
+            self.status_lines.append(&mut self.option_lines);
+            self.option_lines = short_option_lines(options, width, max_rows, theme);
+        }
+        let height = usize::from(content.height).saturating_sub(self.option_lines.len());
 
         // A dialog that is too tall opens at its question, and not at its last options.
         let overflow = self.status_lines.len().saturating_sub(height);
@@ -205,8 +221,8 @@ impl Peek {
         buffer: &mut Buffer,
     ) {
         let content = self.content_area(area);
-        let rows_above =
-            self.conversation_length().saturating_sub(usize::from(content.height) + self.scroll);
+        let height = usize::from(content.height).saturating_sub(self.option_lines.len());
+        let rows_above = self.conversation_length().saturating_sub(height + self.scroll);
         let mut heading = vec![title(row, context, area.width.into())];
         if area.height >= MIN_HEIGHT_FOR_TABS {
             heading.push(self.tab_bar(row, context.theme));
@@ -221,7 +237,11 @@ impl Peek {
         match self.tab {
             Tab::Conversation => {
                 let lines = self.message_lines.iter().chain(&self.status_lines);
-                draw_lines(lines.skip(rows_above).cloned(), content, buffer);
+                draw_lines(
+                    lines.skip(rows_above).take(height).chain(&self.option_lines).cloned(),
+                    content,
+                    buffer,
+                );
             }
             Tab::Screen => self.draw_screen(row, preview, content, buffer),
             Tab::Diff => self.draw_diff(context.theme, content, buffer),

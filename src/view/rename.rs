@@ -1,7 +1,7 @@
 //! The box that renames a job.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::actions::{FormAction, FormOutcome};
 use super::draw::DrawContext;
@@ -39,7 +39,12 @@ impl RenameForm {
         }
     }
 
-    pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
-        self.name.draw_with_mark("✎", "A new name", context, area, buffer);
+    pub(super) fn draw(
+        &self,
+        context: &DrawContext<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) -> Option<Position> {
+        self.name.draw_with_mark("✎", "A new name", context, area, buffer)
     }
 }

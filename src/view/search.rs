@@ -1,7 +1,7 @@
 //! The search that narrows the list. It stays in force after its box is closed.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::actions::{FormAction, FormOutcome};
 use super::draw::DrawContext;
@@ -99,13 +99,18 @@ impl Search {
         Ok(())
     }
 
-    pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
+    pub(super) fn draw(
+        &self,
+        context: &DrawContext<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) -> Option<Position> {
         self.query.draw_with_mark(
             "/",
             "Words, \"a phrase\", s:STATE, a:AGENT",
             context,
             area,
             buffer,
-        );
+        )
     }
 }

@@ -1,9 +1,10 @@
 //! The box under the list, whose text becomes a new job.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::draw::DrawContext;
 use super::event::ViewEffect;
@@ -11,7 +12,13 @@ use super::history::History;
 use super::text_box::{TextBox, slash_command};
 use crate::client::dispatch::{Plan, Task, no_agent};
 use crate::config::{Config, tilde};
-use crate::job::{check_text, text};
+use crate::job::{Row, check_text, text};
+
+/// A lone word this short, such as `q` or `exit`, was probably meant as a key of another program.
+const SLIP_LENGTH: usize = 4;
+
+/// So was a longer one of this few different letters, such as `jjjkk`.
+const SLIP_LETTERS: usize = 3;
 
 /// How the next job will be started.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -80,11 +87,35 @@ impl TaskBox {
         }
     }
 
+    /// Whether the text looks like stray keys, and not like a task.
+    pub(super) fn holds_slip(&self) -> bool {
+        let typed = self.text_box.shown();
+        let word = typed.trim();
+        let is_lone_word = !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_graphic());
+        is_lone_word
+            && !word.starts_with('!')
+            && slash_command(word).is_none()
+            && (word.len() <= SLIP_LENGTH
+                || word.bytes().collect::<HashSet<_>>().len() <= SLIP_LETTERS)
+    }
+
     /// What [`Self::dispatch`] would do, for a hint.
-    pub(super) fn dispatch_label(&self) -> String {
+    pub(super) fn dispatch_label(
+        &self,
+        selected: Option<&Row>,
+        config: &Config,
+        home: Option<&Path>,
+    ) -> String {
         let typed = self.text_box.shown();
         if typed.starts_with('!') {
-            "run it in your shell".into()
+            let dir = text::line(&tilde(&self.next_job.cwd, home));
+            if self.next_job.worktree && !config.worktree {
+                format!("run in a new worktree of {dir}")
+            } else if selected.is_some_and(|row| row.worktree.is_some()) {
+                format!("run in {dir}, not the job's worktree")
+            } else {
+                format!("run in {dir}")
+            }
         } else if let Some(word) = slash_command(&typed) {
             format!("start with the agent's own {word}")
         } else {
@@ -132,13 +163,18 @@ impl TaskBox {
         }
     }
 
-    pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
+    pub(super) fn draw(
+        &self,
+        context: &DrawContext<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) -> Option<Position> {
         self.text_box.draw_with_mark(
             "❯",
             "Describe a task, or ! for a command",
             context,
             area,
             buffer,
-        );
+        )
     }
 }

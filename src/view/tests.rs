@@ -8,19 +8,21 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Startup};
-use super::event::RequestKind;
-use super::event::ViewEvent;
+use super::event::{RequestKind, ViewEffect, ViewEvent};
 use super::peek::PatchLine;
 use super::preview::JobScreen;
 use super::theme::Theme;
 use crate::client::Done;
 use crate::client::console::ConsoleEvent;
+use crate::client::dispatch::Plan;
 use crate::config::{Config, KeyAction};
 use crate::job::{JobId, Row, Size};
-use crate::lifecycle::Now;
+use crate::lifecycle::{JobAction, Now};
 use crate::protocol::client::Hit;
 use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
+
+mod deciding;
 
 fn now() -> Now {
     Now { wall: "2027-01-01T12:00:00Z".parse().unwrap(), ..Now::get() }
@@ -158,6 +160,46 @@ impl View {
         view.tell(ViewEvent::Detail(Some(serde_json::from_value(detail).unwrap())))
     }
 
+    fn write(self, text: &str) -> Self {
+        self.tell(ViewEvent::Console(ConsoleEvent::Paste(text.into())))
+    }
+
+    fn change(self, row: Value) -> Self {
+        self.tell(ViewEvent::Changed(serde_json::from_value(row).unwrap()))
+    }
+
+    fn effects(&mut self) -> Vec<ViewEffect> {
+        std::iter::from_fn(|| self.0.next_effect()).collect()
+    }
+
+    /// What has been asked of the supervisor since the last call.
+    fn requests(&mut self) -> Vec<(u32, JobAction)> {
+        let requests = self.effects().into_iter().filter_map(|effect| match effect {
+            ViewEffect::Act { job, action, .. } => Some((job.0, action)),
+            _ => None,
+        });
+        requests.collect()
+    }
+
+    fn dispatched(&mut self) -> Option<Plan> {
+        self.effects().into_iter().find_map(|effect| match effect {
+            ViewEffect::Dispatch { plan, .. } => Some(*plan),
+            _ => None,
+        })
+    }
+
+    #[track_caller]
+    fn sees(self, text: &str) -> Self {
+        assert!(self.screen().contains(text), "no {text:?} in\n{}", self.screen());
+        self
+    }
+
+    #[track_caller]
+    fn lacks(self, text: &str) -> Self {
+        assert!(!self.screen().contains(text), "{text:?} in\n{}", self.screen());
+        self
+    }
+
     fn screen(&self) -> String {
         let mut buffer = Buffer::empty(Rect::new(0, 0, self.0.size().cols, self.0.size().rows));
         self.0.draw(&mut buffer);
@@ -194,7 +236,7 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
                 .press("left")
                 .tell(ViewEvent::Diff(JobId(3), Ok(diff))),
         ),
-        ("second_enter", view().press("down down down down enter")),
+        ("second_enter", view().press("down down down enter")),
         ("typing", view().press("a ctrl+j b")),
         (
             "find",
@@ -227,10 +269,9 @@ fn a_dialog_that_does_not_fit_opens_at_its_question() {
     row["dialog"]["options"][1] = "Yes, always ".repeat(30).into();
     let changed = ViewEvent::Changed(serde_json::from_value(row).unwrap());
     let view = View::new(40, 14).tell(changed).peek(0);
-    for shown in ["? approve Bash", "1 Yes", "pgdn more"] {
+    for shown in ["? approve Bash", "1 Yes", "3 No", "pgdn more"] {
         assert!(view.screen().contains(shown), "{}", view.screen());
     }
-    assert!(view.press("pgdn pgdn").screen().contains("3 No"));
 }
 
 #[test]

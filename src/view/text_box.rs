@@ -2,8 +2,8 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 use ratatui_textarea::{CursorMove, TextArea, WrapMode};
@@ -62,6 +62,13 @@ impl TextBox {
         self.pastes
             .iter()
             .fold(self.shown(), |text, paste| text.replacen(&paste.token, &paste.text, 1))
+    }
+
+    /// What follows the `@` of the word that ends at the cursor, if it starts with one.
+    pub(super) fn mention(&self) -> Option<String> {
+        let cursor = self.area.cursor();
+        let before: String = self.area.lines()[cursor.0].chars().take(cursor.1).collect();
+        before.rsplit(char::is_whitespace).next()?.strip_prefix('@').map(String::from)
     }
 
     pub(super) fn take(&mut self) -> String {
@@ -129,10 +136,17 @@ impl TextBox {
         self.area.lines().iter().map(rows).sum()
     }
 
-    pub(super) fn draw(&self, area: Rect, buffer: &mut Buffer) {
-        if !area.is_empty() {
-            self.area.render(area, buffer);
+    /// Draws the text, and returns where the terminal's cursor belongs.
+    pub(super) fn draw(&self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        if area.is_empty() {
+            return None;
         }
+        self.area.render(area, buffer);
+        // The widget does not say how far it has scrolled, but it draws its cursor in reverse.
+        let cursor =
+            area.positions().find(|at| buffer[*at].modifier.contains(Modifier::REVERSED))?;
+        buffer[cursor].modifier.remove(Modifier::REVERSED);
+        Some(cursor)
     }
 
     /// Draws a mark, and after it the text, or the placeholder while there is none.
@@ -143,20 +157,14 @@ impl TextBox {
         context: &DrawContext<'_>,
         area: Rect,
         buffer: &mut Buffer,
-    ) {
+    ) -> Option<Position> {
         draw_lines([Span::styled(format!(" {mark}"), context.theme.accent()).into()], area, buffer);
         let area = indent(area, MARK_COLUMNS).intersection(buffer.area);
         if !self.is_empty() {
-            self.draw(area, buffer);
-        } else if !area.is_empty() {
-            draw_lines(
-                [Line::styled(text::fit(placeholder, area.width.into()), DIM)],
-                area,
-                buffer,
-            );
-            let cursor = Rect { width: 1, height: 1, ..area };
-            buffer.set_style(cursor, Style::new().reversed().not_dim());
+            return self.draw(area, buffer);
         }
+        draw_lines([Line::styled(text::fit(placeholder, area.width.into()), DIM)], area, buffer);
+        area.positions().next()
     }
 }
 

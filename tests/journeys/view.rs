@@ -28,7 +28,7 @@ fn questions_are_cleared_one_after_another_and_a_reaped_job_wakes_at_the_first_k
     named(&home, "live", "ask: Tabs or spaces");
     home.reaped(&home.ok(&["run", "--name", "asleep", "--keep", "1s", "ask: Redis or not"]));
     let view = home.view();
-    view.sees("2 need you").press(" ").sees("While you were away: 1 question").press("R");
+    view.sees("2 need you").press(" ").sees("Unread: 1 question").press("R");
     home.when("asleep", |row| row["pid"].is_number());
     view.enter("edis")
         .sees("tab next: live")
@@ -73,6 +73,19 @@ fn a_dialog_is_answered_by_a_digit_only_if_it_is_the_one_that_was_shown() {
         .sees("? Third?")
         .enter("say: Rather this")
         .sees_row(&["✓", "Rather this"]);
+}
+
+#[test]
+fn y_approves_a_dialog() {
+    let home = Home::new();
+    named(&home, "job", "dialog: Sure?");
+    home.view()
+        .press(" ")
+        .sees("2 Yes")
+        .press("y")
+        .sees("answer yes")
+        .press(ENTER)
+        .sees("Picked Yes");
 }
 
 #[test]
@@ -170,7 +183,7 @@ fn pinning_renaming_archiving_grouping_and_folding_are_remembered() {
         .press(&ctrl('t'))
         .sees("Pinned")
         .press(" ")
-        .sees("While you were away")
+        .sees("Unread")
         .press(ESC);
     view.shows("the unread mark stays", |screen| {
         screen.lines().any(|line| line.starts_with("❯") && !line.contains('•'))
@@ -191,7 +204,8 @@ fn pinning_renaming_archiving_grouping_and_folding_are_remembered() {
     assert_eq!(view.exit_code(), 0);
     let view = home.view();
     view.sees("Pinned ▸ 1")
-        .sees("only shop")
+        .sees("far")
+        .loses("only shop")
         .sees_row(&["~/shop"])
         .press(RIGHT)
         .sees_row(&["best"]);

@@ -61,12 +61,7 @@ fn the_diff_and_the_row_count_committed_uncommitted_and_new_files() {
     assert!(home.ok(&["diff", "--color", &job]).contains("\x1b[38;5;2m+fresh"));
     assert_eq!(home.sh(&format!("git -C {path} diff --cached --name-only")), "");
     let view = home.view();
-    view.sees_row(&["roost/job-", "+2 -1"])
-        .press(" ")
-        .sees("Diff")
-        .press(LEFT)
-        .press(LEFT)
-        .sees("+fresh");
+    view.sees_row(&["job", "+2 -1"]).press(" ").sees("Diff").press(LEFT).press(LEFT).sees("+fresh");
 }
 
 #[test]
