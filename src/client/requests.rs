@@ -36,13 +36,26 @@ pub(crate) struct Client {
     pub(crate) hello: Option<Hello>,
     /// The version of an older supervisor that this client has replaced.
     replaced: Option<String>,
+    starts_supervisor: bool,
     /// Past this, anything that waits fails with [`ClientError::TimedOut`].
     pub(crate) deadline: Option<Instant>,
 }
 
 impl Client {
     pub(crate) fn new(paths: Paths) -> Self {
-        Self { paths, connection: None, hello: None, replaced: None, deadline: None }
+        Self {
+            paths,
+            connection: None,
+            hello: None,
+            replaced: None,
+            starts_supervisor: true,
+            deadline: None,
+        }
+    }
+
+    /// Makes its requests fail while no supervisor runs, for those that the user did not ask for.
+    pub(crate) fn never_start_supervisor(&mut self) {
+        self.starts_supervisor = false;
     }
 
     /// What the user should know about the supervisor that answered.
@@ -60,6 +73,9 @@ impl Client {
     /// Takes one step toward a connection: starts a supervisor, replaces an older one, or greets.
     fn connect(&mut self) -> Result<()> {
         let Some(mut greeted) = supervisor::reach(&self.paths, self.deadline)? else {
+            if !self.starts_supervisor {
+                bail!("the supervisor is not running");
+            }
             return supervisor::start(&self.paths);
         };
         match greeted.hello.protocol {

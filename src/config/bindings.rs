@@ -55,6 +55,8 @@ actions! {
     Dismiss "dismiss" "ctrl+d" "Mark a question done, or discard a draft"
     Withdraw "withdraw" "ctrl+w" "In a peek, take back the last unsent reply"
     Resend "resend" "ctrl+y" "In a peek, resend held and uncertain replies"
+    Copy "copy" "alt+c" "Copy the last answer"
+    HandOver "hand_over" "alt+h" "Hand the last answer to another job or a new one"
     Find "find" "ctrl+f" "Find"
     Group "group" "ctrl+s" "Group by state or by directory"
     Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use super::app::Mode;
 use super::drafts::{Drafts, ReplyKind, Timing};
+use super::event::AnswerPurpose;
 use super::job_list::JobList;
 use super::job_row::is_plain_terminal;
-use super::peek::Peek;
+use super::pane::Pane;
 use super::search::Search;
 use super::task_box::TaskBox;
 use super::text_box::TextBox;
@@ -50,6 +51,7 @@ pub(super) enum Action {
     /// Stops the job, and removes it if it comes twice in a row.
     StopOrRemove(Arc<Row>),
     Rename(Arc<Row>),
+    UseAnswer(JobId, AnswerPurpose),
     Withdraw {
         job: JobId,
         reply: ReplyId,
@@ -82,7 +84,7 @@ pub(super) enum Action {
     Form(FormAction),
 }
 
-/// What every form understands: search, rename, options, the chat picker and help.
+/// What every form understands: search, rename, options, the pickers and help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FormAction {
     /// Moves this many lines down, or up if it is negative.
@@ -117,6 +119,7 @@ pub(super) struct ActionInputs<'a> {
     /// The job in the peek, or else the selected one.
     pub(super) job: Option<&'a Arc<Row>>,
     pub(super) list: &'a JobList,
+    pub(super) pane: Option<&'a Pane>,
     pub(super) search: &'a Search,
     pub(super) task_box: &'a TaskBox,
     pub(super) drafts: &'a Drafts,
@@ -166,7 +169,7 @@ impl<'a> ActionTable<'a> {
             footer: Vec::new(),
         };
         match (inputs.mode, inputs.job) {
-            (Mode::Peek(peek), Some(row)) => table.add_peek(inputs, peek, row),
+            (Mode::Peek(_), Some(row)) => table.add_peek(inputs, row),
             (Mode::List | Mode::Peek(_), _) => table.add_list(inputs),
             (Mode::Search, _) => {
                 table.text_keys = TextKeys::CharactersAndEditing;
@@ -196,6 +199,7 @@ impl<'a> ActionTable<'a> {
                 table.hint_if(picker.has_chats(), KeyAction::Open);
                 table.hint(&[KeyAction::Back]);
             }
+            (Mode::HandOver(_), _) => table.add_picker("put it in the box"),
             (Mode::Help(_), _) => {
                 table.add_form_moves("scroll");
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "back");
@@ -284,6 +288,14 @@ impl<'a> ActionTable<'a> {
         self.add(KeyAction::PageDown, Action::Form(FormAction::Move(FORM_PAGE)), "page down");
     }
 
+    fn add_picker(&mut self, confirm_label: &str) {
+        self.text_keys = TextKeys::CharactersAndEditing;
+        self.add_form_moves("move");
+        self.add(KeyAction::Open, Action::Form(FormAction::Confirm), confirm_label);
+        self.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
+        self.hint(&[KeyAction::Open, KeyAction::Down, KeyAction::Back]);
+    }
+
     fn add_list(&mut self, inputs: &ActionInputs<'_>) {
         let is_typing = !inputs.task_box.text_box().is_empty();
         if is_typing {
@@ -340,7 +352,7 @@ impl<'a> ActionTable<'a> {
         }
     }
 
-    fn add_peek(&mut self, inputs: &ActionInputs<'_>, peek: &Peek, row: &Arc<Row>) {
+    fn add_peek(&mut self, inputs: &ActionInputs<'_>, row: &Arc<Row>) {
         let reply = inputs.drafts.has_text(row.id).then(|| inputs.drafts.kind(row));
         if let Some(reply) = &reply {
             self.text_keys = TextKeys::CharactersAndEditing;
@@ -362,7 +374,7 @@ impl<'a> ActionTable<'a> {
                 "send just Enter",
             );
         }
-        if let Some(reply) = peek.last_pending_reply() {
+        if let Some(reply) = inputs.pane.and_then(Pane::last_pending_reply) {
             let withdraw =
                 Action::Withdraw { job: row.id, reply: reply.id, text: reply.text.clone() };
             self.add(KeyAction::Withdraw, withdraw, "take back");
@@ -397,7 +409,7 @@ impl<'a> ActionTable<'a> {
             );
             self.hint(&[KeyAction::Newline, KeyAction::Back]);
         } else {
-            self.hint_if(peek.has_more_below(), KeyAction::PageDown);
+            self.hint_if(inputs.pane.is_some_and(Pane::has_more_below), KeyAction::PageDown);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(next.is_some(), KeyAction::Next);
             self.hint(&[KeyAction::Resend]);
@@ -408,7 +420,13 @@ impl<'a> ActionTable<'a> {
                 is_plain_terminal(row) && row.state == RowState::NeedsInput,
                 KeyAction::SendNow,
             );
-            self.hint(&[KeyAction::Unfold, KeyAction::PageUp, KeyAction::Back]);
+            self.hint(&[
+                KeyAction::Unfold,
+                KeyAction::PageUp,
+                KeyAction::Back,
+                KeyAction::Copy,
+                KeyAction::HandOver,
+            ]);
         }
     }
 
@@ -419,6 +437,14 @@ impl<'a> ActionTable<'a> {
         let stop_label = if row.can(Ability::StartAgain) { "remove" } else { "stop" };
         self.add(KeyAction::Stop, Action::StopOrRemove(row.clone()), stop_label);
         self.add(KeyAction::Rename, Action::Rename(row.clone()), "rename");
+        if !row.is_command {
+            self.add(KeyAction::Copy, Action::UseAnswer(row.id, AnswerPurpose::Copy), "copy");
+            self.add(
+                KeyAction::HandOver,
+                Action::UseAnswer(row.id, AnswerPurpose::HandOver),
+                "hand over",
+            );
+        }
         let pin_label = if row.pinned { "unpin" } else { "pin" };
         self.add(KeyAction::Pin, request(JobAction::Pin(!row.pinned), ""), pin_label);
         if row.archived {

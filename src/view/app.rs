@@ -16,18 +16,23 @@ use super::actions::{
     Action, ActionInputs, ActionTable, Direction, FormAction, FormOutcome, KeyUse,
 };
 use super::chat_picker::ChatPicker;
+use super::conversation::LoadedDetail;
 use super::drafts::Drafts;
 use super::draw::{DrawContext, indent};
 use super::empty_list::EmptyReason;
-use super::event::{ConnectionState, LatestRequest, RequestKind, ViewEffect, ViewEvent};
+use super::event::{
+    AnswerPurpose, ConnectionState, LatestRequest, RequestKind, ViewEffect, ViewEvent,
+};
 use super::footer::{Confirmation, Footer};
+use super::hand_over::{HandOver, Recipient};
 use super::header::Header;
 use super::help::Help;
 use super::history::History;
 use super::job_list::{Clicked, JobList, ListSettings};
 use super::layout::{Areas, Body};
 use super::options::OptionsForm;
-use super::peek::Peek;
+use super::pane::Pane;
+use super::picker::Picked;
 use super::preview::Preview;
 use super::rename::RenameForm;
 use super::search::Search;
@@ -37,9 +42,8 @@ use super::theme::Theme;
 use crate::client::Done;
 use crate::client::console::ConsoleEvent;
 use crate::config::{Config, Key, KeyAction};
-use crate::job::{Ability, Event, JobId, Row, RowState, Size};
+use crate::job::{Ability, Event, JobId, Row, RowState, Size, text};
 use crate::lifecycle::{JobAction, Now};
-use crate::protocol::client::Detail;
 use crate::terminal::keys::Mouse;
 
 /// How many rows one notch of the mouse wheel scrolls.
@@ -48,12 +52,13 @@ const WHEEL_ROWS: isize = 3;
 /// Which component has the keyboard. One that lives only while it does is held here.
 pub(super) enum Mode {
     List,
-    Peek(Box<Peek>),
+    Peek(JobId),
     Search,
     Rename(Box<RenameForm>),
     Options(Box<OptionsForm>),
     ChatPicker(ChatPicker),
     Help(Help),
+    HandOver(Box<HandOver>),
 }
 
 /// What the view learns of its surroundings when it starts.
@@ -83,6 +88,8 @@ pub(super) struct App {
     /// What the open form returns to.
     covered: Option<Mode>,
     list: JobList,
+    /// That of the current job, if there is one.
+    pane: Option<Pane>,
     preview: Preview,
     task_box: TaskBox,
     drafts: Drafts,
@@ -90,8 +97,9 @@ pub(super) struct App {
     search: Search,
     footer: Footer,
 
-    /// Loads the peek's content. It is kept here because a request can outlive its peek.
+    /// These fill the pane. They are kept here because a request can outlive its pane.
     detail_request: LatestRequest,
+    colour_request: LatestRequest,
     effects: Vec<ViewEffect>,
 }
 
@@ -109,6 +117,7 @@ impl App {
             mode: Mode::List,
             covered: None,
             list: JobList::new(startup.list_settings, startup.project),
+            pane: None,
             preview: Preview::default(),
             task_box: TaskBox::new(startup.cwd, startup.shell),
             drafts: Drafts::default(),
@@ -116,6 +125,7 @@ impl App {
             search: Search::default(),
             footer: Footer::default(),
             detail_request: LatestRequest::default(),
+            colour_request: LatestRequest::default(),
             effects: Vec::new(),
         }
     }
@@ -153,18 +163,26 @@ impl App {
             ViewEvent::Detail(detail) => {
                 self.detail_request.finish();
                 if let Some(detail) = detail {
-                    self.on_detail(detail);
+                    self.on_detail(*detail);
                 }
             }
+            ViewEvent::Coloured(conversation, coloured) => {
+                self.colour_request.finish();
+                if let Some(pane) = &mut self.pane {
+                    pane.set_colours(&conversation, coloured);
+                }
+            }
+            ViewEvent::Answer { job, purpose, text } => self.on_answer(job, purpose, text),
             ViewEvent::Hits { query, hits } => {
+                self.detail_request.set_wanted(true);
                 if let Err(why) = self.search.on_hits(&query, hits, &mut self.list) {
                     self.footer.show_error(why);
                 }
             }
             ViewEvent::Screen(screen) => self.preview.set(screen),
             ViewEvent::Diff(job, diff) => {
-                if let Some(peek) = self.peek_of(job) {
-                    peek.set_diff(diff);
+                if let Some(pane) = self.pane_of(job) {
+                    pane.set_diff(diff);
                 }
             }
             ViewEvent::Prompts(prompts) => self.history.add_older(prompts),
@@ -200,10 +218,15 @@ impl App {
         if self.connection != ConnectionState::Connected {
             return;
         }
-        if let Some(job) = self.peeked_job()
-            && self.detail_request.try_start()
-        {
-            self.effects.push(ViewEffect::LoadDetail(job));
+        if let Some(pane) = self.pane.as_ref().filter(|_| self.shows_pane()) {
+            if self.detail_request.try_start() {
+                let query = self.search.text_box().text();
+                self.effects.push(ViewEffect::LoadDetail { job: pane.job(), query });
+            }
+            self.colour_request.set_wanted(pane.uncoloured().is_some());
+            if self.colour_request.try_start() {
+                self.effects.extend(pane.uncoloured().cloned().map(ViewEffect::Colour));
+            }
         }
         self.effects.extend(self.search.start_request());
     }
@@ -243,6 +266,13 @@ impl App {
             Mode::Search => self.search.draw(&context, areas.input, buffer),
             Mode::Rename(form) => form.draw(&context, areas.input, buffer),
             Mode::Options(form) => form.draw(&context, indent(areas.body, 2), buffer),
+            Mode::HandOver(form) => form.picker().text_box().draw_with_mark(
+                "→",
+                "A job's name",
+                &context,
+                areas.input,
+                buffer,
+            ),
             Mode::ChatPicker(_) | Mode::Help(_) => None,
         };
         self.footer.draw(self.actions().hints(), &context, indent(areas.footer, 1), buffer);
@@ -264,10 +294,7 @@ impl App {
 
     /// The job whose screen is on show.
     pub(super) fn previewed_job(&self) -> Option<&Arc<Row>> {
-        let is_shown = match &self.mode {
-            Mode::Peek(peek) => peek.shows_screen(),
-            _ => !self.areas().pane.is_empty(),
-        };
+        let is_shown = self.shows_pane() && self.pane.as_ref().is_some_and(Pane::shows_screen);
         self.current_job().filter(|_| is_shown)
     }
 
@@ -296,6 +323,7 @@ impl App {
             mode: &self.mode,
             job: self.current_job(),
             list: &self.list,
+            pane: self.pane.as_ref(),
             search: &self.search,
             task_box: &self.task_box,
             drafts: &self.drafts,
@@ -308,8 +336,8 @@ impl App {
     fn on_row_changed(&mut self, row: Arc<Row>) {
         self.drafts.on_row_changed(&row);
         self.search.on_row_changed(&row, &mut self.list);
-        if let Some(peek) = self.peek_of(row.id) {
-            let reload = peek.on_row_changed(&row);
+        if let Some(pane) = self.pane_of(row.id) {
+            let reload = pane.on_row_changed(&row);
             self.effects.extend(reload);
             self.detail_request.set_wanted(true);
         }
@@ -325,13 +353,37 @@ impl App {
         }
     }
 
-    fn on_detail(&mut self, detail: Box<Detail>) {
-        let job = detail.row.id;
-        let has_news = detail.row.unread || !detail.unseen.is_empty();
-        let Some(peek) = self.peek_of(job) else { return };
-        peek.set_detail(detail);
-        if has_news && self.is_focused {
+    fn on_detail(&mut self, loaded: LoadedDetail) {
+        let job = loaded.detail.row.id;
+        let has_news = loaded.detail.row.unread || !loaded.detail.unseen.is_empty();
+        let is_peeking = self.peeked_job() == Some(job);
+        let Some(pane) = self.pane_of(job) else { return };
+        pane.set_detail(loaded, is_peeking);
+        if has_news && is_peeking && self.is_focused {
             self.effects.push(ViewEffect::act_silently(job, JobAction::Seen));
+        }
+    }
+
+    fn on_answer(&mut self, job: JobId, purpose: AnswerPurpose, answer: Option<String>) {
+        let Some(row) = self.list.get(job) else { return };
+        let Some(answer) = answer else {
+            return self.footer.show_error(format!("{} has given no answer yet", row.name));
+        };
+        match purpose {
+            AnswerPurpose::Copy => {
+                let lines = text::count(answer.lines().count(), "line", "lines");
+                self.footer
+                    .show(format!("sent {lines} to the terminal's clipboard"), self.now.steady);
+                self.effects.push(ViewEffect::Copy(answer));
+            }
+            AnswerPurpose::HandOver => {
+                // A form that was opened while the answer loaded is left alone.
+                if matches!(self.mode, Mode::List | Mode::Peek(_)) {
+                    self.open_form(Mode::HandOver(Box::new(HandOver::new(
+                        row, &answer, &self.list,
+                    ))));
+                }
+            }
         }
     }
 
@@ -384,7 +436,9 @@ impl App {
             ConsoleEvent::Focus(is_focused) => {
                 self.is_focused = is_focused;
                 // Loading the peek again marks what arrived meanwhile as seen.
-                self.detail_request.set_wanted(is_focused);
+                if is_focused {
+                    self.detail_request.set_wanted(true);
+                }
             }
             ConsoleEvent::Resized(size) => self.size = size,
             ConsoleEvent::Profile(profile) => {
@@ -418,6 +472,9 @@ impl App {
         match action {
             Action::Dispatch => self.dispatch(pending),
             Action::SendReply(row, timing) => {
+                if let Some(pane) = &mut self.pane {
+                    pane.on_reply_sent();
+                }
                 self.list.release_place();
                 match self.drafts.send(&row, timing, &mut self.history) {
                     Ok(effect) => self.effects.push(effect),
@@ -428,13 +485,16 @@ impl App {
             Action::Peek(row) => self.open_peek(&row),
             Action::ClosePeek => self.mode = Mode::List,
             Action::TurnTab(row, direction) => {
-                if let Mode::Peek(peek) = &mut self.mode {
-                    self.effects.extend(peek.turn_tab(&row, direction));
+                if let Some(pane) = &mut self.pane {
+                    self.effects.extend(pane.turn_tab(&row, direction));
                 }
             }
             Action::GoToNextNeedingInput => self.go_to_next_needing_input(),
             Action::StopOrRemove(row) => self.stop_or_remove(&row, pending),
             Action::Rename(row) => self.open_form(Mode::Rename(Box::new(RenameForm::new(&row)))),
+            Action::UseAnswer(job, purpose) => {
+                self.effects.push(ViewEffect::LoadAnswer(job, purpose))
+            }
             Action::Withdraw { job, reply, text } => {
                 let kind = RequestKind::Withdraw { job, text };
                 self.effects.push(ViewEffect::Act {
@@ -483,7 +543,10 @@ impl App {
                 let key = self.config.keys.key(KeyAction::Older);
                 self.footer.show(format!("cleared · {key} brings it back"), self.now.steady);
             }
-            Action::ClearSearch => self.search.clear(&mut self.list),
+            Action::ClearSearch => {
+                self.search.clear(&mut self.list);
+                self.detail_request.set_wanted(true);
+            }
             Action::Quit => self.quit(pending),
             Action::Form(action) => self.perform_in_form(action),
         }
@@ -523,12 +586,33 @@ impl App {
             ),
             Mode::ChatPicker(picker) => picker.perform(action, &mut self.effects),
             Mode::Help(help) => help.perform(action),
+            Mode::HandOver(form) => match form.picker_mut().perform(action) {
+                Picked::Item(recipient) => {
+                    let text = form.text().to_owned();
+                    return self.hand_over(recipient, &text);
+                }
+                Picked::Nothing(outcome) => outcome,
+            },
         };
         match outcome {
             FormOutcome::StayOpen => {}
             FormOutcome::Close => self.close_form(),
             FormOutcome::Invalid(why) => self.footer.show_error(why),
         }
+    }
+
+    /// Puts text in the recipient's box, and gives that the keyboard.
+    fn hand_over(&mut self, recipient: Recipient, text: &str) {
+        self.covered = None;
+        self.mode = Mode::List;
+        if let Recipient::Job(job) = recipient {
+            let Some(row) = self.list.get(job).cloned() else {
+                return self.footer.show_error("that job has been removed".into());
+            };
+            self.list.select(job);
+            self.open_peek(&row);
+        }
+        self.edit(|text_box| text_box.paste(text));
     }
 
     fn on_mouse(&mut self, kind: Mouse, at: Position) {
@@ -547,8 +631,8 @@ impl App {
                 self.perform_in_form(FormAction::Move(lines));
             } else if is_over_list {
                 self.move_selection(lines);
-            } else {
-                self.scroll(lines * WHEEL_ROWS);
+            } else if let Some(pane) = &mut self.pane {
+                pane.scroll(lines * WHEEL_ROWS);
             }
         } else if !is_in_form {
             self.on_click(at, &areas);
@@ -623,7 +707,11 @@ impl App {
     }
 
     fn open_peek(&mut self, row: &Row) {
-        self.mode = Mode::Peek(Box::new(Peek::new(row)));
+        self.mode = Mode::Peek(row.id);
+        // What is on show already has been seen, even if the peek closes before it loads again.
+        if row.unread && self.pane_of(row.id).is_some_and(|pane| pane.is_loaded()) {
+            self.effects.push(ViewEffect::act_silently(row.id, JobAction::Seen));
+        }
         self.detail_request.set_wanted(true);
         // A followed chat's options can be read only once roost is attached to the chat.
         if row.followed && row.can(Ability::Answer) {
@@ -659,8 +747,8 @@ impl App {
 
     /// Scrolls the peek if one is open, and otherwise the list.
     fn scroll(&mut self, lines: isize) {
-        match &mut self.mode {
-            Mode::Peek(peek) => peek.scroll(lines),
+        match (&self.mode, &mut self.pane) {
+            (Mode::Peek(_), Some(pane)) => pane.scroll(lines),
             _ => self.move_selection(lines),
         }
     }
@@ -669,14 +757,15 @@ impl App {
     fn edit(&mut self, change: impl FnOnce(&mut TextBox)) {
         match &mut self.mode {
             Mode::List => change(self.task_box.text_box_mut()),
-            Mode::Peek(peek) => {
-                if let Some(row) = self.list.get(peek.job()) {
+            Mode::Peek(job) => {
+                if let Some(row) = self.list.get(*job) {
                     self.effects.extend(self.drafts.edit(row, change));
                 }
             }
             Mode::Search => self.search.edit(change, &mut self.list),
             Mode::Rename(form) => change(form.text_box_mut()),
             Mode::Options(form) => self.effects.extend(form.edit(change, &self.config, &self.list)),
+            Mode::HandOver(form) => form.picker_mut().edit(change),
             Mode::ChatPicker(_) | Mode::Help(_) => {}
         }
     }
@@ -686,16 +775,17 @@ impl App {
 impl App {
     fn peeked_job(&self) -> Option<JobId> {
         match &self.mode {
-            Mode::Peek(peek) => Some(peek.job()),
+            Mode::Peek(job) => Some(*job),
             _ => None,
         }
     }
 
-    fn peek_of(&mut self, job: JobId) -> Option<&mut Peek> {
-        match &mut self.mode {
-            Mode::Peek(peek) if peek.job() == job => Some(peek),
-            _ => None,
-        }
+    fn pane_of(&mut self, job: JobId) -> Option<&mut Pane> {
+        self.pane.as_mut().filter(|pane| pane.job() == job)
+    }
+
+    fn shows_pane(&self) -> bool {
+        !self.areas().pane.is_empty()
     }
 
     /// The job that keys act on: the one in the peek, or else the selected one.
@@ -710,7 +800,8 @@ impl App {
     fn text_box(&self) -> Option<&TextBox> {
         match &self.mode {
             Mode::List => Some(self.task_box.text_box()),
-            Mode::Peek(peek) => self.drafts.text_box(peek.job()),
+            Mode::Peek(job) => self.drafts.text_box(*job),
+            Mode::HandOver(form) => Some(form.picker().text_box()),
             Mode::Search => Some(self.search.text_box()),
             Mode::Rename(form) => Some(form.text_box()),
             Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => None,
@@ -742,10 +833,16 @@ impl App {
         self.list.arrange(self.size);
         let areas = self.areas();
         self.list.scroll_to_selection(areas.list.height.into());
-        if let Mode::Peek(peek) = &mut self.mode
-            && let Some(row) = self.list.get(peek.job())
-        {
-            peek.lay_out(row, areas.pane_inside(), self.theme);
+        let Some(row) = self.current_job().cloned() else {
+            self.pane = None;
+            return;
+        };
+        if self.pane_of(row.id).is_none() {
+            self.pane = Some(Pane::new(&row));
+            self.detail_request.set_wanted(true);
+        }
+        if let Some(pane) = self.pane.as_mut().filter(|_| !areas.pane.is_empty()) {
+            pane.lay_out(&row, areas.pane_inside(), self.theme);
         }
     }
 
@@ -755,6 +852,7 @@ impl App {
             Mode::Help(help) => help.draw(context, full_width, buffer),
             // It is drawn with the text boxes, because it holds the cursor.
             Mode::Options(_) => {}
+            Mode::HandOver(form) => form.picker().draw(context, full_width, buffer),
             Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),
             Mode::List | Mode::Search if self.list.is_empty() => {
                 // Until the list has arrived, it is not known to be empty.
@@ -777,10 +875,8 @@ impl App {
             return;
         }
         areas.draw_pane_border(buffer);
-        let Some(row) = self.current_job() else { return };
-        match &self.mode {
-            Mode::Peek(peek) => peek.draw(row, &self.preview, context, areas.pane_inside(), buffer),
-            _ => self.preview.draw(row, context, areas.pane_inside(), buffer),
+        if let Some((row, pane)) = self.current_job().zip(self.pane.as_ref()) {
+            pane.draw(row, &self.preview, context, areas.pane_inside(), buffer);
         }
     }
 }

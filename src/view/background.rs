@@ -10,8 +10,9 @@ use std::time::Duration;
 use color_eyre::eyre::Result;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::event::{ConnectionState, RequestKind, ViewEvent};
-use super::peek::PatchLine;
+use super::conversation::LoadedDetail;
+use super::event::{AnswerPurpose, ConnectionState, RequestKind, ViewEvent};
+use super::pane::PatchLine;
 use super::preview::JobScreen;
 use crate::client::dispatch::Caller;
 use crate::client::{Client, Done, WatchedScreen, watch_screen};
@@ -118,10 +119,24 @@ impl Background {
         }
     }
 
-    pub(super) fn load_detail(&self, job: JobId) {
+    pub(super) fn load_detail(&self, job: JobId, query: String) {
+        self.spawn(move |client| {
+            // Rows change as a supervisor stops, and looking at them must not start another.
+            client.never_start_supervisor();
+            match client.request(&Request::Show(job.to_string())) {
+                Ok(Response::Detail(detail)) => {
+                    ViewEvent::Detail(Some(Box::new(LoadedDetail::new(*detail, &query))))
+                }
+                _ => ViewEvent::Detail(None),
+            }
+        });
+    }
+
+    pub(super) fn load_answer(&self, job: JobId, purpose: AnswerPurpose) {
         self.spawn(move |client| match client.request(&Request::Show(job.to_string())) {
-            Ok(Response::Detail(detail)) => ViewEvent::Detail(Some(detail)),
-            _ => ViewEvent::Detail(None),
+            Ok(Response::Detail(detail)) => ViewEvent::Answer { job, purpose, text: detail.answer },
+            Ok(_) => ViewEvent::Answer { job, purpose, text: None },
+            Err(error) => ViewEvent::Error(failure(error)),
         });
     }
 

@@ -295,7 +295,13 @@ impl<'a> Driver<'a> {
                 let chats = client.unfollowed_chats(&config, &caller);
                 chats.map_or_else(|error| ViewEvent::Error(failure(error)), ViewEvent::Chats)
             }),
-            ViewEffect::LoadDetail(job) => self.background.load_detail(job),
+            ViewEffect::LoadDetail { job, query } => self.background.load_detail(job, query),
+            ViewEffect::Colour(conversation) => self.background.spawn(move |_| {
+                let coloured = conversation.colour();
+                ViewEvent::Coloured(conversation, coloured)
+            }),
+            ViewEffect::LoadAnswer(job, purpose) => self.background.load_answer(job, purpose),
+            ViewEffect::Copy(text) => return notify::copy(&text),
             ViewEffect::LoadDiff(job) => self.background.load_diff(job),
             ViewEffect::Search(query) => self.background.search(query),
             ViewEffect::ListDirectories { typed, relative_to } => {

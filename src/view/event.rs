@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::conversation::{Conversation, LoadedDetail};
 use super::job_list::ListSettings;
-use super::peek::Diff;
+use super::pane::Diff;
 use super::preview::JobScreen;
+use super::syntax::ColouredCode;
 use crate::agents::chats::Listed;
 use crate::client::Done;
 use crate::client::console::ConsoleEvent;
@@ -13,7 +15,7 @@ use crate::client::dispatch::Plan;
 use crate::config::Config;
 use crate::job::{Event, JobId, Row};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::{Detail, Hit};
+use crate::protocol::client::Hit;
 
 /// The state of the view's subscription to the supervisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +47,14 @@ pub(super) enum ViewEvent {
         result: Result<Box<Done>, String>,
     },
     /// The answer to [`ViewEffect::LoadDetail`], or `None` if that failed.
-    Detail(Option<Box<Detail>>),
+    Detail(Option<Box<LoadedDetail>>),
+    Coloured(Arc<Conversation>, ColouredCode),
+    /// A job's last answer, or `None` if it has given none.
+    Answer {
+        job: JobId,
+        purpose: AnswerPurpose,
+        text: Option<String>,
+    },
     Hits {
         query: String,
         hits: Result<Vec<Hit>, String>,
@@ -84,8 +93,14 @@ pub(super) enum RequestKind {
     Silent,
 }
 
+/// Why a job's last answer is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum AnswerPurpose {
+    Copy,
+    HandOver,
+}
+
 /// I/O that the driver does for the view.
-#[derive(Debug)]
 pub(super) enum ViewEffect {
     Act {
         job: JobId,
@@ -99,7 +114,15 @@ pub(super) enum ViewEffect {
     },
     /// Gives the terminal to a job, after the action that opens it.
     Attach(Arc<Row>, JobAction),
-    LoadDetail(JobId),
+    /// The query is that of the search in force, whose match the pane opens at.
+    LoadDetail {
+        job: JobId,
+        query: String,
+    },
+    Colour(Arc<Conversation>),
+    LoadAnswer(JobId, AnswerPurpose),
+    /// Puts text on the clipboard.
+    Copy(String),
     LoadDiff(JobId),
     Search(String),
     /// Lists the directories that a half-typed path could become.

@@ -26,7 +26,7 @@ const PAGE_MARGIN: isize = 5;
 /// What the middle of the screen holds.
 #[derive(Clone, Copy)]
 pub(super) enum Body {
-    /// The list, and in a wide window a preview beside it.
+    /// The list, and in a wide window the pane beside it.
     List,
     /// The peek, and in a wide window the list beside it.
     Peek,
@@ -39,7 +39,7 @@ pub(super) struct Areas {
     pub(super) header: Rect,
     pub(super) body: Rect,
     pub(super) list: Rect,
-    /// The preview or the peek. Empty if there is none.
+    /// Empty if there is none.
     pub(super) pane: Rect,
     pub(super) rule: Rect,
     pub(super) input: Rect,

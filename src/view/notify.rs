@@ -1,4 +1,7 @@
-//! Getting the user's attention through their terminal, which works over SSH too.
+//! Reaching the user's desktop through their terminal, which works over SSH too.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
 use crate::config::Notify;
 use crate::job::{Env, text};
@@ -40,6 +43,12 @@ pub(super) fn notification(setting: Notify, env: &Env, title: &str, body: &str) 
 pub(super) fn title(needs_input: usize) -> String {
     let count = if needs_input > 0 { format!("({needs_input}) ") } else { String::new() };
     format!("\x1b]2;{count}roost\x1b\\")
+}
+
+/// The bytes that put text on the clipboard. It may be pasted into a shell, so it loses its escapes.
+pub(super) fn copy(text: &str) -> String {
+    let parts: Vec<_> = text.split('\t').map(text::plain).collect();
+    format!("\x1b]52;c;{}\x1b\\", STANDARD.encode(parts.join("\t")))
 }
 
 #[cfg(test)]

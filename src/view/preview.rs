@@ -1,14 +1,13 @@
-//! A job's terminal screen, shown beside the list or in a tab of the peek.
+//! A job's terminal screen, which is one tab of the pane.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier};
 use ratatui::text::Line;
 
-use super::draw::{DrawContext, below, draw_lines};
-use super::job_row::title;
+use super::draw::draw_lines;
 use super::theme::DIM;
-use crate::job::{JobId, Row};
+use crate::job::JobId;
 
 pub(super) struct JobScreen {
     pub(super) job: JobId,
@@ -25,18 +24,6 @@ pub(super) struct Preview {
 impl Preview {
     pub(super) fn set(&mut self, screen: JobScreen) {
         self.screen = Some(screen);
-    }
-
-    /// Draws the job's title, and its screen below that.
-    pub(super) fn draw(
-        &self,
-        row: &Row,
-        context: &DrawContext<'_>,
-        area: Rect,
-        buffer: &mut Buffer,
-    ) {
-        draw_lines([title(row, context, area.width.into())], area, buffer);
-        self.draw_screen(row.id, below(area, 2), buffer);
     }
 
     /// Draws the end of the job's screen: in colour if it is live, and otherwise dimmed.

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Startup};
+use super::conversation::LoadedDetail;
 use super::event::{RequestKind, ViewEffect, ViewEvent};
-use super::peek::PatchLine;
+use super::pane::PatchLine;
 use super::preview::JobScreen;
 use super::theme::Theme;
 use crate::client::Done;
@@ -23,6 +24,7 @@ use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
 
 mod deciding;
+mod reading;
 
 fn now() -> Now {
     Now { wall: "2027-01-01T12:00:00Z".parse().unwrap(), ..Now::get() }
@@ -157,7 +159,12 @@ impl View {
         detail["messages"] = json!([said("user", "Make checkout faster"), said("agent", answer)]);
         detail["replies"] = json!([{"id": 2, "text": "Also the cart", "status": "held", "at": at}]);
         detail["unseen"] = json!([event("done"), event("done"), event("question")]);
-        view.tell(ViewEvent::Detail(Some(serde_json::from_value(detail).unwrap())))
+        view.load(detail, "")
+    }
+
+    fn load(self, detail: Value, query: &str) -> Self {
+        let loaded = LoadedDetail::new(serde_json::from_value(detail).unwrap(), query);
+        self.tell(ViewEvent::Detail(Some(Box::new(loaded))))
     }
 
     fn write(self, text: &str) -> Self {
@@ -252,6 +259,8 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
                 .press("ctrl+b")
                 .tell(ViewEvent::Chats(vec![serde_json::from_value(chat).unwrap()])),
         ),
+        ("markdown", reading::answered(cols, rows, reading::MARKDOWN, "")),
+        ("hand_over", reading::handing_over(view(), "It works.")),
         ("help", view().press("?")),
     ]
 }

@@ -2,6 +2,7 @@
 //! told by colour alone.
 
 use ratatui::style::{Color, Style};
+use ratatui::text::Line;
 
 use crate::job::RowState;
 use crate::terminal::Profile;
@@ -16,6 +17,9 @@ pub(super) struct Theme {
 
 pub(super) const DIM: Style = Style::new().dim();
 pub(super) const BOLD: Style = Style::new().bold();
+
+/// The accent of text that is styled before the theme is known. [`Theme::adapt`] corrects it.
+pub(super) const ACCENT: Style = Style::new().fg(Color::Cyan);
 
 impl Theme {
     pub(super) fn new(profile: &Profile, no_colour: bool) -> Self {
@@ -48,6 +52,19 @@ impl Theme {
             RowState::Failed => Style::new().fg(Color::Red),
             RowState::Idle | RowState::Stopped => DIM,
         }
+    }
+
+    /// Replaces the colours of a line that are lost on a light background.
+    pub(super) fn adapt(self, mut line: Line<'_>) -> Line<'_> {
+        for span in &mut line.spans {
+            span.style = span.style.patch(match span.style.fg {
+                Some(Color::Cyan) => self.accent(),
+                Some(Color::Yellow) => self.state(RowState::NeedsInput),
+                Some(Color::Green) => self.state(RowState::Done),
+                _ => Style::new(),
+            });
+        }
+        line
     }
 
     pub(super) fn selection(self) -> Style {

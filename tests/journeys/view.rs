@@ -131,10 +131,32 @@ fn a_long_answer_scrolls() {
     );
     let view = home.view();
     view.press(" ")
-        .sees("│ step 90.")
-        .press(&"\x1b[5~".repeat(9))
         .sees("│ step 1.")
-        .loses("│ step 90.");
+        .press(&"\x1b[6~".repeat(9))
+        .sees("│ step 90.")
+        .loses("│ step 1.");
+}
+
+#[test]
+fn an_answer_is_rendered_found_copied_and_handed_over() {
+    let home = Home::new();
+    named(&home, "other", "hello");
+    let filler = "filler\n".repeat(90);
+    named(&home, "job", &format!("say: **Plan**\n\n```rust\nunsafe {{}}\n```\n{filler}a needle"));
+    let view = home.view();
+    view.sees("│ Plan").sees("│   unsafe");
+    until("the code is coloured", || {
+        view.cell_of("unsafe {}   ").fg != Color::Named(NamedColor::Foreground)
+    });
+    view.press(&ctrl('f')).press("needle").sees("│ a needle").press(ESC).sees("│ Plan");
+    view.press("\x1bc").sees("clipboard");
+    assert!(
+        crate::support::text(&view.notes.lock().unwrap().output).contains("\x1b]52;c;KipQbGFu")
+    );
+    view.press("\x1bh").sees("A new job").enter("other").sees("enter send").press(ENTER);
+    until("the answer arrives", || {
+        home.heard("other").iter().any(|text| text.ends_with("a needle"))
+    });
 }
 
 #[test]
@@ -160,10 +182,11 @@ fn an_ended_row_starts_only_on_a_second_enter_and_goes_on_a_second_stop() {
 }
 
 #[test]
-fn the_preview_is_live_and_in_colour_or_dimmed_and_wakes_nothing() {
+fn the_screen_tab_is_live_and_in_colour_or_dimmed_and_wakes_nothing() {
     let home = Home::new();
     named(&home, "job", "say: First");
     let view = home.view();
+    view.sees("│ First").press(" ").press(RIGHT).sees("Stand-in agent");
     assert_eq!(view.cell_of("Stand-in agent").fg, Color::Indexed(2));
     home.say("job", "say: Second");
     view.sees("│ say: Second");
@@ -327,7 +350,7 @@ fn no_color_is_honoured_and_a_tiny_window_is_survived() {
     named(&home, "job", "ask: Which");
     let view = Window::open(&home, &home.program, &[], (1, 1));
     view.resize(110, 32);
-    view.sees_row(&["?", "Which?"]).sees("│ Stand-in agent");
+    view.sees_row(&["?", "Which?"]).press(" ").press(RIGHT).sees("│ Stand-in agent");
     let plain = (Color::Named(NamedColor::Foreground), Color::Named(NamedColor::Background));
     assert!(view.cells(false).iter().flatten().all(|cell| (cell.fg, cell.bg) == plain));
 }

@@ -1,4 +1,7 @@
-//! The peek: one job's conversation, screen or diff, each in a tab.
+//! The pane: one job's conversation, screen or diff, each in a tab. It shows the selected job
+//! beside the list, and a peek gives it the keyboard.
+
+use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -6,19 +9,21 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::actions::Direction;
-use super::conversation::{
-    message_lines, option_lines, short_option_lines, status_lines, unseen_summary,
-};
+use super::conversation::{Conversation, LoadedDetail};
 use super::draw::{DrawContext, below, draw_lines};
 use super::event::ViewEffect;
 use super::job_row::title;
+use super::paragraph::Paragraph;
 use super::preview::Preview;
+use super::reader::Reader;
+use super::status::{short_option_lines, status, unseen_summary, whole_options};
+use super::syntax::ColouredCode;
 use super::theme::{BOLD, DIM, Theme};
 use crate::job::{JobId, ReplyView, Row, RowState, text};
 use crate::protocol::client::Detail;
 use crate::worktree::DiffLine;
 
-/// A lower peek keeps only its title above the content, which leaves more rows for a dialog.
+/// A lower pane keeps only its title above the content, which leaves more rows for a dialog.
 const MIN_HEIGHT_FOR_TABS: u16 = 12;
 
 /// The lines of a job's diff, or why it could not be made.
@@ -54,60 +59,62 @@ impl Tab {
     }
 }
 
-/// What the messages were wrapped for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct WrappedFor {
-    width: u16,
-    theme: Theme,
+/// A dialog's options, which stay below whatever scrolls.
+enum DialogOptions {
+    Whole(Vec<Paragraph>),
+    /// Cut to fit. The whole ones are then in what scrolls.
+    Short(Vec<Line<'static>>),
 }
 
-/// The dialog on show, and how many rows too tall it is.
-#[derive(PartialEq, Eq)]
-struct ShownDialog {
-    id: String,
-    overflow: usize,
+impl DialogOptions {
+    fn rows(&self, width: usize) -> Vec<Line<'_>> {
+        match self {
+            Self::Whole(paragraphs) => {
+                paragraphs.iter().flat_map(|paragraph| paragraph.rows(width)).collect()
+            }
+            Self::Short(lines) => lines.clone(),
+        }
+    }
 }
 
-pub(super) struct Peek {
+pub(super) struct Pane {
     job: JobId,
     tab: Tab,
-    /// Rows from the end of the conversation, or from the start of the diff.
-    scroll: usize,
-    detail: Option<Box<Detail>>,
-    /// What happened between the user's last look and this one.
+    detail: Option<Detail>,
+    /// What happened between the user's last peek and this one.
     unseen_summary: Option<String>,
+    reader: Reader,
+    options: DialogOptions,
+    /// The id of the dialog on show.
+    dialog: Option<String>,
     diff: Option<Diff>,
-    /// Kept between frames, because wrapping a long conversation is slow.
-    message_lines: Vec<Line<'static>>,
-    /// `None` when the messages must be wrapped again.
-    wrapped_for: Option<WrappedFor>,
-    status_lines: Vec<Line<'static>>,
-    /// A dialog's options, which stay below whatever scrolls.
-    option_lines: Vec<Line<'static>>,
-    shown_dialog: Option<ShownDialog>,
+    /// How many lines of the diff are scrolled off the top.
+    diff_scroll: usize,
 }
 
-impl Peek {
+impl Pane {
     pub(super) fn new(row: &Row) -> Self {
         // A command has no conversation: what it asks is on its screen.
         let tab = if row.is_command { Tab::Screen } else { Tab::Conversation };
         Self {
             job: row.id,
             tab,
-            scroll: 0,
             detail: None,
             unseen_summary: None,
+            reader: Reader::default(),
+            options: DialogOptions::Whole(Vec::new()),
+            dialog: None,
             diff: None,
-            message_lines: Vec::new(),
-            wrapped_for: None,
-            status_lines: Vec::new(),
-            option_lines: Vec::new(),
-            shown_dialog: None,
+            diff_scroll: 0,
         }
     }
 
     pub(super) fn job(&self) -> JobId {
         self.job
+    }
+
+    pub(super) fn is_loaded(&self) -> bool {
+        self.detail.is_some()
     }
 
     pub(super) fn shows_screen(&self) -> bool {
@@ -116,7 +123,7 @@ impl Peek {
 
     /// Whether the end of the conversation, or of a dialog, is out of view.
     pub(super) fn has_more_below(&self) -> bool {
-        self.tab == Tab::Conversation && self.scroll > 0
+        self.tab == Tab::Conversation && self.reader.has_more_below()
     }
 
     /// The reply that would be taken back.
@@ -124,15 +131,33 @@ impl Peek {
         self.detail.as_ref()?.replies.iter().rfind(|reply| reply.is_pending())
     }
 
-    pub(super) fn set_detail(&mut self, detail: Box<Detail>) {
-        // Opening the peek marks the events as seen, so only the first detail has them.
-        if self.detail.is_none() {
+    pub(super) fn set_detail(&mut self, loaded: LoadedDetail, is_peeking: bool) {
+        let LoadedDetail { detail, conversation, found } = loaded;
+        // A peek marks the events as seen, so only its first detail has them.
+        if self.detail.is_none() || !is_peeking {
             self.unseen_summary = unseen_summary(&detail.unseen);
         }
-        if self.detail.as_ref().is_none_or(|old| old.messages != detail.messages) {
-            self.wrapped_for = None;
+        let is_same = |old: &Detail| old.messages == detail.messages && old.answer == detail.answer;
+        if !self.detail.as_ref().is_some_and(is_same) {
+            self.reader.set_conversation(conversation);
         }
+        self.reader.set_match(found);
         self.detail = Some(detail);
+    }
+
+    /// The conversation, if it has code that is still plain.
+    pub(super) fn uncoloured(&self) -> Option<&Arc<Conversation>> {
+        self.reader.uncoloured()
+    }
+
+    pub(super) fn set_colours(&mut self, of: &Arc<Conversation>, coloured: ColouredCode) {
+        self.reader.set_colours(of, coloured);
+    }
+
+    /// Goes back to following the conversation, so that the reply and its answer are seen.
+    pub(super) fn on_reply_sent(&mut self) {
+        self.unseen_summary = None;
+        self.reader.rewind();
     }
 
     pub(super) fn set_diff(&mut self, diff: Diff) {
@@ -148,55 +173,43 @@ impl Peek {
         let tabs = Tab::all_of(row);
         let index = tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0) as isize;
         self.tab = tabs[(index + direction.sign()).rem_euclid(tabs.len() as isize) as usize];
-        self.scroll = 0;
+        self.diff_scroll = 0;
         (self.tab == Tab::Diff).then_some(ViewEffect::LoadDiff(self.job))
     }
 
     /// Scrolls down by this many lines, or up if it is negative.
     pub(super) fn scroll(&mut self, lines: isize) {
-        let change = if self.tab == Tab::Diff { lines } else { -lines };
-        self.scroll = self.scroll.saturating_add_signed(change);
+        match self.tab {
+            Tab::Conversation => self.reader.scroll(lines),
+            Tab::Screen => {}
+            Tab::Diff => self.diff_scroll = self.diff_scroll.saturating_add_signed(lines),
+        }
     }
 
-    /// Wraps whatever has changed, and keeps the scroll within it.
+    /// Fits the content to the area, and keeps the scroll within it.
     pub(super) fn lay_out(&mut self, row: &Row, area: Rect, theme: Theme) {
         let content = self.content_area(area);
         let width = usize::from(content.width);
-        let detail = self.detail.as_deref();
-        let wanted = Some(WrappedFor { width: content.width, theme });
-        if self.wrapped_for != wanted {
-            self.message_lines =
-                detail.map(|detail| message_lines(detail, width, theme)).unwrap_or_default();
-            self.wrapped_for = wanted;
+        let height = usize::from(content.height);
+        let dialog = row.dialog.as_ref().map(|dialog| dialog.id.clone());
+        if self.dialog != dialog {
+            self.dialog = dialog;
+            self.reader.rewind();
         }
-        self.status_lines = status_lines(row, detail, width, theme);
-        let options = row
-            .dialog
-            .as_ref()
-            .filter(|_| self.tab == Tab::Conversation)
-            .map_or(&[][..], |dialog| &dialog.options);
-        let max_rows = usize::from(content.height) * 2 / 3;
-        self.option_lines = option_lines(options, width, theme);
-        if self.option_lines.len() > max_rows {
-            self.status_lines.append(&mut self.option_lines);
-            self.option_lines = short_option_lines(options, width, max_rows, theme);
+        let mut status = status(row, self.detail.as_ref(), theme);
+        let options = row.dialog.as_ref().map_or(&[][..], |dialog| &dialog.options);
+        let max_option_rows = height * 2 / 3;
+        self.options = DialogOptions::Whole(whole_options(options, theme));
+        if self.options.rows(width).len() > max_option_rows {
+            status.extend(whole_options(options, theme));
+            self.options =
+                DialogOptions::Short(short_option_lines(options, width, max_option_rows, theme));
         }
-        let height = usize::from(content.height).saturating_sub(self.option_lines.len());
-
-        // A dialog that is too tall opens at its question, and not at its last options.
-        let overflow = self.status_lines.len().saturating_sub(height);
-        let dialog = row.dialog.as_ref().filter(|_| self.tab == Tab::Conversation);
-        let dialog = dialog.map(|dialog| ShownDialog { id: dialog.id.clone(), overflow });
-        if self.shown_dialog != dialog {
-            self.scroll = if dialog.is_some() { overflow } else { 0 };
-            self.shown_dialog = dialog;
+        let reader_height = height.saturating_sub(self.options.rows(width).len());
+        self.reader.lay_out(status, row.dialog.is_some(), width, reader_height);
+        if let Some(Ok(diff)) = &self.diff {
+            self.diff_scroll = self.diff_scroll.min(diff.len().saturating_sub(height));
         }
-        let length = match (self.tab, &self.diff) {
-            (Tab::Conversation, _) => self.conversation_length(),
-            (Tab::Diff, Some(Ok(diff))) => diff.len(),
-            _ => 0,
-        };
-        self.scroll = self.scroll.min(length.saturating_sub(height));
     }
 
     /// What is left below the title, the tabs, the summary and the row that says "more".
@@ -208,10 +221,6 @@ impl Peek {
         }
     }
 
-    fn conversation_length(&self) -> usize {
-        self.message_lines.len() + self.status_lines.len()
-    }
-
     pub(super) fn draw(
         &self,
         row: &Row,
@@ -221,31 +230,40 @@ impl Peek {
         buffer: &mut Buffer,
     ) {
         let content = self.content_area(area);
-        let height = usize::from(content.height).saturating_sub(self.option_lines.len());
-        let rows_above = self.conversation_length().saturating_sub(height + self.scroll);
         let mut heading = vec![title(row, context, area.width.into())];
         if area.height >= MIN_HEIGHT_FOR_TABS {
             heading.push(self.tab_bar(row, context.theme));
             if let Some(summary) = &self.unseen_summary {
                 heading.push(Line::styled(text::fit(summary, area.width.into()), DIM.italic()));
             }
-            if self.tab == Tab::Conversation && rows_above > 0 {
-                heading.push(Line::styled("↑ more", DIM));
+            if self.tab == Tab::Conversation {
+                heading.push(self.more_line());
             }
         }
         draw_lines(heading, area, buffer);
         match self.tab {
-            Tab::Conversation => {
-                let lines = self.message_lines.iter().chain(&self.status_lines);
-                draw_lines(
-                    lines.skip(rows_above).take(height).chain(&self.option_lines).cloned(),
-                    content,
-                    buffer,
-                );
-            }
+            Tab::Conversation => self.draw_conversation(context.theme, content, buffer),
             Tab::Screen => self.draw_screen(row, preview, content, buffer),
             Tab::Diff => self.draw_diff(context.theme, content, buffer),
         }
+    }
+
+    fn more_line(&self) -> Line<'static> {
+        let text = match (self.reader.has_more_above(), self.reader.has_more_below()) {
+            (true, true) => "↑↓ more",
+            (true, false) => "↑ more",
+            (false, true) => "↓ more",
+            (false, false) => "",
+        };
+        Line::styled(text, DIM)
+    }
+
+    fn draw_conversation(&self, theme: Theme, area: Rect, buffer: &mut Buffer) {
+        if self.reader.is_empty() && self.detail.is_some() {
+            return draw_lines([Line::styled("No message yet", DIM)], area, buffer);
+        }
+        let rows = self.reader.visible_rows().map(|row| theme.adapt(row));
+        draw_lines(rows.chain(self.options.rows(area.width.into())), area, buffer);
     }
 
     fn tab_bar(&self, row: &Row, theme: Theme) -> Line<'static> {
@@ -258,10 +276,10 @@ impl Peek {
 
     fn draw_screen(&self, row: &Row, preview: &Preview, area: Rect, buffer: &mut Buffer) {
         // A dialog is on the screen already.
-        let status = if row.dialog.is_some() { &[][..] } else { &self.status_lines };
+        let status = if row.dialog.is_some() { Vec::new() } else { self.reader.status_rows() };
         let height = area.height - status.len().min(usize::from(area.height / 2)) as u16;
         preview.draw_screen(self.job, Rect { height, ..area }, buffer);
-        draw_lines(status.iter().cloned(), below(area, height), buffer);
+        draw_lines(status, below(area, height), buffer);
     }
 
     fn draw_diff(&self, theme: Theme, area: Rect, buffer: &mut Buffer) {
@@ -283,7 +301,7 @@ impl Peek {
                 draw_lines([Line::styled("No change yet", DIM)], area, buffer)
             }
             Some(Ok(diff)) => {
-                let lines = diff.iter().skip(self.scroll);
+                let lines = diff.iter().skip(self.diff_scroll);
                 draw_lines(
                     lines.map(|line| Line::styled(line.text.as_str(), style_of(&line.kind))),
                     area,
