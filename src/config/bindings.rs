@@ -49,6 +49,8 @@ actions! {
     Unfold "unfold" "right" "Unfold the group; in a peek, the next tab"
     Interrupt "interrupt" "ctrl+k" "Interrupt the turn"
     Stop "stop" "ctrl+x" "Stop; again within 2 s to remove"
+    Undo "undo" "ctrl+u" "Undo a removal, within 5 s"
+    Mark "mark" "ctrl+v" "Mark, to stop, archive or reply to several"
     Pin "pin" "ctrl+t" "Pin or unpin"
     Rename "rename" "ctrl+r" "Rename"
     Archive "archive" "ctrl+a" "Archive or unarchive"
@@ -66,6 +68,7 @@ actions! {
     Editor "editor" "ctrl+g" "Write in $VISUAL or $EDITOR"
     Older "older" "ctrl+p" "Recall an earlier prompt"
     Newer "newer" "ctrl+n" "Recall a later prompt"
+    Palette "palette" ": ctrl+space" "Find any action by name"
     Help "help" "?" "This help"
     Back "back" "esc ctrl+c" "Go back, then quit; jobs go on"
 }

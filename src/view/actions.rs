@@ -11,7 +11,7 @@ use super::app::Mode;
 use super::drafts::{Drafts, ReplyKind, Timing};
 use super::event::AnswerPurpose;
 use super::job_list::JobList;
-use super::job_row::is_plain_terminal;
+use super::job_row::{is_plain_terminal, names};
 use super::pane::Pane;
 use super::search::Search;
 use super::task_box::TaskBox;
@@ -48,8 +48,15 @@ pub(super) enum Action {
     ClosePeek,
     TurnTab(Arc<Row>, Direction),
     GoToNextNeedingInput,
-    /// Stops the job, and removes it if it comes twice in a row.
-    StopOrRemove(Arc<Row>),
+    /// Stops the jobs, and removes them if it comes twice in a row.
+    StopOrRemove(Vec<Arc<Row>>),
+    UndoRemoval,
+    ToggleMark(JobId),
+    ClearMarks,
+    /// Archives the marked jobs, or with false unarchives them.
+    ArchiveMarked(bool),
+    ReplyToMarked,
+    OpenPalette,
     Rename(Arc<Row>),
     UseAnswer(JobId, AnswerPurpose),
     Withdraw {
@@ -123,6 +130,7 @@ pub(super) struct ActionInputs<'a> {
     pub(super) search: &'a Search,
     pub(super) task_box: &'a TaskBox,
     pub(super) drafts: &'a Drafts,
+    pub(super) can_undo: bool,
 }
 
 /// A key and what it would do, for the footer.
@@ -200,6 +208,19 @@ impl<'a> ActionTable<'a> {
                 table.hint(&[KeyAction::Back]);
             }
             (Mode::HandOver(_), _) => table.add_picker("put it in the box"),
+            (Mode::Palette(_), _) => table.add_picker("do it"),
+            (Mode::GroupReply(_), _) => {
+                table.text_keys = TextKeys::CharactersAndEditing;
+                let jobs = names(&inputs.list.marked_rows());
+                table.add(
+                    KeyAction::Open,
+                    Action::Form(FormAction::Confirm),
+                    format!("send to {jobs}"),
+                );
+                table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
+                table.add_writing();
+                table.hint(&[KeyAction::Open, KeyAction::Newline, KeyAction::Back]);
+            }
             (Mode::Help(_), _) => {
                 table.add_form_moves("scroll");
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "back");
@@ -236,6 +257,16 @@ impl<'a> ActionTable<'a> {
         bindings.filter(|binding| self.offered(*binding).is_some()).collect()
     }
 
+    /// What the palette does for a binding, even one whose key the text box would take.
+    pub(super) fn action(&self, binding: KeyAction) -> Option<Action> {
+        self.entry(binding).map(|entry| entry.action.clone())
+    }
+
+    /// Every binding that the palette offers now.
+    pub(super) fn applicable_bindings(&self) -> Vec<KeyAction> {
+        self.entries.iter().filter(|entry| entry.applies).map(|entry| entry.binding).collect()
+    }
+
     fn entry(&self, binding: KeyAction) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.binding == binding)
     }
@@ -247,12 +278,21 @@ impl<'a> ActionTable<'a> {
 
     fn goes_to_text(&self, binding: KeyAction, key: Key) -> bool {
         use KeyAction::{
-            Archive, Detach, Dismiss, Fold, Follow, Interrupt, Resend, Unfold, Withdraw,
+            Archive, Detach, Dismiss, Fold, Follow, Interrupt, Resend, Undo, Unfold, Withdraw,
         };
         let is_character = key.text().is_some();
         let is_editing_key = matches!(
             binding,
-            Archive | Detach | Dismiss | Fold | Follow | Interrupt | Resend | Unfold | Withdraw
+            Archive
+                | Detach
+                | Dismiss
+                | Fold
+                | Follow
+                | Interrupt
+                | Resend
+                | Undo
+                | Unfold
+                | Withdraw
         );
         match self.text_keys {
             TextKeys::None => false,
@@ -263,6 +303,11 @@ impl<'a> ActionTable<'a> {
 
     fn add(&mut self, binding: KeyAction, action: Action, label: impl Into<String>) {
         self.insert(Entry { binding, action, label: label.into(), applies: true });
+    }
+
+    fn replace(&mut self, binding: KeyAction, action: Action, label: &str) {
+        self.entries.retain(|entry| entry.binding != binding);
+        self.add(binding, action, label);
     }
 
     fn insert(&mut self, entry: Entry) {
@@ -321,6 +366,7 @@ impl<'a> ActionTable<'a> {
         match inputs.job {
             Some(row) => {
                 self.add(KeyAction::Peek, Action::Peek(row.clone()), peek_label(row));
+                self.add(KeyAction::Mark, Action::ToggleMark(row.id), "mark");
                 self.add_job(row);
             }
             None if inputs.list.is_empty() => {}
@@ -328,9 +374,10 @@ impl<'a> ActionTable<'a> {
         }
         self.add(KeyAction::Fold, Action::Fold, "fold");
         self.add(KeyAction::Unfold, Action::Unfold, "unfold");
-        self.add_navigation();
+        self.add_navigation(inputs);
         self.add_writing();
 
+        let marked = inputs.list.marked_rows();
         if is_typing {
             self.hint(&[
                 KeyAction::Open,
@@ -338,6 +385,8 @@ impl<'a> ActionTable<'a> {
                 KeyAction::Options,
                 KeyAction::Editor,
             ]);
+        } else if !marked.is_empty() {
+            self.add_marked(marked);
         } else if let Some(row) = inputs.job {
             self.hint_if(inputs.search.is_active(), KeyAction::Back);
             self.hint(&[KeyAction::Open, KeyAction::Peek]);
@@ -346,7 +395,7 @@ impl<'a> ActionTable<'a> {
             self.hint_if(!row.can(Ability::Answer), KeyAction::Interrupt);
             self.hint_if(!row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(!row.can(Ability::Attach), KeyAction::Archive);
-            self.hint(&[KeyAction::Find, KeyAction::Help]);
+            self.hint(&[KeyAction::Palette, KeyAction::Find, KeyAction::Help]);
         } else {
             self.hint(&[KeyAction::Open, KeyAction::Options, KeyAction::Back, KeyAction::Help]);
         }
@@ -395,7 +444,7 @@ impl<'a> ActionTable<'a> {
         );
         self.add(KeyAction::Unfold, Action::TurnTab(row.clone(), Direction::Forward), "next tab");
         self.add_job(row);
-        self.add_navigation();
+        self.add_navigation(inputs);
         // A password is one line, and must reach neither a file nor the history.
         if !row.secret {
             self.add_writing();
@@ -435,7 +484,7 @@ impl<'a> ActionTable<'a> {
         let request =
             |action, notice: &str| Action::Request { job: row.id, action, notice: notice.into() };
         let stop_label = if row.can(Ability::StartAgain) { "remove" } else { "stop" };
-        self.add(KeyAction::Stop, Action::StopOrRemove(row.clone()), stop_label);
+        self.add(KeyAction::Stop, Action::StopOrRemove(vec![row.clone()]), stop_label);
         self.add(KeyAction::Rename, Action::Rename(row.clone()), "rename");
         if !row.is_command {
             self.add(KeyAction::Copy, Action::UseAnswer(row.id, AnswerPurpose::Copy), "copy");
@@ -476,7 +525,37 @@ impl<'a> ActionTable<'a> {
         }
     }
 
-    fn add_navigation(&mut self) {
+    /// While jobs are marked, these keys act on them and not on the selected one.
+    fn add_marked(&mut self, rows: Vec<Arc<Row>>) {
+        let archives = !rows.iter().all(|row| row.archived);
+        let stops = rows.iter().any(|row| row.can(Ability::Stop));
+        self.replace(KeyAction::Peek, Action::ReplyToMarked, "reply");
+        self.replace(
+            KeyAction::Stop,
+            Action::StopOrRemove(rows),
+            if stops { "stop" } else { "remove" },
+        );
+        self.replace(
+            KeyAction::Archive,
+            Action::ArchiveMarked(archives),
+            if archives { "archive" } else { "unarchive" },
+        );
+        self.replace(KeyAction::Back, Action::ClearMarks, "unmark all");
+        self.hint(&[
+            KeyAction::Peek,
+            KeyAction::Stop,
+            KeyAction::Archive,
+            KeyAction::Back,
+            KeyAction::Mark,
+        ]);
+    }
+
+    fn add_navigation(&mut self, inputs: &ActionInputs<'_>) {
+        if inputs.can_undo {
+            self.add(KeyAction::Undo, Action::UndoRemoval, "undo");
+            self.hint(&[KeyAction::Undo]);
+        }
+        self.add(KeyAction::Palette, Action::OpenPalette, "actions");
         self.add(KeyAction::Up, Action::Move(Direction::Backward), "up");
         self.add(KeyAction::Down, Action::Move(Direction::Forward), "down");
         self.add(KeyAction::PageUp, Action::Page(Direction::Backward), "scroll");

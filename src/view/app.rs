@@ -24,16 +24,20 @@ use super::event::{
     AnswerPurpose, ConnectionState, LatestRequest, RequestKind, ViewEffect, ViewEvent,
 };
 use super::footer::{Confirmation, Footer};
+use super::group_reply::GroupReply;
 use super::hand_over::{HandOver, Recipient};
 use super::header::Header;
 use super::help::Help;
 use super::history::History;
 use super::job_list::{Clicked, JobList, ListSettings};
+use super::job_row::names;
 use super::layout::{Areas, Body};
 use super::options::OptionsForm;
+use super::palette::palette;
 use super::pane::Pane;
-use super::picker::Picked;
+use super::picker::{Picked, Picker};
 use super::preview::Preview;
+use super::removals::Removals;
 use super::rename::RenameForm;
 use super::search::Search;
 use super::task_box::TaskBox;
@@ -58,6 +62,8 @@ pub(super) enum Mode {
     Options(Box<OptionsForm>),
     ChatPicker(ChatPicker),
     Help(Help),
+    Palette(Box<Picker<KeyAction>>),
+    GroupReply(Box<GroupReply>),
     HandOver(Box<HandOver>),
 }
 
@@ -96,6 +102,7 @@ pub(super) struct App {
     history: History,
     search: Search,
     footer: Footer,
+    removals: Removals,
 
     /// These fill the pane. They are kept here because a request can outlive its pane.
     detail_request: LatestRequest,
@@ -124,6 +131,7 @@ impl App {
             history: History::default(),
             search: Search::default(),
             footer: Footer::default(),
+            removals: Removals::default(),
             detail_request: LatestRequest::default(),
             colour_request: LatestRequest::default(),
             effects: Vec::new(),
@@ -214,6 +222,7 @@ impl App {
     /// Lays the view out and starts the requests that are due. Keys that arrive within one frame
     /// therefore cause one search.
     pub(super) fn prepare_frame(&mut self) {
+        self.effects.extend(self.removals.take_due(self.now.steady));
         self.lay_out();
         if self.connection != ConnectionState::Connected {
             return;
@@ -264,6 +273,14 @@ impl App {
                 .current_job()
                 .and_then(|row| self.drafts.draw(row, &context, areas.input, buffer)),
             Mode::Search => self.search.draw(&context, areas.input, buffer),
+            Mode::GroupReply(form) => form.draw(&context, areas.input, buffer),
+            Mode::Palette(picker) => picker.text_box().draw_with_mark(
+                ":",
+                "An action's name",
+                &context,
+                areas.input,
+                buffer,
+            ),
             Mode::Rename(form) => form.draw(&context, areas.input, buffer),
             Mode::Options(form) => form.draw(&context, indent(areas.body, 2), buffer),
             Mode::HandOver(form) => form.picker().text_box().draw_with_mark(
@@ -286,7 +303,7 @@ impl App {
     pub(super) fn deadline(&self) -> Option<Instant> {
         let height = self.areas().list.height.into();
         let wait = self.list.time_to_next_change(height, self.now.wall, self.connection);
-        [wait.map(|wait| self.now.steady + wait), self.footer.deadline()]
+        [wait.map(|wait| self.now.steady + wait), self.footer.deadline(), self.removals.deadline()]
             .into_iter()
             .flatten()
             .min()
@@ -327,6 +344,7 @@ impl App {
             search: &self.search,
             task_box: &self.task_box,
             drafts: &self.drafts,
+            can_undo: self.removals.deadline().is_some(),
         })
     }
 }
@@ -409,6 +427,9 @@ impl App {
             RequestKind::Plain { notice } => {
                 self.footer.show_result(notice, remark, self.now.steady)
             }
+            RequestKind::Remove { name, .. } => {
+                self.footer.show_result(format!("removed {name}"), remark, self.now.steady)
+            }
             RequestKind::Silent => {}
         }
     }
@@ -416,6 +437,7 @@ impl App {
     fn on_failure(&mut self, request: RequestKind, why: String) {
         match request {
             RequestKind::Silent => return,
+            RequestKind::Remove { job, .. } => self.list.unhide(job),
             RequestKind::Dispatch { text } => self.task_box.text_box_mut().prepend(&text),
             RequestKind::Reply { job, text } => self.drafts.restore(job, &text),
             RequestKind::Follow | RequestKind::Withdraw { .. } | RequestKind::Plain { .. } => {}
@@ -444,7 +466,7 @@ impl App {
             ConsoleEvent::Profile(profile) => {
                 self.theme = Theme::new(&profile, self.theme.no_colour())
             }
-            ConsoleEvent::Hangup => self.effects.push(ViewEffect::Quit),
+            ConsoleEvent::Hangup => self.leave(ViewEffect::Quit),
         }
     }
 
@@ -490,7 +512,19 @@ impl App {
                 }
             }
             Action::GoToNextNeedingInput => self.go_to_next_needing_input(),
-            Action::StopOrRemove(row) => self.stop_or_remove(&row, pending),
+            Action::StopOrRemove(rows) => self.stop_or_remove(rows, pending),
+            Action::UndoRemoval => self.undo_removal(),
+            Action::ToggleMark(job) => {
+                self.list.toggle_mark(job);
+                self.list.move_selection(1);
+            }
+            Action::ClearMarks => self.list.clear_marks(),
+            Action::ArchiveMarked(is_archived) => self.archive_marked(is_archived),
+            Action::ReplyToMarked => self.open_form(Mode::GroupReply(Box::default())),
+            Action::OpenPalette => {
+                let picker = palette(&self.config.keys, &self.actions().applicable_bindings());
+                self.open_form(Mode::Palette(Box::new(picker)));
+            }
             Action::Rename(row) => self.open_form(Mode::Rename(Box::new(RenameForm::new(&row)))),
             Action::UseAnswer(job, purpose) => {
                 self.effects.push(ViewEffect::LoadAnswer(job, purpose))
@@ -533,7 +567,7 @@ impl App {
                 self.open_form(Mode::Help(Help::new(self.actions().offered_bindings())))
             }
             Action::InsertNewline => self.edit(TextBox::insert_newline),
-            Action::RunEditor => self.effects.push(ViewEffect::RunEditor(self.typed_text())),
+            Action::RunEditor => self.leave(ViewEffect::RunEditor(self.typed_text())),
             Action::Recall(direction) => {
                 let text = self.history.recall(direction, self.typed_text());
                 self.edit(|text_box| *text_box = TextBox::with(&text));
@@ -586,6 +620,13 @@ impl App {
             ),
             Mode::ChatPicker(picker) => picker.perform(action, &mut self.effects),
             Mode::Help(help) => help.perform(action),
+            Mode::GroupReply(form) => {
+                form.perform(action, &mut self.list, &mut self.history, &mut self.effects)
+            }
+            Mode::Palette(picker) => match picker.perform(action) {
+                Picked::Item(binding) => return self.perform_from_palette(binding),
+                Picked::Nothing(outcome) => outcome,
+            },
             Mode::HandOver(form) => match form.picker_mut().perform(action) {
                 Picked::Item(recipient) => {
                     let text = form.text().to_owned();
@@ -599,6 +640,21 @@ impl App {
             FormOutcome::Close => self.close_form(),
             FormOutcome::Invalid(why) => self.footer.show_error(why),
         }
+    }
+
+    fn perform_from_palette(&mut self, binding: KeyAction) {
+        self.close_form();
+        self.lay_out();
+        match self.actions().action(binding) {
+            Some(action) => self.perform(action, None),
+            None => self.footer.show_error("that action does not apply now".into()),
+        }
+    }
+
+    /// Gives the terminal up. No key can undo a removal after that, so those that are held go first.
+    fn leave(&mut self, effect: ViewEffect) {
+        self.effects.extend(self.removals.take_all(self.now.steady));
+        self.effects.push(effect);
     }
 
     /// Puts text in the recipient's box, and gives that the keyboard.
@@ -658,26 +714,56 @@ impl App {
 
     fn open(&mut self, row: Arc<Row>, pending: Option<Confirmation>) {
         if !row.can(Ability::StartAgain) {
-            self.effects.push(ViewEffect::Attach(row, JobAction::Open));
+            self.leave(ViewEffect::Attach(row, JobAction::Open));
         } else if pending == Some(Confirmation::StartAgain(row.id)) {
             self.list.release_place();
-            self.effects.push(ViewEffect::Attach(row, JobAction::Reopen));
+            self.leave(ViewEffect::Attach(row, JobAction::Reopen));
         } else {
             self.footer.ask_to_start_again(&row);
         }
     }
 
-    fn stop_or_remove(&mut self, row: &Row, pending: Option<Confirmation>) {
-        if pending.is_some_and(|pending| pending.allows_removing(row.id, self.now.steady)) {
-            let notice = format!("removed {}", row.name);
-            self.effects.push(ViewEffect::act_with_notice(row.id, JobAction::Remove, notice));
+    fn stop_or_remove(&mut self, rows: Vec<Arc<Row>>, pending: Option<Confirmation>) {
+        let now = self.now.steady;
+        if pending
+            .zip(rows.first())
+            .is_some_and(|(pending, row)| pending.allows_removing(row.id, now))
+        {
+            rows.iter().for_each(|row| self.list.hide(row.id));
+            self.footer.offer_undo(&rows, self.config.keys.key(KeyAction::Undo), now);
+            self.removals.hold(rows, now);
+            self.mode = Mode::List;
             return;
         }
-        if row.can(Ability::Stop) {
+        for row in rows.iter().filter(|row| row.can(Ability::Stop)) {
             self.list.hold_selected_in_place();
             self.effects.push(ViewEffect::act(row.id, JobAction::Stop));
         }
-        self.footer.ask_to_remove(row, self.config.keys.key(KeyAction::Stop), self.now.steady);
+        self.footer.ask_to_remove(&rows, self.config.keys.key(KeyAction::Stop), now);
+    }
+
+    fn undo_removal(&mut self) {
+        let rows = self.removals.undo();
+        for row in &rows {
+            self.list.unhide(row.id);
+            self.list.select(row.id);
+        }
+        self.mode = Mode::List;
+        self.footer.show(format!("kept {}", names(&rows)), self.now.steady);
+    }
+
+    fn archive_marked(&mut self, is_archived: bool) {
+        let rows = self.list.marked_rows();
+        let notice =
+            format!("{} {}", if is_archived { "archived" } else { "unarchived" }, names(&rows));
+        for row in rows {
+            self.effects.push(ViewEffect::act_with_notice(
+                row.id,
+                JobAction::Archive(is_archived),
+                &notice,
+            ));
+        }
+        self.list.clear_marks();
     }
 
     /// A single key never quits over a reply that has not been sent.
@@ -688,7 +774,7 @@ impl App {
             Some(name) if pending != Some(Confirmation::Quit) => {
                 self.footer.ask_to_quit(name, self.now.steady)
             }
-            _ => self.effects.push(ViewEffect::Quit),
+            _ => self.leave(ViewEffect::Quit),
         }
     }
 
@@ -763,6 +849,8 @@ impl App {
                 }
             }
             Mode::Search => self.search.edit(change, &mut self.list),
+            Mode::GroupReply(form) => change(form.text_box_mut()),
+            Mode::Palette(picker) => picker.edit(change),
             Mode::Rename(form) => change(form.text_box_mut()),
             Mode::Options(form) => self.effects.extend(form.edit(change, &self.config, &self.list)),
             Mode::HandOver(form) => form.picker_mut().edit(change),
@@ -803,6 +891,8 @@ impl App {
             Mode::Peek(job) => self.drafts.text_box(*job),
             Mode::HandOver(form) => Some(form.picker().text_box()),
             Mode::Search => Some(self.search.text_box()),
+            Mode::GroupReply(form) => Some(form.text_box()),
+            Mode::Palette(picker) => Some(picker.text_box()),
             Mode::Rename(form) => Some(form.text_box()),
             Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => None,
         }
@@ -815,7 +905,11 @@ impl App {
     fn areas(&self) -> Areas {
         let body = match self.mode {
             Mode::Peek(_) => Body::Peek,
-            Mode::List | Mode::Search | Mode::Rename(_) if !self.list.is_empty() => Body::List,
+            Mode::List | Mode::Search | Mode::Rename(_) | Mode::GroupReply(_)
+                if !self.list.is_empty() =>
+            {
+                Body::List
+            }
             _ => Body::FullWidth,
         };
         Areas::new(self.size, body, self.text_box(), &self.footer)
@@ -853,6 +947,7 @@ impl App {
             // It is drawn with the text boxes, because it holds the cursor.
             Mode::Options(_) => {}
             Mode::HandOver(form) => form.picker().draw(context, full_width, buffer),
+            Mode::Palette(picker) => picker.draw(context, full_width, buffer),
             Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),
             Mode::List | Mode::Search if self.list.is_empty() => {
                 // Until the list has arrived, it is not known to be empty.
@@ -862,7 +957,7 @@ impl App {
                     reason.draw(context, full_width, buffer);
                 }
             }
-            Mode::List | Mode::Search | Mode::Rename(_) | Mode::Peek(_) => {
+            Mode::List | Mode::Search | Mode::Rename(_) | Mode::GroupReply(_) | Mode::Peek(_) => {
                 let has_draft = |job| self.drafts.has_text(job) && self.peeked_job() != Some(job);
                 self.list.draw(has_draft, context, areas.list, buffer);
                 self.draw_pane(context, areas, buffer);

@@ -19,7 +19,7 @@ use crate::client::attach::{AttachOutcome, Attachment};
 use crate::client::console::{self, Console, ConsoleEvent};
 use crate::client::dispatch::{Caller, default_agent};
 use crate::config::{self, Paths, Settings};
-use crate::job::{JobId, Row, Size};
+use crate::job::{JobId, Row, Size, text};
 use crate::lifecycle::{JobAction, Now};
 use crate::protocol::failure;
 use crate::terminal::{CURSOR, Modes, PASTE};
@@ -77,15 +77,37 @@ pub(crate) fn run(paths: Paths) -> Result<()> {
     })?;
     sys::stop_catching_signals();
     background.finish();
-    // A reply that was refused just as the view closed must not vanish with it.
+    let unshown = report_last_responses(&mut events);
+    result.and(unshown)
+}
+
+/// Tells the user what came of the requests that ended after the view had closed.
+fn report_last_responses(events: &mut UnboundedReceiver<ViewEvent>) -> Result<()> {
+    let mut failures = Vec::new();
     while let Ok(event) = events.try_recv() {
-        if let ViewEvent::Response { to, result: Err(why) } = event
-            && let RequestKind::Dispatch { text } | RequestKind::Reply { text, .. } = to
-        {
-            bail!("not sent: {why}: {text}");
+        let ViewEvent::Response { to, result } = event else { continue };
+        match (to, result) {
+            (RequestKind::Dispatch { text } | RequestKind::Reply { text, .. }, Err(why)) => {
+                failures.push(format!("not sent: {why}: {text}"))
+            }
+            (RequestKind::Remove { name, .. }, Err(why)) => {
+                failures.push(format!("{name} was not removed: {why}"))
+            }
+            // The remark says where a conversation or a worktree stays.
+            (RequestKind::Remove { name, .. }, Ok(done)) if !done.remark.is_empty() => {
+                let _ = writeln!(
+                    io::stderr(),
+                    "{}",
+                    text::plain(&format!("removed {name} · {}", done.remark))
+                );
+            }
+            _ => {}
         }
     }
-    result
+    if !failures.is_empty() {
+        bail!(failures.join("\n"));
+    }
+    Ok(())
 }
 
 struct Driver<'a> {

@@ -87,6 +87,8 @@ pub(super) enum RequestKind {
     Follow,
     /// The text goes in the job's draft if the request succeeds.
     Withdraw { job: JobId, text: String },
+    /// The hidden row is shown again if the request fails.
+    Remove { job: JobId, name: String },
     /// Any other that the user asked for. The notice is shown before the supervisor's remark.
     Plain { notice: String },
     /// One that the view made by itself. Even its failure is not shown.

@@ -1,5 +1,6 @@
 //! The footer: a notice if there is one, and otherwise hints of the most useful keys.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ratatui::buffer::Buffer;
@@ -9,6 +10,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::actions::Hint;
 use super::draw::{DrawContext, SEPARATOR, draw_lines, wrap};
+use super::job_row::names;
+use super::removals::UNDO_TIME;
 use super::theme::DIM;
 use crate::config::{Key, KeyAction, KeyBindings};
 use crate::job::{Ability, JobId, Row, RowState};
@@ -61,10 +64,11 @@ impl Footer {
     }
 
     /// Shows the view's and the supervisor's words on a request that has succeeded. They never
-    /// replace a notice that says what a second press would do.
+    /// replace an error, or a notice that says what a second press would do.
     pub(super) fn show_result(&mut self, notice: String, remark: String, now: Instant) {
         let parts: Vec<_> = [notice, remark].into_iter().filter(|part| !part.is_empty()).collect();
-        if !parts.is_empty() && self.pending.is_none() {
+        let shows_error = self.notice.as_ref().is_some_and(|notice| notice.is_error);
+        if !parts.is_empty() && self.pending.is_none() && !shows_error {
             self.show(parts.join(SEPARATOR), now);
         }
     }
@@ -82,17 +86,21 @@ impl Footer {
     }
 
     /// Says what the first press of the stop key has done, and what a second would.
-    pub(super) fn ask_to_remove(&mut self, row: &Row, key: Key, now: Instant) {
-        let done = if !row.can(Ability::Stop) {
+    pub(super) fn ask_to_remove(&mut self, rows: &[Arc<Row>], key: Key, now: Instant) {
+        let done = if !rows.iter().any(|row| row.can(Ability::Stop)) {
             ""
-        } else if row.followed {
+        } else if rows.iter().all(|row| row.followed) {
             "stopped here; the chat itself was left alone · "
         } else {
             "stopped · "
         };
         let until = now + REMOVE_WINDOW;
-        self.show_until(format!("{done}{key} again to remove {}", row.name), Some(until));
-        self.pending = Some(Confirmation::Remove { job: row.id, until });
+        self.show_until(format!("{done}{key} again to remove {}", names(rows)), Some(until));
+        self.pending = rows.first().map(|row| Confirmation::Remove { job: row.id, until });
+    }
+
+    pub(super) fn offer_undo(&mut self, rows: &[Arc<Row>], key: Key, now: Instant) {
+        self.show_until(format!("removed {} · {key} undoes", names(rows)), Some(now + UNDO_TIME));
     }
 
     pub(super) fn ask_to_dispatch(&mut self, keys: &KeyBindings) {

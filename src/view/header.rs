@@ -91,6 +91,10 @@ impl Header<'_> {
 
     fn filters(&self, theme: Theme) -> Vec<Span<'static>> {
         let mut filters = Vec::new();
+        let marked = self.list.marked_rows().len();
+        if marked > 0 {
+            filters.push(Span::styled(format!("{marked} marked"), theme.accent()));
+        }
         if self.list.is_project_only() {
             let project = self.list.project().file_name().unwrap_or_default().to_string_lossy();
             filters.push(Span::styled(format!("only {}", text::line(&project)), theme.accent()));

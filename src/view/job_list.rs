@@ -1,6 +1,6 @@
 //! The list: which rows are shown, in what order and groups, and which is selected.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -100,6 +100,9 @@ pub(super) struct JobList {
     listing: Option<HashSet<JobId>>,
     /// The jobs that a search found, with the text that matched.
     hits: Option<HashMap<JobId, Option<String>>>,
+    marked: BTreeSet<JobId>,
+    /// The jobs that the user has removed, and the supervisor still has.
+    hidden: HashSet<JobId>,
     needs_arranging: bool,
     /// Whether there are gaps between the groups.
     has_gaps: bool,
@@ -147,7 +150,7 @@ impl JobList {
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Row>> {
-        self.rows.values()
+        self.rows.values().filter(|row| !self.hidden.contains(&row.id))
     }
 
     /// Whether there is nothing to show, which a filter can cause too.
@@ -200,7 +203,34 @@ impl JobList {
 
     pub(super) fn remove(&mut self, job: JobId) {
         self.rows.remove(&job);
+        self.hidden.remove(&job);
+        self.marked.remove(&job);
         self.needs_arranging = true;
+    }
+
+    pub(super) fn hide(&mut self, job: JobId) {
+        self.hidden.insert(job);
+        self.marked.remove(&job);
+        self.needs_arranging = true;
+    }
+
+    pub(super) fn unhide(&mut self, job: JobId) {
+        self.needs_arranging |= self.hidden.remove(&job);
+    }
+
+    pub(super) fn toggle_mark(&mut self, job: JobId) {
+        if !self.marked.remove(&job) {
+            self.marked.insert(job);
+        }
+    }
+
+    pub(super) fn clear_marks(&mut self) {
+        self.marked.clear();
+    }
+
+    /// The marked jobs, also those that a fold or a search hides.
+    pub(super) fn marked_rows(&self) -> Vec<Arc<Row>> {
+        self.marked.iter().filter_map(|job| self.rows.get(job)).cloned().collect()
     }
 
     /// Shows only the jobs that a search found.
@@ -285,7 +315,12 @@ impl JobList {
                 || row.state == RowState::NeedsInput
                 || is_within(project_dir(row), &self.project)
         };
-        let mut rows: Vec<_> = self.rows.values().filter(in_scope).collect();
+        let mut rows: Vec<_> = self
+            .rows
+            .values()
+            .filter(|row| !self.hidden.contains(&row.id))
+            .filter(in_scope)
+            .collect();
         self.counts = Counts::default();
         for row in rows.iter().filter(|row| !row.archived) {
             match row.state {
@@ -457,10 +492,13 @@ impl JobList {
                 Item::Header { group, count, folded } => {
                     group.header(folded.then_some(*count), context)
                 }
-                Item::Job(row) => {
-                    JobLine { row, excerpt: self.excerpt(row.id), has_draft: has_draft(row.id) }
-                        .to_line(columns, context)
+                Item::Job(row) => JobLine {
+                    row,
+                    excerpt: self.excerpt(row.id),
+                    has_draft: has_draft(row.id),
+                    is_marked: self.marked.contains(&row.id),
                 }
+                .to_line(columns, context),
                 Item::Gap => Line::default(),
             };
             let is_selected = index == self.cursor;

@@ -1,6 +1,7 @@
 //! How one job is shown: as a line of the list, and as the title of the pane.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -42,6 +43,14 @@ pub(super) fn project_dir(row: &Row) -> &Path {
 /// custom agent that cannot be resumed. No [`Ability`] covers both.
 pub(super) fn is_plain_terminal(row: &Row) -> bool {
     !row.resumable
+}
+
+/// One job's name, or how many jobs there are.
+pub(super) fn names(rows: &[Arc<Row>]) -> String {
+    match rows {
+        [row] => row.name.clone(),
+        _ => format!("{} jobs", rows.len()),
+    }
 }
 
 fn directory_name(row: &Row) -> String {
@@ -113,6 +122,7 @@ pub(super) struct JobLine<'a> {
     pub(super) excerpt: Option<&'a str>,
     /// Whether the user has begun a reply to it that is not on show.
     pub(super) has_draft: bool,
+    pub(super) is_marked: bool,
 }
 
 impl JobLine<'_> {
@@ -129,7 +139,8 @@ impl JobLine<'_> {
             DIM
         };
         let mut line = Line::from(vec![
-            Span::styled(format!(" {} ", icon(row, context.now)), theme.state(row.state)),
+            Span::styled(if self.is_marked { "▌" } else { " " }, theme.accent()),
+            Span::styled(format!("{} ", icon(row, context.now)), theme.state(row.state)),
             Span::styled(
                 text::pad(&row.name, columns.name),
                 if row.unread { BOLD } else { Style::new() },

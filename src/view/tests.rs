@@ -24,6 +24,7 @@ use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
 
 mod deciding;
+mod moving;
 mod reading;
 
 fn now() -> Now {
@@ -261,6 +262,8 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
         ),
         ("markdown", reading::answered(cols, rows, reading::MARKDOWN, "")),
         ("hand_over", reading::handing_over(view(), "It works.")),
+        ("palette", view().press(": r e")),
+        ("marked", view().press("ctrl+v ctrl+v space")),
         ("help", view().press("?")),
     ]
 }

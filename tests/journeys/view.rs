@@ -309,6 +309,22 @@ fn each_change_notifies_once_unless_the_user_is_looking_even_while_attached_else
 }
 
 #[test]
+fn marked_jobs_get_one_reply_each_and_their_removal_is_undone_or_outlives_the_view() {
+    let home = Home::new();
+    ["one", "two"].iter().for_each(|name| named(&home, name, "hello"));
+    let mut view = home.view();
+    view.sees("2 completed").press(&ctrl('v').repeat(2)).press(" ").enter("say: Both");
+    view.sees_row(&["✓ one", "Both"]).sees_row(&["✓ two", "Both"]);
+    let remove_both = [UP.repeat(2), ctrl('v').repeat(2), ctrl('x').repeat(2)].concat();
+    view.press(&remove_both).sees("removed 2 jobs").press(":").enter("undo").sees("kept 2 jobs");
+    view.sees_row(&["■ one"]).sees_row(&["■ two"]);
+    assert_eq!((home.heard("one").len(), home.heard("two").len()), (2, 2));
+    view.press(&remove_both).sees("removed 2 jobs").press(ESC);
+    assert_eq!(view.exit_code(), 0);
+    assert!(home.rows().is_empty());
+}
+
+#[test]
 fn the_mouse_selects_folds_and_opens() {
     let home = Home::new();
     named(&home, "second", "say: Two");

@@ -1,0 +1,25 @@
+//! The palette, which finds every action by its name or by what it does.
+
+use super::draw::SEPARATOR;
+use super::picker::{Item, Picker};
+use crate::config::{ACTIONS, KeyAction, KeyBindings};
+
+/// Lists every action, with those that apply now first.
+pub(super) fn palette(keys: &KeyBindings, applicable: &[KeyAction]) -> Picker<KeyAction> {
+    let mut actions: Vec<_> =
+        ACTIONS.iter().filter(|info| info.action != KeyAction::Palette).collect();
+    actions.sort_by_key(|info| !applicable.contains(&info.action));
+    let items = actions.into_iter().map(|info| {
+        let key = if applicable.contains(&info.action) {
+            keys.key(info.action).to_string()
+        } else {
+            "not now".into()
+        };
+        Item {
+            value: info.action,
+            label: info.name.replace('_', " "),
+            note: format!("{key}{SEPARATOR}{}", info.help),
+        }
+    });
+    Picker::new("Actions".into(), items.collect())
+}
