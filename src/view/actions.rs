@@ -12,6 +12,7 @@ use super::drafts::{Drafts, ReplyKind, Timing};
 use super::event::AnswerPurpose;
 use super::job_list::JobList;
 use super::job_row::{is_plain_terminal, names};
+use super::mentions::{Mention, Mentions};
 use super::pane::Pane;
 use super::search::Search;
 use super::task_box::TaskBox;
@@ -81,6 +82,8 @@ pub(super) enum Action {
     OpenOptions,
     OpenChatPicker,
     OpenHelp,
+    Complete(Mention),
+    MoveInCompletions(Direction),
     InsertNewline,
     RunEditor,
     Recall(Direction),
@@ -96,7 +99,8 @@ pub(super) enum Action {
 pub(super) enum FormAction {
     /// Moves this many lines down, or up if it is negative.
     Move(isize),
-    Complete,
+    /// Steps through the values of a field.
+    Choose(Direction),
     Confirm,
     Cancel,
 }
@@ -131,6 +135,7 @@ pub(super) struct ActionInputs<'a> {
     pub(super) task_box: &'a TaskBox,
     pub(super) drafts: &'a Drafts,
     pub(super) can_undo: bool,
+    pub(super) mentions: Option<&'a Mentions>,
 }
 
 /// A key and what it would do, for the footer.
@@ -192,10 +197,17 @@ impl<'a> ActionTable<'a> {
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
                 table.hint(&[KeyAction::Open, KeyAction::Back]);
             }
-            (Mode::Options(_), _) => {
-                table.text_keys = TextKeys::CharactersAndEditing;
+            (Mode::Options(form), _) => {
+                table.text_keys = if form.takes_text() {
+                    TextKeys::CharactersAndEditing
+                } else {
+                    TextKeys::Characters
+                };
+                let choose = |direction| Action::Form(FormAction::Choose(direction));
                 table.add_form_moves("next field");
-                table.add(KeyAction::Next, Action::Form(FormAction::Complete), "complete");
+                table.add(KeyAction::Next, choose(Direction::Forward), "choose");
+                table.add(KeyAction::Unfold, choose(Direction::Forward), "next value");
+                table.add(KeyAction::Fold, choose(Direction::Backward), "previous value");
                 table.add(KeyAction::Open, Action::Form(FormAction::Confirm), "use these");
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
                 table.hint(&[KeyAction::Next, KeyAction::Down, KeyAction::Open, KeyAction::Back]);
@@ -226,6 +238,12 @@ impl<'a> ActionTable<'a> {
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "back");
                 table.hint(&[KeyAction::Back, KeyAction::Down]);
             }
+        }
+        if let Some(mention) = inputs.mentions.and_then(Mentions::selected) {
+            table.replace(KeyAction::Next, Action::Complete(mention.clone()), "complete");
+            table.replace(KeyAction::Up, Action::MoveInCompletions(Direction::Backward), "up");
+            table.replace(KeyAction::Down, Action::MoveInCompletions(Direction::Forward), "down");
+            table.footer.insert(0, KeyAction::Next);
         }
         table
     }

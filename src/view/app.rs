@@ -4,7 +4,7 @@
 //! [`App::prepare_frame`], carries out each effect from [`App::next_effect`], and calls
 //! [`App::draw`].
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -29,9 +29,10 @@ use super::hand_over::{HandOver, Recipient};
 use super::header::Header;
 use super::help::Help;
 use super::history::History;
-use super::job_list::{Clicked, JobList, ListSettings};
+use super::job_list::{Clicked, JobList};
 use super::job_row::names;
 use super::layout::{Areas, Body};
+use super::mentions::{Mention, Mentions};
 use super::options::OptionsForm;
 use super::palette::palette;
 use super::pane::Pane;
@@ -39,6 +40,7 @@ use super::picker::{Picked, Picker};
 use super::preview::Preview;
 use super::removals::Removals;
 use super::rename::RenameForm;
+use super::saved::SavedState;
 use super::search::Search;
 use super::task_box::TaskBox;
 use super::text_box::TextBox;
@@ -75,7 +77,7 @@ pub(super) struct Startup {
     pub(super) home: Option<PathBuf>,
     /// The shell that runs a `!` command.
     pub(super) shell: String,
-    pub(super) list_settings: ListSettings,
+    pub(super) saved: SavedState,
     pub(super) theme: Theme,
     pub(super) size: Size,
 }
@@ -99,6 +101,8 @@ pub(super) struct App {
     preview: Preview,
     task_box: TaskBox,
     drafts: Drafts,
+    /// Present while the word at the cursor starts with `@`.
+    mentions: Option<Mentions>,
     history: History,
     search: Search,
     footer: Footer,
@@ -123,11 +127,17 @@ impl App {
             is_focused: true,
             mode: Mode::List,
             covered: None,
-            list: JobList::new(startup.list_settings, startup.project),
+            list: JobList::new(startup.saved.list, startup.project.clone()),
             pane: None,
             preview: Preview::default(),
-            task_box: TaskBox::new(startup.cwd, startup.shell),
+            task_box: TaskBox::new(
+                startup.cwd,
+                startup.project,
+                startup.shell,
+                startup.saved.projects,
+            ),
             drafts: Drafts::default(),
+            mentions: None,
             history: History::default(),
             search: Search::default(),
             footer: Footer::default(),
@@ -194,9 +204,11 @@ impl App {
                 }
             }
             ViewEvent::Prompts(prompts) => self.history.add_older(prompts),
-            ViewEvent::Directories(found) => {
+            ViewEvent::Paths { typed, found } => {
                 if let Mode::Options(form) = &mut self.mode {
-                    form.add_directories(found);
+                    form.add_paths(&typed, found);
+                } else if let Some(mentions) = &mut self.mentions {
+                    mentions.add_paths(&typed, found);
                 }
             }
             ViewEvent::Chats(chats) => {
@@ -260,6 +272,9 @@ impl App {
         };
         areas.draw_rule(buffer);
         self.draw_body(&context, &areas, buffer);
+        if let Some(mentions) = &self.mentions {
+            mentions.draw(&context, areas.body, buffer);
+        }
         let header = Header {
             connection: self.connection,
             list: &self.list,
@@ -344,6 +359,7 @@ impl App {
             search: &self.search,
             task_box: &self.task_box,
             drafts: &self.drafts,
+            mentions: self.mentions.as_ref(),
             can_undo: self.removals.deadline().is_some(),
         })
     }
@@ -478,6 +494,13 @@ impl App {
             self.connection = ConnectionState::Reconnecting;
             self.effects.push(ViewEffect::Reconnect);
         }
+        // A task that starts with `@pi ` is for that agent, with or without Tab.
+        if key.text() == Some(' ')
+            && let Some(mentions) = &self.mentions
+            && let Some(agent) = mentions.agent_named_by(&self.typed_text())
+        {
+            return self.complete(agent.clone());
+        }
         match self.actions().key_use(key) {
             KeyUse::Action(action) => self.perform(action, pending),
             // Any key that does not scroll the help closes it.
@@ -566,6 +589,12 @@ impl App {
             Action::OpenHelp => {
                 self.open_form(Mode::Help(Help::new(self.actions().offered_bindings())))
             }
+            Action::Complete(mention) => self.complete(mention),
+            Action::MoveInCompletions(direction) => {
+                if let Some(mentions) = &mut self.mentions {
+                    mentions.move_selection(direction.sign());
+                }
+            }
             Action::InsertNewline => self.edit(TextBox::insert_newline),
             Action::RunEditor => self.leave(ViewEffect::RunEditor(self.typed_text())),
             Action::Recall(direction) => {
@@ -594,6 +623,20 @@ impl App {
             Ok(effect) => self.effects.push(effect),
             Err(why) => self.footer.show_error(why),
         }
+    }
+
+    /// A path stays in the text. An agent or a project leaves it, and goes to the options.
+    fn complete(&mut self, mention: Mention) {
+        let mut replacement = String::new();
+        match mention {
+            Mention::Agent(agent) => {
+                self.effects.push(self.task_box.choose_agent(agent, &self.config))
+            }
+            Mention::Project(dir) => self.task_box.move_to(dir, &self.config),
+            Mention::Path(path) if path.ends_with('/') => replacement = format!("@{path}"),
+            Mention::Path(path) => replacement = format!("@{path} "),
+        }
+        self.edit(|text_box| text_box.replace_mention(&replacement));
     }
 
     fn open_form(&mut self, form: Mode) {
@@ -924,6 +967,7 @@ impl App {
             self.drafts.remove(job);
             self.mode = Mode::List;
         }
+        self.update_mentions();
         self.list.arrange(self.size);
         let areas = self.areas();
         self.list.scroll_to_selection(areas.list.height.into());
@@ -938,6 +982,36 @@ impl App {
         if let Some(pane) = self.pane.as_mut().filter(|_| !areas.pane.is_empty()) {
             pane.lay_out(&row, areas.pane_inside(), self.theme);
         }
+    }
+
+    /// The directory of the job that the box's text is for, if that is an agent.
+    fn mention_dir(&self) -> Option<&Path> {
+        match &self.mode {
+            Mode::List if !self.task_box.holds_command() => Some(&self.task_box.next_job().cwd),
+            Mode::Peek(job) => self
+                .list
+                .get(*job)
+                .filter(|row| !row.is_command && !row.secret)
+                .map(|row| row.cwd.as_path()),
+            _ => None,
+        }
+    }
+
+    fn update_mentions(&mut self) {
+        let Some((typed, dir)) = self.text_box().and_then(TextBox::mention).zip(self.mention_dir())
+        else {
+            self.mentions = None;
+            return;
+        };
+        if self.mentions.as_ref().is_some_and(|mentions| mentions.is_for(&typed, dir)) {
+            return;
+        }
+        let mut mentions = Mentions::new(typed, dir.into());
+        if matches!(self.mode, Mode::List) {
+            mentions.add_agents_and_projects(&self.config, &self.list, self.home.as_deref());
+        }
+        self.effects.push(mentions.list_paths());
+        self.mentions = Some(mentions);
     }
 
     fn draw_body(&self, context: &DrawContext<'_>, areas: &Areas, buffer: &mut Buffer) {

@@ -32,6 +32,9 @@ const DIFF_LINES: usize = 20_000;
 /// More matches than fit on a screen, and few enough to quote at every key.
 const EXCERPTS: usize = 200;
 
+/// More completions than anyone steps through before they type another letter.
+const PATHS: usize = 200;
+
 /// Requests in one lane take effect in the order in which the user made them. They never wait for
 /// another lane.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -167,8 +170,8 @@ impl Background {
         });
     }
 
-    pub(super) fn list_directories(&self, typed: String, from: PathBuf) {
-        self.spawn(move |_| ViewEvent::Directories(directories(&typed, &from)));
+    pub(super) fn list_paths(&self, typed: String, from: PathBuf) {
+        self.spawn(move |_| ViewEvent::Paths { found: paths(&typed, &from), typed });
     }
 
     /// Sends the job's screen, and each change to it, until the task is aborted.
@@ -184,17 +187,19 @@ impl Background {
     }
 }
 
-/// The directories that a half-typed path could become, written as it is.
-fn directories(typed: &str, from: &Path) -> Vec<String> {
+/// What a half-typed path could become, written as it is. A directory ends in a slash.
+fn paths(typed: &str, from: &Path) -> Vec<String> {
     let (parent, start) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
     let entries = std::fs::read_dir(from.join(untilde(parent, std::env::home_dir().as_deref())));
     let names = entries.into_iter().flatten().flatten().filter_map(|entry| {
         let name = entry.file_name().into_string().ok()?;
         let shown = name.starts_with(start) && (start.starts_with('.') || !name.starts_with('.'));
-        (shown && entry.path().is_dir()).then(|| format!("{parent}{name}/"))
+        shown.then(|| format!("{parent}{name}{}", if entry.path().is_dir() { "/" } else { "" }))
     });
     let mut names: Vec<_> = names.collect();
-    names.sort();
+    // Directories come first, so that a crowd of files cuts none of them off.
+    names.sort_by(|a, b| (!a.ends_with('/'), a).cmp(&(!b.ends_with('/'), b)));
+    names.truncate(PATHS);
     names
 }
 

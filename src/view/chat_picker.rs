@@ -50,7 +50,7 @@ impl ChatPicker {
                 self.selected = self.selected.saturating_add_signed(lines).min(self.chats().len());
                 FormOutcome::StayOpen
             }
-            FormAction::Complete => FormOutcome::StayOpen,
+            FormAction::Choose(_) => FormOutcome::StayOpen,
             FormAction::Confirm => {
                 for (line, chat) in (1..).zip(self.chats()) {
                     if self.selected == 0 || self.selected == line {

@@ -13,6 +13,7 @@ use super::app::{App, Startup};
 use super::background::{Background, Lane, response};
 use super::event::{RequestKind, ViewEffect, ViewEvent};
 use super::notify;
+use super::saved::SavedState;
 use super::theme::Theme;
 use crate::client::Done;
 use crate::client::attach::{AttachOutcome, Attachment};
@@ -131,7 +132,7 @@ impl<'a> Driver<'a> {
             cwd,
             home: std::env::home_dir(),
             shell: variable("SHELL").map_or("/bin/sh", String::as_str).into(),
-            list_settings: sys::read_json(&paths.view()).unwrap_or_default(),
+            saved: sys::read_json(&paths.view()).unwrap_or_default(),
             theme: Theme::new(&console.profile, variable("NO_COLOR").is_some()),
             size: console::size(),
         };
@@ -326,21 +327,29 @@ impl<'a> Driver<'a> {
             ViewEffect::Copy(text) => return notify::copy(&text),
             ViewEffect::LoadDiff(job) => self.background.load_diff(job),
             ViewEffect::Search(query) => self.background.search(query),
-            ViewEffect::ListDirectories { typed, relative_to } => {
-                self.background.list_directories(typed, relative_to)
+            ViewEffect::ListPaths { typed, relative_to } => {
+                self.background.list_paths(typed, relative_to)
             }
             ViewEffect::CheckDirectory(dir) => self.background.spawn(move |_| {
                 agents::check_directory(&dir).map_or_else(ViewEvent::Error, |()| ViewEvent::Tick)
             }),
-            ViewEffect::SaveListSettings(settings) => {
-                // The view works as well without them, so a failure is not worth an error.
-                let _ = sys::write_json(&self.paths.view(), &settings);
-            }
+            ViewEffect::SaveListSettings(settings) => self.save(|saved| saved.list = settings),
+            ViewEffect::SaveProjectOptions(project, options) => self.save(|saved| {
+                saved.projects.insert(project, options);
+            }),
             ViewEffect::Redraw => self.canvas = None,
             ViewEffect::Reconnect => self.background.reconnect(),
             ViewEffect::Quit | ViewEffect::Attach(..) | ViewEffect::RunEditor(_) => {}
         }
         String::new()
+    }
+
+    /// Changes one part of view.json, and keeps what other views have saved.
+    fn save(&self, change: impl FnOnce(&mut SavedState)) {
+        let mut saved = sys::read_json(&self.paths.view()).unwrap_or_default();
+        change(&mut saved);
+        // The view works as well without it, so a failure is not worth an error.
+        let _ = sys::write_json(&self.paths.view(), &saved);
     }
 
     /// Gives the terminal to a job. The list stays current meanwhile, and notifies of the others.

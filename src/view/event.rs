@@ -7,6 +7,7 @@ use super::conversation::{Conversation, LoadedDetail};
 use super::job_list::ListSettings;
 use super::pane::Diff;
 use super::preview::JobScreen;
+use super::saved::ProjectOptions;
 use super::syntax::ColouredCode;
 use crate::agents::chats::Listed;
 use crate::client::Done;
@@ -63,7 +64,11 @@ pub(super) enum ViewEvent {
     Diff(JobId, Diff),
     /// Earlier prompts from the store, newest first.
     Prompts(Vec<String>),
-    Directories(Vec<String>),
+    /// The answer to [`ViewEffect::ListPaths`].
+    Paths {
+        typed: String,
+        found: Vec<String>,
+    },
     Chats(Vec<Listed>),
     /// The text as the user's own editor left it.
     Edited(String),
@@ -127,8 +132,8 @@ pub(super) enum ViewEffect {
     Copy(String),
     LoadDiff(JobId),
     Search(String),
-    /// Lists the directories that a half-typed path could become.
-    ListDirectories {
+    /// Lists the files and directories that a half-typed path could become.
+    ListPaths {
         typed: String,
         relative_to: PathBuf,
     },
@@ -142,6 +147,7 @@ pub(super) enum ViewEffect {
         text: String,
     },
     SaveListSettings(ListSettings),
+    SaveProjectOptions(PathBuf, ProjectOptions),
     /// Paints the whole screen afresh.
     Redraw,
     Reconnect,

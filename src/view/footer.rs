@@ -28,6 +28,7 @@ pub(super) enum Confirmation {
     StartAgain(JobId),
     /// Starts a job with what looks like stray keys.
     Dispatch,
+    /// Where several jobs are marked, this names the first.
     Remove {
         job: JobId,
         until: Instant,

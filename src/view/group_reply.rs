@@ -35,7 +35,7 @@ impl GroupReply {
         effects: &mut Vec<ViewEffect>,
     ) -> FormOutcome {
         match action {
-            FormAction::Move(_) | FormAction::Complete => return FormOutcome::StayOpen,
+            FormAction::Move(_) | FormAction::Choose(_) => return FormOutcome::StayOpen,
             FormAction::Cancel => {}
             FormAction::Confirm => match self.replies(list) {
                 Ok(replies) => {

@@ -36,7 +36,7 @@ enum Group {
     Archived,
 }
 
-/// How the user has arranged the list, which is kept in view.json between runs.
+/// How the user has arranged the list.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct ListSettings {
@@ -164,6 +164,16 @@ impl JobList {
 
     pub(super) fn project(&self) -> &Path {
         &self.project
+    }
+
+    /// The view's own project, and then those of the jobs, the latest first.
+    pub(super) fn recent_projects(&self) -> Vec<&Path> {
+        let mut rows: Vec<_> = self.all().collect();
+        rows.sort_unstable_by_key(|row| std::cmp::Reverse((row.created_at, row.id)));
+        let dirs = [self.project()].into_iter().chain(rows.into_iter().map(|row| project_dir(row)));
+        // Paths compare by components, which is slow, so the set holds them as strings.
+        let mut seen = HashSet::new();
+        dirs.filter(|dir| seen.insert(dir.as_os_str())).collect()
     }
 
     pub(super) fn is_project_only(&self) -> bool {

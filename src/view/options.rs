@@ -1,4 +1,5 @@
-//! The form that sets the agent, model, directory and worktree of new jobs.
+//! The form that sets the agent, model, directory, name and worktree of new jobs. The values that
+//! the focused field can have are listed below the fields.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -7,11 +8,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::actions::{FormAction, FormOutcome};
-use super::draw::{DrawContext, draw_lines, indent, paragraph};
+use super::actions::{Direction, FormAction, FormOutcome};
+use super::draw::{DrawContext, below, draw_lines, indent};
 use super::event::ViewEffect;
 use super::job_list::JobList;
-use super::job_row::project_dir;
+use super::picker::{Item, draw_items};
 use super::task_box::{NextJob, TaskBox};
 use super::text_box::TextBox;
 use super::theme::{BOLD, DIM};
@@ -20,25 +21,41 @@ use crate::job::text;
 
 const LABEL_COLUMNS: u16 = 13;
 
-/// More completions than fit on a screen.
-const MAX_SHOWN: usize = 100;
+const DEFAULT_MODEL: &str = "the agent's default";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Field {
     Agent,
     Model,
     Directory,
+    Name,
     Worktree,
 }
 
 impl Field {
-    const ALL: [Self; 4] = [Self::Agent, Self::Model, Self::Directory, Self::Worktree];
+    const ALL: [Self; 5] = [Self::Agent, Self::Model, Self::Directory, Self::Name, Self::Worktree];
+
+    /// Whether it takes values other than the listed ones.
+    fn takes_text(self) -> bool {
+        !matches!(self, Self::Agent | Self::Worktree)
+    }
+
+    /// What it shows while it is empty.
+    fn placeholder(self) -> &'static str {
+        match self {
+            Self::Agent => "none is installed",
+            Self::Model => DEFAULT_MODEL,
+            Self::Name => "from the task's first words",
+            Self::Directory | Self::Worktree => "",
+        }
+    }
 
     fn label(self) -> &'static str {
         match self {
             Self::Agent => "Agent",
             Self::Model => "Model",
             Self::Directory => "Directory",
+            Self::Name => "Name",
             Self::Worktree => "Worktree",
         }
     }
@@ -46,7 +63,7 @@ impl Field {
 
 pub(super) struct OptionsForm {
     /// In the order of [`Field::ALL`].
-    values: [TextBox; 4],
+    values: [TextBox; 5],
     focus: Field,
     /// What the user has typed into the field, which its completions must start with. Until they
     /// type, every candidate is offered, and the first key replaces the value.
@@ -69,6 +86,7 @@ impl OptionsForm {
             next.agent.clone().unwrap_or_default(),
             next.model.clone().unwrap_or_default(),
             tilde(&next.cwd, home.as_deref()),
+            next.name.clone().unwrap_or_default(),
             if next.worktree { "yes" } else { "no" }.into(),
         ];
         let mut form = Self {
@@ -81,6 +99,10 @@ impl OptionsForm {
         };
         form.candidates = form.known_values(config, list);
         form
+    }
+
+    pub(super) fn takes_text(&self) -> bool {
+        self.focus.takes_text()
     }
 
     pub(super) fn perform(
@@ -100,8 +122,8 @@ impl OptionsForm {
                 effects.extend(self.refresh_candidates(config, list));
                 FormOutcome::StayOpen
             }
-            FormAction::Complete => {
-                self.complete();
+            FormAction::Choose(direction) => {
+                self.choose(direction);
                 if self.typed == Some(self.value(self.focus)) {
                     effects.extend(self.refresh_candidates(config, list));
                 }
@@ -115,7 +137,14 @@ impl OptionsForm {
                     return FormOutcome::Invalid(why);
                 }
                 effects.push(ViewEffect::CheckDirectory(next.cwd.clone()));
-                task_box.set_next_job(next);
+                if next == (NextJob { cwd: next.cwd.clone(), ..task_box.next_job().clone() })
+                    && next.cwd != self.cwd
+                {
+                    // Only the directory has changed, so its project's own options apply.
+                    task_box.move_to(next.cwd, config);
+                } else {
+                    effects.push(task_box.choose(next, config));
+                }
                 FormOutcome::Close
             }
             FormAction::Cancel => FormOutcome::Close,
@@ -128,6 +157,10 @@ impl OptionsForm {
         config: &Config,
         list: &JobList,
     ) -> Option<ViewEffect> {
+        if !self.takes_text() {
+            self.jump(change);
+            return None;
+        }
         let value = &mut self.values[self.focus as usize];
         let old = value.text();
         change(value);
@@ -144,9 +177,37 @@ impl OptionsForm {
         self.refresh_candidates(config, list)
     }
 
+    /// Chooses the first value that starts with what has been typed. A key that fits none is dropped.
+    fn jump(&mut self, change: impl FnOnce(&mut TextBox)) {
+        let before = self.typed.clone().unwrap_or_default();
+        let mut text_box = TextBox::with(&before);
+        change(&mut text_box);
+        let typed = text_box.text().to_lowercase();
+        // A key that does not continue one value may start another.
+        let starts = [Some(typed.as_str()), typed.strip_prefix(&before)];
+        for start in starts.into_iter().flatten().filter(|start| !start.is_empty()) {
+            if let Some(value) =
+                self.candidates.iter().find(|known| known.to_lowercase().starts_with(start))
+            {
+                self.set_value(&value.clone());
+                self.typed = Some(start.into());
+                return;
+            }
+        }
+        self.typed = None;
+    }
+
+    fn set_value(&mut self, value: &str) {
+        if self.focus == Field::Agent && value != self.value(Field::Agent) {
+            self.values[Field::Model as usize] = TextBox::default();
+        }
+        self.values[self.focus as usize] = TextBox::with(value);
+    }
+
     /// Puts directories that were found on disk before the other candidates.
-    pub(super) fn add_directories(&mut self, found: Vec<String>) {
-        if self.focus == Field::Directory {
+    pub(super) fn add_paths(&mut self, typed: &str, mut found: Vec<String>) {
+        if self.focus == Field::Directory && self.typed.as_deref() == Some(typed) {
+            found.retain(|path| path.ends_with('/'));
             self.candidates
                 .retain(|known| !found.contains(&format!("{known}/")) && !found.contains(known));
             self.candidates.splice(..0, found);
@@ -161,7 +222,7 @@ impl OptionsForm {
     fn refresh_candidates(&mut self, config: &Config, list: &JobList) -> Option<ViewEffect> {
         self.candidates = self.known_values(config, list);
         let typed = self.typed.clone().filter(|_| self.focus == Field::Directory)?;
-        Some(ViewEffect::ListDirectories { typed, relative_to: self.cwd.clone() })
+        Some(ViewEffect::ListPaths { typed, relative_to: self.cwd.clone() })
     }
 
     /// The values for the focused field that the settings and the existing jobs suggest.
@@ -174,20 +235,24 @@ impl OptionsForm {
                     list.all().filter(|row| row.agent == agent).filter_map(|row| row.model.clone());
                 let listed =
                     config.agents.get(&agent).into_iter().flat_map(|own| own.models.clone());
-                listed.chain(used).collect::<BTreeSet<_>>().into_iter().collect()
+                listed
+                    .chain(used)
+                    .chain([String::new()])
+                    .collect::<BTreeSet<_>>()
+                    .into_iter()
+                    .collect()
             }
             Field::Directory => {
-                // Paths compare by components, which is slow, so the set holds them as strings.
-                let mut used = BTreeSet::from([list.project().as_os_str()]);
-                used.extend(list.all().map(|row| project_dir(row).as_os_str()));
-                used.into_iter().map(|dir| tilde(dir.as_ref(), self.home.as_deref())).collect()
+                let projects = list.recent_projects().into_iter();
+                projects.map(|dir| tilde(dir, self.home.as_deref())).collect()
             }
+            Field::Name => Vec::new(),
             Field::Worktree => vec!["yes".into(), "no".into()],
         }
     }
 
     fn completions(&self) -> Vec<&str> {
-        let typed = self.typed.as_deref().unwrap_or_default();
+        let typed = self.typed.as_deref().filter(|_| self.takes_text()).unwrap_or_default();
         self.candidates
             .iter()
             .map(String::as_str)
@@ -195,17 +260,24 @@ impl OptionsForm {
             .collect()
     }
 
-    /// Fills in the next completion. If it is the only one, it counts as typed.
-    fn complete(&mut self) {
+    /// Fills in the next or the previous completion. If it is the only one, it counts as typed.
+    fn choose(&mut self, direction: Direction) {
         let completions = self.completions();
-        let value = self.value(self.focus);
-        let next = completions.iter().position(|known| *known == value).map_or(0, |at| at + 1);
-        let Some(chosen) = completions.get(next).or(completions.first()) else { return };
-        let chosen = chosen.to_string();
-        if completions.len() == 1 {
+        let count = completions.len();
+        let index = self
+            .chosen()
+            .map_or(0, |at| (at + count).saturating_add_signed(direction.sign()) % count);
+        let Some(chosen) = completions.get(index).map(|chosen| chosen.to_string()) else { return };
+        if count == 1 && !chosen.is_empty() {
             self.typed = Some(chosen.clone());
         }
-        self.values[self.focus as usize] = TextBox::with(&chosen);
+        self.set_value(&chosen);
+    }
+
+    /// Which of the completions the field holds.
+    fn chosen(&self) -> Option<usize> {
+        let value = self.value(self.focus);
+        self.completions().iter().position(|known| *known == value)
     }
 
     fn next_job(&self) -> NextJob {
@@ -215,7 +287,8 @@ impl OptionsForm {
             agent: filled(Field::Agent),
             model: filled(Field::Model),
             cwd: self.cwd.join(directory).components().collect(),
-            worktree: self.value(Field::Worktree).starts_with(['y', 'Y']),
+            worktree: self.value(Field::Worktree) == "yes",
+            name: filled(Field::Name),
         }
     }
 
@@ -225,26 +298,36 @@ impl OptionsForm {
         area: Rect,
         buffer: &mut Buffer,
     ) -> Option<Position> {
-        let label = |mark: &str, field: Field| {
-            text::pad(&format!("{mark} {}", field.label()), LABEL_COLUMNS.into())
-        };
         let mut lines = vec![Line::styled("New jobs", BOLD)];
         for (field, value) in Field::ALL.into_iter().zip(&self.values) {
-            lines.push(Line::from(if field == self.focus {
-                vec![Span::styled(label("❯", field), context.theme.accent())]
-            } else if value.is_empty() {
-                vec![Span::styled(label(" ", field), DIM), Span::styled("the agent's default", DIM)]
+            let is_focused = field == self.focus;
+            let pointer = if is_focused { "❯" } else { " " };
+            let label = text::pad(&format!("{pointer} {}", field.label()), LABEL_COLUMNS.into());
+            let shown = if value.is_empty() {
+                Span::styled(field.placeholder(), DIM)
+            } else if is_focused && field.takes_text() {
+                Span::default()
             } else {
-                vec![Span::styled(label(" ", field), DIM), Span::raw(text::line(&value.shown()))]
-            }));
+                Span::raw(text::line(&value.shown()))
+            };
+            lines.push(Line::from(vec![
+                Span::styled(label, if is_focused { context.theme.accent() } else { DIM }),
+                shown,
+            ]));
         }
-        let completions: Vec<_> =
-            self.completions().into_iter().take(MAX_SHOWN).map(text::line).collect();
-        lines.push(Line::default());
-        lines.extend(paragraph(&completions.join("   "), DIM, area));
+        let choices = indent(below(area, lines.len() as u16 + 1), LABEL_COLUMNS - 2);
         draw_lines(lines, area, buffer);
+        let item = |value: &str| Item {
+            value: (),
+            label: if value.is_empty() { DEFAULT_MODEL } else { value }.into(),
+            note: String::new(),
+        };
+        let items: Vec<_> = self.completions().into_iter().map(item).collect();
+        draw_items(&items.iter().collect::<Vec<_>>(), self.chosen(), context, choices, buffer);
+
         let field =
             Rect { y: area.y + 1 + self.focus as u16, height: 1, ..indent(area, LABEL_COLUMNS) };
-        self.values[self.focus as usize].draw(field.intersection(area), buffer)
+        let text_box = self.takes_text().then_some(&self.values[self.focus as usize])?;
+        text_box.draw(field.intersection(area), buffer)
     }
 }

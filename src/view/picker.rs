@@ -73,7 +73,7 @@ impl<T: Copy> Picker<T> {
                     return Picked::Item(self.items[*index].value);
                 }
             }
-            FormAction::Complete => {}
+            FormAction::Choose(_) => {}
             FormAction::Cancel => return Picked::Nothing(FormOutcome::Close),
         }
         Picked::Nothing(FormOutcome::StayOpen)

@@ -30,7 +30,7 @@ impl RenameForm {
 
     pub(super) fn perform(&self, action: FormAction, effects: &mut Vec<ViewEffect>) -> FormOutcome {
         match action {
-            FormAction::Move(_) | FormAction::Complete => FormOutcome::StayOpen,
+            FormAction::Move(_) | FormAction::Choose(_) => FormOutcome::StayOpen,
             FormAction::Confirm => {
                 effects.push(ViewEffect::act(self.job, JobAction::Rename(self.name.text())));
                 FormOutcome::Close

@@ -45,7 +45,7 @@ impl Search {
                 list.move_selection(lines);
                 FormOutcome::StayOpen
             }
-            FormAction::Complete => FormOutcome::StayOpen,
+            FormAction::Choose(_) => FormOutcome::StayOpen,
             FormAction::Confirm => FormOutcome::Close,
             FormAction::Cancel => {
                 self.clear(list);

@@ -1,6 +1,6 @@
 //! The box under the list, whose text becomes a new job.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ratatui::buffer::Buffer;
@@ -9,6 +9,7 @@ use ratatui::layout::{Position, Rect};
 use super::draw::DrawContext;
 use super::event::ViewEffect;
 use super::history::History;
+use super::saved::ProjectOptions;
 use super::text_box::{TextBox, slash_command};
 use crate::client::dispatch::{Plan, Task, no_agent};
 use crate::config::{Config, tilde};
@@ -28,6 +29,8 @@ pub(super) struct NextJob {
     pub(super) model: Option<String>,
     pub(super) cwd: PathBuf,
     pub(super) worktree: bool,
+    /// Unlike the rest, it is for one job only.
+    pub(super) name: Option<String>,
 }
 
 impl NextJob {
@@ -36,7 +39,8 @@ impl NextJob {
         let agent = self.agent.as_deref().unwrap_or("no agent");
         let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
         let within = if self.worktree { "in a worktree of" } else { "in" };
-        text::line(&format!("{agent}{model} {within} {}", tilde(&self.cwd, home)))
+        let name = self.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+        text::line(&format!("{name}{agent}{model} {within} {}", tilde(&self.cwd, home)))
     }
 }
 
@@ -45,14 +49,27 @@ pub(super) struct TaskBox {
     next_job: NextJob,
     /// Runs a line that starts with `!`.
     shell: String,
+    /// The checkout that the view was started in.
+    project: PathBuf,
+    remembered: BTreeMap<PathBuf, ProjectOptions>,
+    /// Whether the settings have been read yet.
+    has_settings: bool,
 }
 
 impl TaskBox {
-    pub(super) fn new(cwd: PathBuf, shell: String) -> Self {
+    pub(super) fn new(
+        cwd: PathBuf,
+        project: PathBuf,
+        shell: String,
+        remembered: BTreeMap<PathBuf, ProjectOptions>,
+    ) -> Self {
         Self {
             text_box: TextBox::default(),
             next_job: NextJob { cwd, ..NextJob::default() },
             shell,
+            project,
+            remembered,
+            has_settings: false,
         }
     }
 
@@ -68,8 +85,52 @@ impl TaskBox {
         &self.next_job
     }
 
-    pub(super) fn set_next_job(&mut self, next_job: NextJob) {
+    /// Takes the user's choices, and returns the effect that remembers them for their project.
+    pub(super) fn choose(&mut self, next_job: NextJob, config: &Config) -> ViewEffect {
         self.next_job = next_job;
+        let NextJob { agent, model, worktree, .. } = self.next_job.clone();
+        let options = ProjectOptions {
+            agent,
+            model,
+            worktree: (worktree != config.worktree).then_some(worktree),
+        };
+        let project = self.next_project().to_owned();
+        self.remembered.insert(project.clone(), options.clone());
+        ViewEffect::SaveProjectOptions(project, options)
+    }
+
+    /// Like [`Self::choose`]. A model is dropped with the agent that it belongs to.
+    pub(super) fn choose_agent(&mut self, agent: String, config: &Config) -> ViewEffect {
+        let mut next_job = self.next_job.clone();
+        if next_job.agent.as_ref() != Some(&agent) {
+            next_job.model = None;
+        }
+        next_job.agent = Some(agent);
+        self.choose(next_job, config)
+    }
+
+    /// Makes new jobs start in that directory, with what was last chosen for its project.
+    pub(super) fn move_to(&mut self, dir: PathBuf, config: &Config) {
+        self.next_job.cwd = dir;
+        self.recall_options(config);
+    }
+
+    fn next_project(&self) -> &Path {
+        if self.next_job.cwd.starts_with(&self.project) {
+            &self.project
+        } else {
+            &self.next_job.cwd
+        }
+    }
+
+    fn recall_options(&mut self, config: &Config) {
+        let options = self.remembered.get(self.next_project()).cloned().unwrap_or_default();
+        // The settings may no longer define the agent.
+        if let Some(agent) = options.agent.filter(|agent| config.check_name(agent).is_ok()) {
+            self.next_job.agent = Some(agent);
+            self.next_job.model = options.model;
+        }
+        self.next_job.worktree = options.worktree.unwrap_or(config.worktree);
     }
 
     /// Takes only the settings that have changed, so that the user's other choices stay.
@@ -85,6 +146,14 @@ impl TaskBox {
         if new.worktree != old.worktree {
             self.next_job.worktree = new.worktree;
         }
+        if !self.has_settings {
+            self.has_settings = true;
+            self.recall_options(new);
+        }
+    }
+
+    pub(super) fn holds_command(&self) -> bool {
+        self.text_box.shown().starts_with('!')
     }
 
     /// Whether the text looks like stray keys, and not like a task.
@@ -107,7 +176,7 @@ impl TaskBox {
         home: Option<&Path>,
     ) -> String {
         let typed = self.text_box.shown();
-        if typed.starts_with('!') {
+        if self.holds_command() {
             let dir = text::line(&tilde(&self.next_job.cwd, home));
             if self.next_job.worktree && !config.worktree {
                 format!("run in a new worktree of {dir}")
@@ -133,17 +202,18 @@ impl TaskBox {
         let text = self.text_box.text();
         let plan = Box::new(self.plan(&text, config)?);
         history.add(self.text_box.take());
+        self.next_job.name = None;
         Ok(ViewEffect::Dispatch { plan, text })
     }
 
     fn plan(&self, typed: &str, config: &Config) -> Result<Plan, String> {
         check_text(typed)?;
-        let NextJob { agent, model, cwd, worktree } = self.next_job.clone();
+        let NextJob { agent, model, cwd, worktree, name } = self.next_job.clone();
         let plan_of = |task| Plan {
             task,
             prompt: None,
             raw: slash_command(typed).is_some(),
-            name: None,
+            name: name.clone(),
             cwd: Some(cwd),
             // Unlike a choice in the form, the setting allows a directory that is not a repository.
             worktree: (worktree != config.worktree).then_some(worktree),
@@ -153,7 +223,8 @@ impl TaskBox {
             Some("") => Err("type a command after the !".into()),
             Some(line) => {
                 let task = Task::Command(vec![self.shell.clone(), "-c".into(), line.into()]);
-                Ok(Plan { name: Some(text::name_of_command(line)), ..plan_of(task) })
+                let name = name.clone().unwrap_or_else(|| text::name_of_command(line));
+                Ok(Plan { name: Some(name), ..plan_of(task) })
             }
             None if agent.is_none() => Err(format!("{} · ! runs a command now", no_agent())),
             None => {

@@ -24,6 +24,7 @@ use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
 
 mod deciding;
+mod dispatching;
 mod moving;
 mod reading;
 
@@ -112,12 +113,16 @@ struct View(App);
 
 impl View {
     fn empty(cols: u16, rows: u16) -> Self {
+        Self::with_saved(cols, rows, json!({}))
+    }
+
+    fn with_saved(cols: u16, rows: u16, saved: Value) -> Self {
         let startup = Startup {
             cwd: "/home/me/src/shop".into(),
             project: "/home/me/src/shop".into(),
             home: Some("/home/me".into()),
             shell: "/bin/sh".into(),
-            list_settings: Default::default(),
+            saved: serde_json::from_value(saved).unwrap(),
             theme: Theme::default(),
             size: Size::new(cols, rows),
         };
@@ -264,6 +269,7 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
         ("hand_over", reading::handing_over(view(), "It works.")),
         ("palette", view().press(": r e")),
         ("marked", view().press("ctrl+v ctrl+v space")),
+        ("mentions", view().press("@")),
         ("help", view().press("?")),
     ]
 }

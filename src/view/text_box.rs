@@ -71,6 +71,15 @@ impl TextBox {
         before.rsplit(char::is_whitespace).next()?.strip_prefix('@').map(String::from)
     }
 
+    /// Replaces the word of [`Self::mention`], with its `@`.
+    pub(super) fn replace_mention(&mut self, text: &str) {
+        let Some(mention) = self.mention() else { return };
+        for _ in 0..=mention.chars().count() {
+            self.area.delete_char();
+        }
+        self.paste(text);
+    }
+
     pub(super) fn take(&mut self) -> String {
         std::mem::take(self).text()
     }

@@ -275,6 +275,24 @@ fn the_box_takes_lines_pastes_history_an_editor_and_options() {
 }
 
 #[test]
+fn a_file_is_completed_and_the_options_outlast_the_view() {
+    let home = Home::new();
+    home.sh("mkdir src; touch src/cart.rs");
+    let mut view = home.view();
+    view.press(&ctrl('o')).press(DOWN).press("big").press(&DOWN.repeat(2)).enter("mine");
+    view.press("read @sr")
+        .sees("❯ src/")
+        .press("\t")
+        .sees("❯ src/cart.rs")
+        .press("\t")
+        .enter("now");
+    view.sees_row(&["✓ mine"]).press(ESC);
+    assert_eq!(view.exit_code(), 0);
+    assert_eq!(home.heard("mine"), ["read @src/cart.rs now"]);
+    home.view().sees("new jobs: pi (big) in ~/shop");
+}
+
+#[test]
 fn a_refused_dispatch_puts_its_text_back() {
     let home = Home::new();
     let view = home.view();
