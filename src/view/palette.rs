@@ -15,11 +15,13 @@ pub(super) fn palette(keys: &KeyBindings, applicable: &[KeyAction]) -> Picker<Ke
         } else {
             "not now".into()
         };
-        Item {
-            value: info.action,
-            label: info.name.replace('_', " "),
-            note: format!("{key}{SEPARATOR}{}", info.help),
-        }
+        // With this label, the reflex `:q` quits, and does not mark a question done.
+        let label = if info.action == KeyAction::Back {
+            "back or quit".into()
+        } else {
+            info.name.replace('_', " ")
+        };
+        Item { value: info.action, label, note: format!("{key}{SEPARATOR}{}", info.help) }
     });
     Picker::new("Actions".into(), items.collect())
 }

@@ -46,7 +46,8 @@ impl<T: Copy> Picker<T> {
         &self.query
     }
 
-    /// Keeps the items that hold every word of the query. Those whose label starts with it come first.
+    /// Keeps the items that hold every word of the query. Those whose label starts with it come
+    /// first, and then those in which a later word of the label does.
     pub(super) fn edit(&mut self, change: impl FnOnce(&mut TextBox)) {
         change(&mut self.query);
         let query = self.query.text().to_lowercase();
@@ -57,7 +58,8 @@ impl<T: Copy> Picker<T> {
         };
         self.matches = (0..self.items.len()).filter(is_match).collect();
         self.matches.sort_by_cached_key(|index| {
-            !self.items[*index].label.to_lowercase().starts_with(&query)
+            let label = self.items[*index].label.to_lowercase();
+            (!label.starts_with(&query), !label.contains(&format!(" {query}")))
         });
         self.selected = 0;
     }

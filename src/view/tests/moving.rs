@@ -25,6 +25,12 @@ fn the_palette_finds_every_action_by_its_name() {
 }
 
 #[test]
+fn colon_q_quits() {
+    let mut view = View::new(80, 24).press("down : q enter");
+    assert!(matches!(view.effects()[..], [ViewEffect::Quit]));
+}
+
+#[test]
 fn the_palette_acts_where_it_was_opened_and_keeps_what_was_typed() {
     let mut view = View::new(80, 24)
         .press("down space h i ctrl+space")
