@@ -64,7 +64,8 @@ fn agent_name(row: &Row, columns: usize) -> String {
 
 /// What the user should know about the job's undelivered messages.
 fn outbox_note(row: &Row) -> Option<String> {
-    let note = row.outbox_note()?;
+    // A problem is the row's text, which the note would only repeat and crowd out.
+    let note = row.outbox_note().filter(|_| row.problem.is_none())?;
     if row.replies_refused + row.replies_uncertain + row.replies_held > 0 {
         return Some(note);
     }
