@@ -4,16 +4,20 @@
 //! here, the footer takes its labels from here, and the help dims the keys that are not here. So
 //! no hint can name a key that does nothing.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::app::Mode;
 use super::drafts::{Drafts, ReplyKind, Timing};
+use super::event::AnswerPurpose;
 use super::job_list::JobList;
-use super::job_row::is_plain_terminal;
-use super::peek::Peek;
+use super::job_row::{is_plain_terminal, names};
+use super::mentions::{Mention, Mentions};
+use super::pane::Pane;
 use super::search::Search;
 use super::task_box::TaskBox;
-use crate::config::{Key, KeyAction, KeyBindings};
+use super::text_box::TextBox;
+use crate::config::{Config, Key, KeyAction, KeyBindings};
 use crate::job::{Ability, JobId, ReplyId, Row, RowState, text};
 use crate::lifecycle::JobAction;
 
@@ -45,9 +49,17 @@ pub(super) enum Action {
     ClosePeek,
     TurnTab(Arc<Row>, Direction),
     GoToNextNeedingInput,
-    /// Stops the job, and removes it if it comes twice in a row.
-    StopOrRemove(Arc<Row>),
+    /// Stops the jobs, and removes them if it comes twice in a row.
+    StopOrRemove(Vec<Arc<Row>>),
+    UndoRemoval,
+    ToggleMark(JobId),
+    ClearMarks,
+    /// Archives the marked jobs, or with false unarchives them.
+    ArchiveMarked(bool),
+    ReplyToMarked,
+    OpenPalette,
     Rename(Arc<Row>),
+    UseAnswer(JobId, AnswerPurpose),
     Withdraw {
         job: JobId,
         reply: ReplyId,
@@ -70,6 +82,8 @@ pub(super) enum Action {
     OpenOptions,
     OpenChatPicker,
     OpenHelp,
+    Complete(Mention),
+    MoveInCompletions(Direction),
     InsertNewline,
     RunEditor,
     Recall(Direction),
@@ -80,12 +94,13 @@ pub(super) enum Action {
     Form(FormAction),
 }
 
-/// What every form understands: search, rename, options, the chat picker and help.
+/// What every form understands: search, rename, options, the pickers and help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FormAction {
     /// Moves this many lines down, or up if it is negative.
     Move(isize),
-    Complete,
+    /// Steps through the values of a field.
+    Choose(Direction),
     Confirm,
     Cancel,
 }
@@ -109,14 +124,18 @@ pub(super) enum KeyUse {
 
 /// The parts of the view that decide which actions apply.
 pub(super) struct ActionInputs<'a> {
-    pub(super) keys: &'a KeyBindings,
+    pub(super) config: &'a Config,
+    pub(super) home: Option<&'a Path>,
     pub(super) mode: &'a Mode,
     /// The job in the peek, or else the selected one.
     pub(super) job: Option<&'a Arc<Row>>,
     pub(super) list: &'a JobList,
+    pub(super) pane: Option<&'a Pane>,
     pub(super) search: &'a Search,
     pub(super) task_box: &'a TaskBox,
     pub(super) drafts: &'a Drafts,
+    pub(super) can_undo: bool,
+    pub(super) mentions: Option<&'a Mentions>,
 }
 
 /// A key and what it would do, for the footer.
@@ -157,13 +176,13 @@ pub(super) struct ActionTable<'a> {
 impl<'a> ActionTable<'a> {
     pub(super) fn new(inputs: &ActionInputs<'a>) -> Self {
         let mut table = Self {
-            keys: inputs.keys,
+            keys: &inputs.config.keys,
             text_keys: TextKeys::None,
             entries: Vec::new(),
             footer: Vec::new(),
         };
         match (inputs.mode, inputs.job) {
-            (Mode::Peek(peek), Some(row)) => table.add_peek(inputs, peek, row),
+            (Mode::Peek(_), Some(row)) => table.add_peek(inputs, row),
             (Mode::List | Mode::Peek(_), _) => table.add_list(inputs),
             (Mode::Search, _) => {
                 table.text_keys = TextKeys::CharactersAndEditing;
@@ -178,10 +197,17 @@ impl<'a> ActionTable<'a> {
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
                 table.hint(&[KeyAction::Open, KeyAction::Back]);
             }
-            (Mode::Options(_), _) => {
-                table.text_keys = TextKeys::CharactersAndEditing;
+            (Mode::Options(form), _) => {
+                table.text_keys = if form.takes_text() {
+                    TextKeys::CharactersAndEditing
+                } else {
+                    TextKeys::Characters
+                };
+                let choose = |direction| Action::Form(FormAction::Choose(direction));
                 table.add_form_moves("next field");
-                table.add(KeyAction::Next, Action::Form(FormAction::Complete), "complete");
+                table.add(KeyAction::Next, choose(Direction::Forward), "choose");
+                table.add(KeyAction::Unfold, choose(Direction::Forward), "next value");
+                table.add(KeyAction::Fold, choose(Direction::Backward), "previous value");
                 table.add(KeyAction::Open, Action::Form(FormAction::Confirm), "use these");
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
                 table.hint(&[KeyAction::Next, KeyAction::Down, KeyAction::Open, KeyAction::Back]);
@@ -193,11 +219,31 @@ impl<'a> ActionTable<'a> {
                 table.hint_if(picker.has_chats(), KeyAction::Open);
                 table.hint(&[KeyAction::Back]);
             }
+            (Mode::HandOver(_), _) => table.add_picker("put it in the box"),
+            (Mode::Palette(_), _) => table.add_picker("do it"),
+            (Mode::GroupReply(_), _) => {
+                table.text_keys = TextKeys::CharactersAndEditing;
+                let jobs = names(&inputs.list.marked_rows());
+                table.add(
+                    KeyAction::Open,
+                    Action::Form(FormAction::Confirm),
+                    format!("send to {jobs}"),
+                );
+                table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
+                table.add_writing();
+                table.hint(&[KeyAction::Open, KeyAction::Newline, KeyAction::Back]);
+            }
             (Mode::Help(_), _) => {
                 table.add_form_moves("scroll");
                 table.add(KeyAction::Back, Action::Form(FormAction::Cancel), "back");
                 table.hint(&[KeyAction::Back, KeyAction::Down]);
             }
+        }
+        if let Some(mention) = inputs.mentions.and_then(Mentions::selected) {
+            table.replace(KeyAction::Next, Action::Complete(mention.clone()), "complete");
+            table.replace(KeyAction::Up, Action::MoveInCompletions(Direction::Backward), "up");
+            table.replace(KeyAction::Down, Action::MoveInCompletions(Direction::Forward), "down");
+            table.footer.insert(0, KeyAction::Next);
         }
         table
     }
@@ -229,6 +275,16 @@ impl<'a> ActionTable<'a> {
         bindings.filter(|binding| self.offered(*binding).is_some()).collect()
     }
 
+    /// What the palette does for a binding, even one whose key the text box would take.
+    pub(super) fn action(&self, binding: KeyAction) -> Option<Action> {
+        self.entry(binding).map(|entry| entry.action.clone())
+    }
+
+    /// Every binding that the palette offers now.
+    pub(super) fn applicable_bindings(&self) -> Vec<KeyAction> {
+        self.entries.iter().filter(|entry| entry.applies).map(|entry| entry.binding).collect()
+    }
+
     fn entry(&self, binding: KeyAction) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.binding == binding)
     }
@@ -240,12 +296,21 @@ impl<'a> ActionTable<'a> {
 
     fn goes_to_text(&self, binding: KeyAction, key: Key) -> bool {
         use KeyAction::{
-            Archive, Detach, Dismiss, Fold, Follow, Interrupt, Resend, Unfold, Withdraw,
+            Archive, Detach, Dismiss, Fold, Follow, Interrupt, Resend, Undo, Unfold, Withdraw,
         };
         let is_character = key.text().is_some();
         let is_editing_key = matches!(
             binding,
-            Archive | Detach | Dismiss | Fold | Follow | Interrupt | Resend | Unfold | Withdraw
+            Archive
+                | Detach
+                | Dismiss
+                | Fold
+                | Follow
+                | Interrupt
+                | Resend
+                | Undo
+                | Unfold
+                | Withdraw
         );
         match self.text_keys {
             TextKeys::None => false,
@@ -256,6 +321,11 @@ impl<'a> ActionTable<'a> {
 
     fn add(&mut self, binding: KeyAction, action: Action, label: impl Into<String>) {
         self.insert(Entry { binding, action, label: label.into(), applies: true });
+    }
+
+    fn replace(&mut self, binding: KeyAction, action: Action, label: &str) {
+        self.entries.retain(|entry| entry.binding != binding);
+        self.add(binding, action, label);
     }
 
     fn insert(&mut self, entry: Entry) {
@@ -281,12 +351,22 @@ impl<'a> ActionTable<'a> {
         self.add(KeyAction::PageDown, Action::Form(FormAction::Move(FORM_PAGE)), "page down");
     }
 
+    fn add_picker(&mut self, confirm_label: &str) {
+        self.text_keys = TextKeys::CharactersAndEditing;
+        self.add_form_moves("move");
+        self.add(KeyAction::Open, Action::Form(FormAction::Confirm), confirm_label);
+        self.add(KeyAction::Back, Action::Form(FormAction::Cancel), "cancel");
+        self.hint(&[KeyAction::Open, KeyAction::Down, KeyAction::Back]);
+    }
+
     fn add_list(&mut self, inputs: &ActionInputs<'_>) {
         let is_typing = !inputs.task_box.text_box().is_empty();
         if is_typing {
             self.text_keys = TextKeys::CharactersAndEditing;
-            self.add(KeyAction::Open, Action::Dispatch, inputs.task_box.dispatch_label());
-            self.add(KeyAction::SendNow, Action::Dispatch, inputs.task_box.dispatch_label());
+            let selected = inputs.job.map(Arc::as_ref);
+            let label = inputs.task_box.dispatch_label(selected, inputs.config, inputs.home);
+            self.add(KeyAction::Open, Action::Dispatch, &label);
+            self.add(KeyAction::SendNow, Action::Dispatch, label);
             self.add(KeyAction::Back, Action::ClearTask, "clear");
         } else {
             match inputs.job {
@@ -294,6 +374,7 @@ impl<'a> ActionTable<'a> {
                 None if inputs.list.is_empty() => {}
                 None => self.add(KeyAction::Open, Action::Unfold, "unfold"),
             }
+            self.add(KeyAction::Next, Action::GoToNextNeedingInput, "next");
             if inputs.search.is_active() {
                 self.add(KeyAction::Back, Action::ClearSearch, "clear the search");
             } else {
@@ -303,6 +384,7 @@ impl<'a> ActionTable<'a> {
         match inputs.job {
             Some(row) => {
                 self.add(KeyAction::Peek, Action::Peek(row.clone()), peek_label(row));
+                self.add(KeyAction::Mark, Action::ToggleMark(row.id), "mark");
                 self.add_job(row);
             }
             None if inputs.list.is_empty() => {}
@@ -310,10 +392,10 @@ impl<'a> ActionTable<'a> {
         }
         self.add(KeyAction::Fold, Action::Fold, "fold");
         self.add(KeyAction::Unfold, Action::Unfold, "unfold");
-        self.add(KeyAction::Next, Action::GoToNextNeedingInput, "next");
-        self.add_navigation();
+        self.add_navigation(inputs);
         self.add_writing();
 
+        let marked = inputs.list.marked_rows();
         if is_typing {
             self.hint(&[
                 KeyAction::Open,
@@ -321,6 +403,8 @@ impl<'a> ActionTable<'a> {
                 KeyAction::Options,
                 KeyAction::Editor,
             ]);
+        } else if !marked.is_empty() {
+            self.add_marked(marked);
         } else if let Some(row) = inputs.job {
             self.hint_if(inputs.search.is_active(), KeyAction::Back);
             self.hint(&[KeyAction::Open, KeyAction::Peek]);
@@ -329,13 +413,13 @@ impl<'a> ActionTable<'a> {
             self.hint_if(!row.can(Ability::Answer), KeyAction::Interrupt);
             self.hint_if(!row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(!row.can(Ability::Attach), KeyAction::Archive);
-            self.hint(&[KeyAction::Find, KeyAction::Help]);
+            self.hint(&[KeyAction::Palette, KeyAction::Find, KeyAction::Help]);
         } else {
             self.hint(&[KeyAction::Open, KeyAction::Options, KeyAction::Back, KeyAction::Help]);
         }
     }
 
-    fn add_peek(&mut self, inputs: &ActionInputs<'_>, peek: &Peek, row: &Arc<Row>) {
+    fn add_peek(&mut self, inputs: &ActionInputs<'_>, row: &Arc<Row>) {
         let reply = inputs.drafts.has_text(row.id).then(|| inputs.drafts.kind(row));
         if let Some(reply) = &reply {
             self.text_keys = TextKeys::CharactersAndEditing;
@@ -357,7 +441,7 @@ impl<'a> ActionTable<'a> {
                 "send just Enter",
             );
         }
-        if let Some(reply) = peek.last_pending_reply() {
+        if let Some(reply) = inputs.pane.and_then(Pane::last_pending_reply) {
             let withdraw =
                 Action::Withdraw { job: row.id, reply: reply.id, text: reply.text.clone() };
             self.add(KeyAction::Withdraw, withdraw, "take back");
@@ -365,7 +449,10 @@ impl<'a> ActionTable<'a> {
         let next = inputs.list.next_needing_input();
         let next_label =
             next.map_or("next".into(), |next| format!("next: {}", text::fit(&next.name, 16)));
-        self.add(KeyAction::Next, Action::GoToNextNeedingInput, next_label);
+        // After `@src/`, Tab is a reflex for completing, and must not bring up another job's dialog.
+        if inputs.drafts.text_box(row.id).and_then(TextBox::mention).is_none() {
+            self.add(KeyAction::Next, Action::GoToNextNeedingInput, next_label);
+        }
         self.add(KeyAction::Peek, Action::ClosePeek, "back");
         self.add(KeyAction::Back, Action::ClosePeek, "back");
         self.add(
@@ -375,7 +462,7 @@ impl<'a> ActionTable<'a> {
         );
         self.add(KeyAction::Unfold, Action::TurnTab(row.clone(), Direction::Forward), "next tab");
         self.add_job(row);
-        self.add_navigation();
+        self.add_navigation(inputs);
         // A password is one line, and must reach neither a file nor the history.
         if !row.secret {
             self.add_writing();
@@ -389,7 +476,7 @@ impl<'a> ActionTable<'a> {
             );
             self.hint(&[KeyAction::Newline, KeyAction::Back]);
         } else {
-            self.hint_if(peek.has_more_below(), KeyAction::PageDown);
+            self.hint_if(inputs.pane.is_some_and(Pane::has_more_below), KeyAction::PageDown);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(next.is_some(), KeyAction::Next);
             self.hint(&[KeyAction::Resend]);
@@ -400,7 +487,13 @@ impl<'a> ActionTable<'a> {
                 is_plain_terminal(row) && row.state == RowState::NeedsInput,
                 KeyAction::SendNow,
             );
-            self.hint(&[KeyAction::Unfold, KeyAction::PageUp, KeyAction::Back]);
+            self.hint(&[
+                KeyAction::Unfold,
+                KeyAction::PageUp,
+                KeyAction::Back,
+                KeyAction::Copy,
+                KeyAction::HandOver,
+            ]);
         }
     }
 
@@ -409,8 +502,16 @@ impl<'a> ActionTable<'a> {
         let request =
             |action, notice: &str| Action::Request { job: row.id, action, notice: notice.into() };
         let stop_label = if row.can(Ability::StartAgain) { "remove" } else { "stop" };
-        self.add(KeyAction::Stop, Action::StopOrRemove(row.clone()), stop_label);
+        self.add(KeyAction::Stop, Action::StopOrRemove(vec![row.clone()]), stop_label);
         self.add(KeyAction::Rename, Action::Rename(row.clone()), "rename");
+        if !row.is_command {
+            self.add(KeyAction::Copy, Action::UseAnswer(row.id, AnswerPurpose::Copy), "copy");
+            self.add(
+                KeyAction::HandOver,
+                Action::UseAnswer(row.id, AnswerPurpose::HandOver),
+                "hand over",
+            );
+        }
         let pin_label = if row.pinned { "unpin" } else { "pin" };
         self.add(KeyAction::Pin, request(JobAction::Pin(!row.pinned), ""), pin_label);
         if row.archived {
@@ -442,7 +543,37 @@ impl<'a> ActionTable<'a> {
         }
     }
 
-    fn add_navigation(&mut self) {
+    /// While jobs are marked, these keys act on them and not on the selected one.
+    fn add_marked(&mut self, rows: Vec<Arc<Row>>) {
+        let archives = !rows.iter().all(|row| row.archived);
+        let stops = rows.iter().any(|row| row.can(Ability::Stop));
+        self.replace(KeyAction::Peek, Action::ReplyToMarked, "reply");
+        self.replace(
+            KeyAction::Stop,
+            Action::StopOrRemove(rows),
+            if stops { "stop" } else { "remove" },
+        );
+        self.replace(
+            KeyAction::Archive,
+            Action::ArchiveMarked(archives),
+            if archives { "archive" } else { "unarchive" },
+        );
+        self.replace(KeyAction::Back, Action::ClearMarks, "unmark all");
+        self.hint(&[
+            KeyAction::Peek,
+            KeyAction::Stop,
+            KeyAction::Archive,
+            KeyAction::Back,
+            KeyAction::Mark,
+        ]);
+    }
+
+    fn add_navigation(&mut self, inputs: &ActionInputs<'_>) {
+        if inputs.can_undo {
+            self.add(KeyAction::Undo, Action::UndoRemoval, "undo");
+            self.hint(&[KeyAction::Undo]);
+        }
+        self.add(KeyAction::Palette, Action::OpenPalette, "actions");
         self.add(KeyAction::Up, Action::Move(Direction::Backward), "up");
         self.add(KeyAction::Down, Action::Move(Direction::Forward), "down");
         self.add(KeyAction::PageUp, Action::Page(Direction::Backward), "scroll");
@@ -465,7 +596,7 @@ impl<'a> ActionTable<'a> {
 
 fn open_label(row: &Row) -> &'static str {
     if row.can(Ability::StartAgain) {
-        "start"
+        if row.is_command { "run again" } else { "start again" }
     } else if row.can(Ability::Wake) {
         "wake"
     } else {

@@ -4,7 +4,7 @@
 //! [`App::prepare_frame`], carries out each effect from [`App::next_effect`], and calls
 //! [`App::draw`].
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,20 +16,31 @@ use super::actions::{
     Action, ActionInputs, ActionTable, Direction, FormAction, FormOutcome, KeyUse,
 };
 use super::chat_picker::ChatPicker;
+use super::conversation::LoadedDetail;
 use super::drafts::Drafts;
 use super::draw::{DrawContext, indent};
 use super::empty_list::EmptyReason;
-use super::event::{ConnectionState, LatestRequest, RequestKind, ViewEffect, ViewEvent};
+use super::event::{
+    AnswerPurpose, ConnectionState, LatestRequest, RequestKind, ViewEffect, ViewEvent,
+};
 use super::footer::{Confirmation, Footer};
+use super::group_reply::GroupReply;
+use super::hand_over::{HandOver, Recipient};
 use super::header::Header;
 use super::help::Help;
 use super::history::History;
-use super::job_list::{Clicked, JobList, ListSettings};
+use super::job_list::{Clicked, JobList};
+use super::job_row::names;
 use super::layout::{Areas, Body};
+use super::mentions::{Mention, Mentions};
 use super::options::OptionsForm;
-use super::peek::Peek;
+use super::palette::palette;
+use super::pane::Pane;
+use super::picker::{Picked, Picker};
 use super::preview::Preview;
+use super::removals::Removals;
 use super::rename::RenameForm;
+use super::saved::SavedState;
 use super::search::Search;
 use super::task_box::TaskBox;
 use super::text_box::TextBox;
@@ -37,9 +48,8 @@ use super::theme::Theme;
 use crate::client::Done;
 use crate::client::console::ConsoleEvent;
 use crate::config::{Config, Key, KeyAction};
-use crate::job::{Ability, Event, JobId, Row, RowState, Size};
+use crate::job::{Ability, Event, JobId, Row, RowState, Size, text};
 use crate::lifecycle::{JobAction, Now};
-use crate::protocol::client::Detail;
 use crate::terminal::keys::Mouse;
 
 /// How many rows one notch of the mouse wheel scrolls.
@@ -48,12 +58,15 @@ const WHEEL_ROWS: isize = 3;
 /// Which component has the keyboard. One that lives only while it does is held here.
 pub(super) enum Mode {
     List,
-    Peek(Box<Peek>),
+    Peek(JobId),
     Search,
     Rename(Box<RenameForm>),
     Options(Box<OptionsForm>),
     ChatPicker(ChatPicker),
     Help(Help),
+    Palette(Box<Picker<KeyAction>>),
+    GroupReply(Box<GroupReply>),
+    HandOver(Box<HandOver>),
 }
 
 /// What the view learns of its surroundings when it starts.
@@ -64,7 +77,7 @@ pub(super) struct Startup {
     pub(super) home: Option<PathBuf>,
     /// The shell that runs a `!` command.
     pub(super) shell: String,
-    pub(super) list_settings: ListSettings,
+    pub(super) saved: SavedState,
     pub(super) theme: Theme,
     pub(super) size: Size,
 }
@@ -80,16 +93,24 @@ pub(super) struct App {
     is_focused: bool,
 
     mode: Mode,
+    /// What the open form returns to.
+    covered: Option<Mode>,
     list: JobList,
+    /// That of the current job, if there is one.
+    pane: Option<Pane>,
     preview: Preview,
     task_box: TaskBox,
     drafts: Drafts,
+    /// Present while the word at the cursor starts with `@`.
+    mentions: Option<Mentions>,
     history: History,
     search: Search,
     footer: Footer,
+    removals: Removals,
 
-    /// Loads the peek's content. It is kept here because a request can outlive its peek.
+    /// These fill the pane. They are kept here because a request can outlive its pane.
     detail_request: LatestRequest,
+    colour_request: LatestRequest,
     effects: Vec<ViewEffect>,
 }
 
@@ -105,14 +126,24 @@ impl App {
             connection: ConnectionState::Connecting,
             is_focused: true,
             mode: Mode::List,
-            list: JobList::new(startup.list_settings, startup.project),
+            covered: None,
+            list: JobList::new(startup.saved.list, startup.project.clone()),
+            pane: None,
             preview: Preview::default(),
-            task_box: TaskBox::new(startup.cwd, startup.shell),
+            task_box: TaskBox::new(
+                startup.cwd,
+                startup.project,
+                startup.shell,
+                startup.saved.projects,
+            ),
             drafts: Drafts::default(),
+            mentions: None,
             history: History::default(),
             search: Search::default(),
             footer: Footer::default(),
+            removals: Removals::default(),
             detail_request: LatestRequest::default(),
+            colour_request: LatestRequest::default(),
             effects: Vec::new(),
         }
     }
@@ -150,24 +181,34 @@ impl App {
             ViewEvent::Detail(detail) => {
                 self.detail_request.finish();
                 if let Some(detail) = detail {
-                    self.on_detail(detail);
+                    self.on_detail(*detail);
                 }
             }
+            ViewEvent::Coloured(conversation, coloured) => {
+                self.colour_request.finish();
+                if let Some(pane) = &mut self.pane {
+                    pane.set_colours(&conversation, coloured);
+                }
+            }
+            ViewEvent::Answer { job, purpose, text } => self.on_answer(job, purpose, text),
             ViewEvent::Hits { query, hits } => {
+                self.detail_request.set_wanted(true);
                 if let Err(why) = self.search.on_hits(&query, hits, &mut self.list) {
                     self.footer.show_error(why);
                 }
             }
             ViewEvent::Screen(screen) => self.preview.set(screen),
             ViewEvent::Diff(job, diff) => {
-                if let Some(peek) = self.peek_of(job) {
-                    peek.set_diff(diff);
+                if let Some(pane) = self.pane_of(job) {
+                    pane.set_diff(diff);
                 }
             }
             ViewEvent::Prompts(prompts) => self.history.add_older(prompts),
-            ViewEvent::Directories(found) => {
+            ViewEvent::Paths { typed, found } => {
                 if let Mode::Options(form) = &mut self.mode {
-                    form.add_directories(found);
+                    form.add_paths(&typed, found);
+                } else if let Some(mentions) = &mut self.mentions {
+                    mentions.add_paths(&typed, found);
                 }
             }
             ViewEvent::Chats(chats) => {
@@ -182,7 +223,7 @@ impl App {
             }
             ViewEvent::Error(why) => {
                 if matches!(&self.mode, Mode::ChatPicker(picker) if picker.is_loading()) {
-                    self.mode = Mode::List;
+                    self.close_form();
                 }
                 self.footer.show_error(why);
             }
@@ -193,14 +234,20 @@ impl App {
     /// Lays the view out and starts the requests that are due. Keys that arrive within one frame
     /// therefore cause one search.
     pub(super) fn prepare_frame(&mut self) {
+        self.effects.extend(self.removals.take_due(self.now.steady));
         self.lay_out();
         if self.connection != ConnectionState::Connected {
             return;
         }
-        if let Some(job) = self.peeked_job()
-            && self.detail_request.try_start()
-        {
-            self.effects.push(ViewEffect::LoadDetail(job));
+        if let Some(pane) = self.pane.as_ref().filter(|_| self.shows_pane()) {
+            if self.detail_request.try_start() {
+                let query = self.search.text_box().text();
+                self.effects.push(ViewEffect::LoadDetail { job: pane.job(), query });
+            }
+            self.colour_request.set_wanted(pane.uncoloured().is_some());
+            if self.colour_request.try_start() {
+                self.effects.extend(pane.uncoloured().cloned().map(ViewEffect::Colour));
+            }
         }
         self.effects.extend(self.search.start_request());
     }
@@ -214,7 +261,8 @@ impl App {
         self.has_effects().then(|| self.effects.remove(0))
     }
 
-    pub(super) fn draw(&self, buffer: &mut Buffer) {
+    /// Draws the view, and returns where the terminal's cursor belongs.
+    pub(super) fn draw(&self, buffer: &mut Buffer) -> Option<Position> {
         let areas = self.areas();
         let context = DrawContext {
             theme: self.theme,
@@ -224,6 +272,9 @@ impl App {
         };
         areas.draw_rule(buffer);
         self.draw_body(&context, &areas, buffer);
+        if let Some(mentions) = &self.mentions {
+            mentions.draw(&context, areas.body, buffer);
+        }
         let header = Header {
             connection: self.connection,
             list: &self.list,
@@ -231,28 +282,43 @@ impl App {
             next_job: self.task_box.next_job(),
         };
         header.draw(&context, &areas, buffer);
-        match &self.mode {
+        let cursor = match &self.mode {
             Mode::List => self.task_box.draw(&context, areas.input, buffer),
-            Mode::Peek(_) => {
-                if let Some(row) = self.current_job() {
-                    self.drafts.draw(row, &context, areas.input, buffer);
-                }
-            }
+            Mode::Peek(_) => self
+                .current_job()
+                .and_then(|row| self.drafts.draw(row, &context, areas.input, buffer)),
             Mode::Search => self.search.draw(&context, areas.input, buffer),
+            Mode::GroupReply(form) => form.draw(&context, areas.input, buffer),
+            Mode::Palette(picker) => picker.text_box().draw_with_mark(
+                ":",
+                "An action's name",
+                &context,
+                areas.input,
+                buffer,
+            ),
             Mode::Rename(form) => form.draw(&context, areas.input, buffer),
-            Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => {}
-        }
+            Mode::Options(form) => form.draw(&context, indent(areas.body, 2), buffer),
+            Mode::HandOver(form) => form.picker().text_box().draw_with_mark(
+                "→",
+                "A job's name",
+                &context,
+                areas.input,
+                buffer,
+            ),
+            Mode::ChatPicker(_) | Mode::Help(_) => None,
+        };
         self.footer.draw(self.actions().hints(), &context, indent(areas.footer, 1), buffer);
         if self.theme.no_colour() {
             buffer.set_style(buffer.area, Style::new().fg(Color::Reset).bg(Color::Reset));
         }
+        cursor
     }
 
     /// When the screen will next change by itself, for a spinner, an age or a notice.
     pub(super) fn deadline(&self) -> Option<Instant> {
         let height = self.areas().list.height.into();
         let wait = self.list.time_to_next_change(height, self.now.wall, self.connection);
-        [wait.map(|wait| self.now.steady + wait), self.footer.deadline()]
+        [wait.map(|wait| self.now.steady + wait), self.footer.deadline(), self.removals.deadline()]
             .into_iter()
             .flatten()
             .min()
@@ -260,10 +326,7 @@ impl App {
 
     /// The job whose screen is on show.
     pub(super) fn previewed_job(&self) -> Option<&Arc<Row>> {
-        let is_shown = match &self.mode {
-            Mode::Peek(peek) => peek.shows_screen(),
-            _ => !self.areas().pane.is_empty(),
-        };
+        let is_shown = self.shows_pane() && self.pane.as_ref().is_some_and(Pane::shows_screen);
         self.current_job().filter(|_| is_shown)
     }
 
@@ -287,13 +350,17 @@ impl App {
     /// What each key does now.
     pub(super) fn actions(&self) -> ActionTable<'_> {
         ActionTable::new(&ActionInputs {
-            keys: &self.config.keys,
+            config: &self.config,
+            home: self.home.as_deref(),
             mode: &self.mode,
             job: self.current_job(),
             list: &self.list,
+            pane: self.pane.as_ref(),
             search: &self.search,
             task_box: &self.task_box,
             drafts: &self.drafts,
+            mentions: self.mentions.as_ref(),
+            can_undo: self.removals.deadline().is_some(),
         })
     }
 }
@@ -303,8 +370,8 @@ impl App {
     fn on_row_changed(&mut self, row: Arc<Row>) {
         self.drafts.on_row_changed(&row);
         self.search.on_row_changed(&row, &mut self.list);
-        if let Some(peek) = self.peek_of(row.id) {
-            let reload = peek.on_row_changed(&row);
+        if let Some(pane) = self.pane_of(row.id) {
+            let reload = pane.on_row_changed(&row);
             self.effects.extend(reload);
             self.detail_request.set_wanted(true);
         }
@@ -320,13 +387,37 @@ impl App {
         }
     }
 
-    fn on_detail(&mut self, detail: Box<Detail>) {
-        let job = detail.row.id;
-        let has_news = detail.row.unread || !detail.unseen.is_empty();
-        let Some(peek) = self.peek_of(job) else { return };
-        peek.set_detail(detail);
-        if has_news && self.is_focused {
+    fn on_detail(&mut self, loaded: LoadedDetail) {
+        let job = loaded.detail.row.id;
+        let has_news = loaded.detail.row.unread || !loaded.detail.unseen.is_empty();
+        let is_peeking = self.peeked_job() == Some(job);
+        let Some(pane) = self.pane_of(job) else { return };
+        pane.set_detail(loaded, is_peeking);
+        if has_news && is_peeking && self.is_focused {
             self.effects.push(ViewEffect::act_silently(job, JobAction::Seen));
+        }
+    }
+
+    fn on_answer(&mut self, job: JobId, purpose: AnswerPurpose, answer: Option<String>) {
+        let Some(row) = self.list.get(job) else { return };
+        let Some(answer) = answer else {
+            return self.footer.show_error(format!("{} has given no answer yet", row.name));
+        };
+        match purpose {
+            AnswerPurpose::Copy => {
+                let lines = text::count(answer.lines().count(), "line", "lines");
+                self.footer
+                    .show(format!("sent {lines} to the terminal's clipboard"), self.now.steady);
+                self.effects.push(ViewEffect::Copy(answer));
+            }
+            AnswerPurpose::HandOver => {
+                // A form that was opened while the answer loaded is left alone.
+                if matches!(self.mode, Mode::List | Mode::Peek(_)) {
+                    self.open_form(Mode::HandOver(Box::new(HandOver::new(
+                        row, &answer, &self.list,
+                    ))));
+                }
+            }
         }
     }
 
@@ -352,6 +443,9 @@ impl App {
             RequestKind::Plain { notice } => {
                 self.footer.show_result(notice, remark, self.now.steady)
             }
+            RequestKind::Remove { name, .. } => {
+                self.footer.show_result(format!("removed {name}"), remark, self.now.steady)
+            }
             RequestKind::Silent => {}
         }
     }
@@ -359,6 +453,7 @@ impl App {
     fn on_failure(&mut self, request: RequestKind, why: String) {
         match request {
             RequestKind::Silent => return,
+            RequestKind::Remove { job, .. } => self.list.unhide(job),
             RequestKind::Dispatch { text } => self.task_box.text_box_mut().prepend(&text),
             RequestKind::Reply { job, text } => self.drafts.restore(job, &text),
             RequestKind::Follow | RequestKind::Withdraw { .. } | RequestKind::Plain { .. } => {}
@@ -379,13 +474,15 @@ impl App {
             ConsoleEvent::Focus(is_focused) => {
                 self.is_focused = is_focused;
                 // Loading the peek again marks what arrived meanwhile as seen.
-                self.detail_request.set_wanted(is_focused);
+                if is_focused {
+                    self.detail_request.set_wanted(true);
+                }
             }
             ConsoleEvent::Resized(size) => self.size = size,
             ConsoleEvent::Profile(profile) => {
                 self.theme = Theme::new(&profile, self.theme.no_colour())
             }
-            ConsoleEvent::Hangup => self.effects.push(ViewEffect::Quit),
+            ConsoleEvent::Hangup => self.leave(ViewEffect::Quit),
         }
     }
 
@@ -397,11 +494,18 @@ impl App {
             self.connection = ConnectionState::Reconnecting;
             self.effects.push(ViewEffect::Reconnect);
         }
+        // A task that starts with `@pi ` is for that agent, with or without Tab.
+        if key.text() == Some(' ')
+            && let Some(mentions) = &self.mentions
+            && let Some(agent) = mentions.agent_named_by(&self.typed_text())
+        {
+            return self.complete(agent.clone());
+        }
         match self.actions().key_use(key) {
             KeyUse::Action(action) => self.perform(action, pending),
             // Any key that does not scroll the help closes it.
             KeyUse::Text | KeyUse::Nothing if matches!(self.mode, Mode::Help(_)) => {
-                self.mode = Mode::List
+                self.close_form()
             }
             KeyUse::Text => self.edit(|text_box| text_box.on_key(key)),
             KeyUse::Nothing => {}
@@ -411,11 +515,12 @@ impl App {
     /// `pending` is what the key before this one asked to have confirmed.
     fn perform(&mut self, action: Action, pending: Option<Confirmation>) {
         match action {
-            Action::Dispatch => match self.task_box.dispatch(&self.config, &mut self.history) {
-                Ok(effect) => self.effects.push(effect),
-                Err(why) => self.footer.show_error(why),
-            },
+            Action::Dispatch => self.dispatch(pending),
             Action::SendReply(row, timing) => {
+                if let Some(pane) = &mut self.pane {
+                    pane.on_reply_sent();
+                }
+                self.list.release_place();
                 match self.drafts.send(&row, timing, &mut self.history) {
                     Ok(effect) => self.effects.push(effect),
                     Err(why) => self.footer.show_error(why),
@@ -425,13 +530,28 @@ impl App {
             Action::Peek(row) => self.open_peek(&row),
             Action::ClosePeek => self.mode = Mode::List,
             Action::TurnTab(row, direction) => {
-                if let Mode::Peek(peek) = &mut self.mode {
-                    self.effects.extend(peek.turn_tab(&row, direction));
+                if let Some(pane) = &mut self.pane {
+                    self.effects.extend(pane.turn_tab(&row, direction));
                 }
             }
             Action::GoToNextNeedingInput => self.go_to_next_needing_input(),
-            Action::StopOrRemove(row) => self.stop_or_remove(&row, pending),
-            Action::Rename(row) => self.mode = Mode::Rename(Box::new(RenameForm::new(&row))),
+            Action::StopOrRemove(rows) => self.stop_or_remove(rows, pending),
+            Action::UndoRemoval => self.undo_removal(),
+            Action::ToggleMark(job) => {
+                self.list.toggle_mark(job);
+                self.list.move_selection(1);
+            }
+            Action::ClearMarks => self.list.clear_marks(),
+            Action::ArchiveMarked(is_archived) => self.archive_marked(is_archived),
+            Action::ReplyToMarked => self.open_form(Mode::GroupReply(Box::default())),
+            Action::OpenPalette => {
+                let picker = palette(&self.config.keys, &self.actions().applicable_bindings());
+                self.open_form(Mode::Palette(Box::new(picker)));
+            }
+            Action::Rename(row) => self.open_form(Mode::Rename(Box::new(RenameForm::new(&row)))),
+            Action::UseAnswer(job, purpose) => {
+                self.effects.push(ViewEffect::LoadAnswer(job, purpose))
+            }
             Action::Withdraw { job, reply, text } => {
                 let kind = RequestKind::Withdraw { job, text };
                 self.effects.push(ViewEffect::Act {
@@ -448,7 +568,10 @@ impl App {
             Action::Fold => self.effects.push(self.list.fold_selected(true)),
             Action::Unfold => self.effects.push(self.list.fold_selected(false)),
             Action::ToggleGrouping => self.effects.push(self.list.toggle_grouping()),
-            Action::ToggleProjectOnly => self.effects.push(self.list.toggle_project_only()),
+            Action::ToggleProjectOnly => {
+                self.list.toggle_project_only();
+                self.effects.push(ViewEffect::Redraw);
+            }
             Action::OpenSearch => self.mode = Mode::Search,
             Action::OpenOptions => {
                 let form = OptionsForm::new(
@@ -457,17 +580,23 @@ impl App {
                     &self.config,
                     &self.list,
                 );
-                self.mode = Mode::Options(Box::new(form));
+                self.open_form(Mode::Options(Box::new(form)));
             }
             Action::OpenChatPicker => {
                 self.mode = Mode::ChatPicker(ChatPicker::default());
                 self.effects.push(ViewEffect::ListChats);
             }
             Action::OpenHelp => {
-                self.mode = Mode::Help(Help::new(self.actions().offered_bindings()))
+                self.open_form(Mode::Help(Help::new(self.actions().offered_bindings())))
+            }
+            Action::Complete(mention) => self.complete(mention),
+            Action::MoveInCompletions(direction) => {
+                if let Some(mentions) = &mut self.mentions {
+                    mentions.move_selection(direction.sign());
+                }
             }
             Action::InsertNewline => self.edit(TextBox::insert_newline),
-            Action::RunEditor => self.effects.push(ViewEffect::RunEditor(self.typed_text())),
+            Action::RunEditor => self.leave(ViewEffect::RunEditor(self.typed_text())),
             Action::Recall(direction) => {
                 let text = self.history.recall(direction, self.typed_text());
                 self.edit(|text_box| *text_box = TextBox::with(&text));
@@ -477,10 +606,47 @@ impl App {
                 let key = self.config.keys.key(KeyAction::Older);
                 self.footer.show(format!("cleared · {key} brings it back"), self.now.steady);
             }
-            Action::ClearSearch => self.search.clear(&mut self.list),
+            Action::ClearSearch => {
+                self.search.clear(&mut self.list);
+                self.detail_request.set_wanted(true);
+            }
             Action::Quit => self.quit(pending),
             Action::Form(action) => self.perform_in_form(action),
         }
+    }
+
+    fn dispatch(&mut self, pending: Option<Confirmation>) {
+        if self.task_box.holds_slip() && pending != Some(Confirmation::Dispatch) {
+            return self.footer.ask_to_dispatch(&self.config.keys);
+        }
+        match self.task_box.dispatch(&self.config, &mut self.history) {
+            Ok(effect) => self.effects.push(effect),
+            Err(why) => self.footer.show_error(why),
+        }
+    }
+
+    /// A path stays in the text. An agent or a project leaves it, and goes to the options.
+    fn complete(&mut self, mention: Mention) {
+        let mut replacement = String::new();
+        match mention {
+            Mention::Agent(agent) => {
+                self.effects.push(self.task_box.choose_agent(agent, &self.config))
+            }
+            Mention::Project(dir) => self.task_box.move_to(dir, &self.config),
+            Mention::Path(path) if path.ends_with('/') => replacement = format!("@{path}"),
+            Mention::Path(path) => replacement = format!("@{path} "),
+        }
+        self.edit(|text_box| text_box.replace_mention(&replacement));
+    }
+
+    fn open_form(&mut self, form: Mode) {
+        self.covered = Some(std::mem::replace(&mut self.mode, form));
+    }
+
+    fn close_form(&mut self) {
+        self.mode = self.covered.take().unwrap_or(Mode::List);
+        // The peek's job may have changed while it was covered.
+        self.detail_request.set_wanted(true);
     }
 
     fn perform_in_form(&mut self, action: FormAction) {
@@ -497,12 +663,55 @@ impl App {
             ),
             Mode::ChatPicker(picker) => picker.perform(action, &mut self.effects),
             Mode::Help(help) => help.perform(action),
+            Mode::GroupReply(form) => {
+                form.perform(action, &mut self.list, &mut self.history, &mut self.effects)
+            }
+            Mode::Palette(picker) => match picker.perform(action) {
+                Picked::Item(binding) => return self.perform_from_palette(binding),
+                Picked::Nothing(outcome) => outcome,
+            },
+            Mode::HandOver(form) => match form.picker_mut().perform(action) {
+                Picked::Item(recipient) => {
+                    let text = form.text().to_owned();
+                    return self.hand_over(recipient, &text);
+                }
+                Picked::Nothing(outcome) => outcome,
+            },
         };
         match outcome {
             FormOutcome::StayOpen => {}
-            FormOutcome::Close => self.mode = Mode::List,
+            FormOutcome::Close => self.close_form(),
             FormOutcome::Invalid(why) => self.footer.show_error(why),
         }
+    }
+
+    fn perform_from_palette(&mut self, binding: KeyAction) {
+        self.close_form();
+        self.lay_out();
+        match self.actions().action(binding) {
+            Some(action) => self.perform(action, None),
+            None => self.footer.show_error("that action does not apply now".into()),
+        }
+    }
+
+    /// Gives the terminal up. No key can undo a removal after that, so those that are held go first.
+    fn leave(&mut self, effect: ViewEffect) {
+        self.effects.extend(self.removals.take_all(self.now.steady));
+        self.effects.push(effect);
+    }
+
+    /// Puts text in the recipient's box, and gives that the keyboard.
+    fn hand_over(&mut self, recipient: Recipient, text: &str) {
+        self.covered = None;
+        self.mode = Mode::List;
+        if let Recipient::Job(job) = recipient {
+            let Some(row) = self.list.get(job).cloned() else {
+                return self.footer.show_error("that job has been removed".into());
+            };
+            self.list.select(job);
+            self.open_peek(&row);
+        }
+        self.edit(|text_box| text_box.paste(text));
     }
 
     fn on_mouse(&mut self, kind: Mouse, at: Position) {
@@ -521,8 +730,8 @@ impl App {
                 self.perform_in_form(FormAction::Move(lines));
             } else if is_over_list {
                 self.move_selection(lines);
-            } else {
-                self.scroll(lines * WHEEL_ROWS);
+            } else if let Some(pane) = &mut self.pane {
+                pane.scroll(lines * WHEEL_ROWS);
             }
         } else if !is_in_form {
             self.on_click(at, &areas);
@@ -548,24 +757,56 @@ impl App {
 
     fn open(&mut self, row: Arc<Row>, pending: Option<Confirmation>) {
         if !row.can(Ability::StartAgain) {
-            self.effects.push(ViewEffect::Attach(row, JobAction::Open));
+            self.leave(ViewEffect::Attach(row, JobAction::Open));
         } else if pending == Some(Confirmation::StartAgain(row.id)) {
-            self.effects.push(ViewEffect::Attach(row, JobAction::Reopen));
+            self.list.release_place();
+            self.leave(ViewEffect::Attach(row, JobAction::Reopen));
         } else {
             self.footer.ask_to_start_again(&row);
         }
     }
 
-    fn stop_or_remove(&mut self, row: &Row, pending: Option<Confirmation>) {
-        if pending.is_some_and(|pending| pending.allows_removing(row.id, self.now.steady)) {
-            let notice = format!("removed {}", row.name);
-            self.effects.push(ViewEffect::act_with_notice(row.id, JobAction::Remove, notice));
+    fn stop_or_remove(&mut self, rows: Vec<Arc<Row>>, pending: Option<Confirmation>) {
+        let now = self.now.steady;
+        if pending
+            .zip(rows.first())
+            .is_some_and(|(pending, row)| pending.allows_removing(row.id, now))
+        {
+            rows.iter().for_each(|row| self.list.hide(row.id));
+            self.footer.offer_undo(&rows, self.config.keys.key(KeyAction::Undo), now);
+            self.removals.hold(rows, now);
+            self.mode = Mode::List;
             return;
         }
-        if row.can(Ability::Stop) {
+        for row in rows.iter().filter(|row| row.can(Ability::Stop)) {
+            self.list.hold_selected_in_place();
             self.effects.push(ViewEffect::act(row.id, JobAction::Stop));
         }
-        self.footer.ask_to_remove(row, self.config.keys.key(KeyAction::Stop), self.now.steady);
+        self.footer.ask_to_remove(&rows, self.config.keys.key(KeyAction::Stop), now);
+    }
+
+    fn undo_removal(&mut self) {
+        let rows = self.removals.undo();
+        for row in &rows {
+            self.list.unhide(row.id);
+            self.list.select(row.id);
+        }
+        self.mode = Mode::List;
+        self.footer.show(format!("kept {}", names(&rows)), self.now.steady);
+    }
+
+    fn archive_marked(&mut self, is_archived: bool) {
+        let rows = self.list.marked_rows();
+        let notice =
+            format!("{} {}", if is_archived { "archived" } else { "unarchived" }, names(&rows));
+        for row in rows {
+            self.effects.push(ViewEffect::act_with_notice(
+                row.id,
+                JobAction::Archive(is_archived),
+                &notice,
+            ));
+        }
+        self.list.clear_marks();
     }
 
     /// A single key never quits over a reply that has not been sent.
@@ -576,7 +817,7 @@ impl App {
             Some(name) if pending != Some(Confirmation::Quit) => {
                 self.footer.ask_to_quit(name, self.now.steady)
             }
-            _ => self.effects.push(ViewEffect::Quit),
+            _ => self.leave(ViewEffect::Quit),
         }
     }
 
@@ -595,7 +836,11 @@ impl App {
     }
 
     fn open_peek(&mut self, row: &Row) {
-        self.mode = Mode::Peek(Box::new(Peek::new(row)));
+        self.mode = Mode::Peek(row.id);
+        // What is on show already has been seen, even if the peek closes before it loads again.
+        if row.unread && self.pane_of(row.id).is_some_and(|pane| pane.is_loaded()) {
+            self.effects.push(ViewEffect::act_silently(row.id, JobAction::Seen));
+        }
         self.detail_request.set_wanted(true);
         // A followed chat's options can be read only once roost is attached to the chat.
         if row.followed && row.can(Ability::Answer) {
@@ -631,8 +876,8 @@ impl App {
 
     /// Scrolls the peek if one is open, and otherwise the list.
     fn scroll(&mut self, lines: isize) {
-        match &mut self.mode {
-            Mode::Peek(peek) => peek.scroll(lines),
+        match (&self.mode, &mut self.pane) {
+            (Mode::Peek(_), Some(pane)) => pane.scroll(lines),
             _ => self.move_selection(lines),
         }
     }
@@ -641,14 +886,17 @@ impl App {
     fn edit(&mut self, change: impl FnOnce(&mut TextBox)) {
         match &mut self.mode {
             Mode::List => change(self.task_box.text_box_mut()),
-            Mode::Peek(peek) => {
-                if let Some(row) = self.list.get(peek.job()) {
+            Mode::Peek(job) => {
+                if let Some(row) = self.list.get(*job) {
                     self.effects.extend(self.drafts.edit(row, change));
                 }
             }
             Mode::Search => self.search.edit(change, &mut self.list),
+            Mode::GroupReply(form) => change(form.text_box_mut()),
+            Mode::Palette(picker) => picker.edit(change),
             Mode::Rename(form) => change(form.text_box_mut()),
             Mode::Options(form) => self.effects.extend(form.edit(change, &self.config, &self.list)),
+            Mode::HandOver(form) => form.picker_mut().edit(change),
             Mode::ChatPicker(_) | Mode::Help(_) => {}
         }
     }
@@ -658,16 +906,17 @@ impl App {
 impl App {
     fn peeked_job(&self) -> Option<JobId> {
         match &self.mode {
-            Mode::Peek(peek) => Some(peek.job()),
+            Mode::Peek(job) => Some(*job),
             _ => None,
         }
     }
 
-    fn peek_of(&mut self, job: JobId) -> Option<&mut Peek> {
-        match &mut self.mode {
-            Mode::Peek(peek) if peek.job() == job => Some(peek),
-            _ => None,
-        }
+    fn pane_of(&mut self, job: JobId) -> Option<&mut Pane> {
+        self.pane.as_mut().filter(|pane| pane.job() == job)
+    }
+
+    fn shows_pane(&self) -> bool {
+        !self.areas().pane.is_empty()
     }
 
     /// The job that keys act on: the one in the peek, or else the selected one.
@@ -682,8 +931,11 @@ impl App {
     fn text_box(&self) -> Option<&TextBox> {
         match &self.mode {
             Mode::List => Some(self.task_box.text_box()),
-            Mode::Peek(peek) => self.drafts.text_box(peek.job()),
+            Mode::Peek(job) => self.drafts.text_box(*job),
+            Mode::HandOver(form) => Some(form.picker().text_box()),
             Mode::Search => Some(self.search.text_box()),
+            Mode::GroupReply(form) => Some(form.text_box()),
+            Mode::Palette(picker) => Some(picker.text_box()),
             Mode::Rename(form) => Some(form.text_box()),
             Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => None,
         }
@@ -696,7 +948,11 @@ impl App {
     fn areas(&self) -> Areas {
         let body = match self.mode {
             Mode::Peek(_) => Body::Peek,
-            Mode::List | Mode::Search | Mode::Rename(_) if !self.list.is_empty() => Body::List,
+            Mode::List | Mode::Search | Mode::Rename(_) | Mode::GroupReply(_)
+                if !self.list.is_empty() =>
+            {
+                Body::List
+            }
             _ => Body::FullWidth,
         };
         Areas::new(self.size, body, self.text_box(), &self.footer)
@@ -711,21 +967,61 @@ impl App {
             self.drafts.remove(job);
             self.mode = Mode::List;
         }
+        self.update_mentions();
         self.list.arrange(self.size);
         let areas = self.areas();
         self.list.scroll_to_selection(areas.list.height.into());
-        if let Mode::Peek(peek) = &mut self.mode
-            && let Some(row) = self.list.get(peek.job())
-        {
-            peek.lay_out(row, areas.pane_inside(), self.theme);
+        let Some(row) = self.current_job().cloned() else {
+            self.pane = None;
+            return;
+        };
+        if self.pane_of(row.id).is_none() {
+            self.pane = Some(Pane::new(&row));
+            self.detail_request.set_wanted(true);
         }
+        if let Some(pane) = self.pane.as_mut().filter(|_| !areas.pane.is_empty()) {
+            pane.lay_out(&row, areas.pane_inside(), self.theme);
+        }
+    }
+
+    /// The directory of the job that the box's text is for, if that is an agent.
+    fn mention_dir(&self) -> Option<&Path> {
+        match &self.mode {
+            Mode::List if !self.task_box.holds_command() => Some(&self.task_box.next_job().cwd),
+            Mode::Peek(job) => self
+                .list
+                .get(*job)
+                .filter(|row| !row.is_command && !row.secret)
+                .map(|row| row.cwd.as_path()),
+            _ => None,
+        }
+    }
+
+    fn update_mentions(&mut self) {
+        let Some((typed, dir)) = self.text_box().and_then(TextBox::mention).zip(self.mention_dir())
+        else {
+            self.mentions = None;
+            return;
+        };
+        if self.mentions.as_ref().is_some_and(|mentions| mentions.is_for(&typed, dir)) {
+            return;
+        }
+        let mut mentions = Mentions::new(typed, dir.into());
+        if matches!(self.mode, Mode::List) {
+            mentions.add_agents_and_projects(&self.config, &self.list, self.home.as_deref());
+        }
+        self.effects.push(mentions.list_paths());
+        self.mentions = Some(mentions);
     }
 
     fn draw_body(&self, context: &DrawContext<'_>, areas: &Areas, buffer: &mut Buffer) {
         let full_width = indent(areas.body, 2);
         match &self.mode {
             Mode::Help(help) => help.draw(context, full_width, buffer),
-            Mode::Options(form) => form.draw(context, full_width, buffer),
+            // It is drawn with the text boxes, because it holds the cursor.
+            Mode::Options(_) => {}
+            Mode::HandOver(form) => form.picker().draw(context, full_width, buffer),
+            Mode::Palette(picker) => picker.draw(context, full_width, buffer),
             Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),
             Mode::List | Mode::Search if self.list.is_empty() => {
                 // Until the list has arrived, it is not known to be empty.
@@ -735,7 +1031,7 @@ impl App {
                     reason.draw(context, full_width, buffer);
                 }
             }
-            Mode::List | Mode::Search | Mode::Rename(_) | Mode::Peek(_) => {
+            Mode::List | Mode::Search | Mode::Rename(_) | Mode::GroupReply(_) | Mode::Peek(_) => {
                 let has_draft = |job| self.drafts.has_text(job) && self.peeked_job() != Some(job);
                 self.list.draw(has_draft, context, areas.list, buffer);
                 self.draw_pane(context, areas, buffer);
@@ -748,10 +1044,8 @@ impl App {
             return;
         }
         areas.draw_pane_border(buffer);
-        let Some(row) = self.current_job() else { return };
-        match &self.mode {
-            Mode::Peek(peek) => peek.draw(row, &self.preview, context, areas.pane_inside(), buffer),
-            _ => self.preview.draw(row, context, areas.pane_inside(), buffer),
+        if let Some((row, pane)) = self.current_job().zip(self.pane.as_ref()) {
+            pane.draw(row, &self.preview, context, areas.pane_inside(), buffer);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Runs the view: feeds it events, carries out its effects, and puts its frames on the terminal.
 
-use std::io::{self, BufWriter, Stdout};
+use std::io::{self, BufWriter, Stdout, Write};
 
 use color_eyre::eyre::{Result, bail};
 use ratatui::backend::CrosstermBackend;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::{Terminal, TerminalOptions, Viewport};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
@@ -13,13 +13,14 @@ use super::app::{App, Startup};
 use super::background::{Background, Lane, response};
 use super::event::{RequestKind, ViewEffect, ViewEvent};
 use super::notify;
+use super::saved::SavedState;
 use super::theme::Theme;
 use crate::client::Done;
 use crate::client::attach::{AttachOutcome, Attachment};
 use crate::client::console::{self, Console, ConsoleEvent};
 use crate::client::dispatch::{Caller, default_agent};
 use crate::config::{self, Paths, Settings};
-use crate::job::{JobId, Row, Size};
+use crate::job::{JobId, Row, Size, text};
 use crate::lifecycle::{JobAction, Now};
 use crate::protocol::failure;
 use crate::terminal::{CURSOR, Modes, PASTE};
@@ -39,6 +40,17 @@ impl Canvas {
         let backend = CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout()));
         let viewport = Viewport::Fixed(Rect::new(0, 0, size.cols, size.rows));
         Ok(Self { size, terminal: Terminal::with_options(backend, TerminalOptions { viewport })? })
+    }
+
+    /// Sends what has been drawn in one write, so that the cursor is never seen on its way.
+    fn send(&mut self, before: &str, cursor: Option<Position>) -> io::Result<()> {
+        self.terminal.backend_mut().write_all(before.as_bytes())?;
+        self.terminal.flush()?;
+        self.terminal.swap_buffers();
+        if let Some(Position { x, y }) = cursor {
+            crossterm::queue!(self.terminal.backend_mut(), crossterm::cursor::MoveTo(x, y))?;
+        }
+        self.terminal.backend_mut().flush()
     }
 }
 
@@ -66,15 +78,37 @@ pub(crate) fn run(paths: Paths) -> Result<()> {
     })?;
     sys::stop_catching_signals();
     background.finish();
-    // A reply that was refused just as the view closed must not vanish with it.
+    let unshown = report_last_responses(&mut events);
+    result.and(unshown)
+}
+
+/// Tells the user what came of the requests that ended after the view had closed.
+fn report_last_responses(events: &mut UnboundedReceiver<ViewEvent>) -> Result<()> {
+    let mut failures = Vec::new();
     while let Ok(event) = events.try_recv() {
-        if let ViewEvent::Response { to, result: Err(why) } = event
-            && let RequestKind::Dispatch { text } | RequestKind::Reply { text, .. } = to
-        {
-            bail!("not sent: {why}: {text}");
+        let ViewEvent::Response { to, result } = event else { continue };
+        match (to, result) {
+            (RequestKind::Dispatch { text } | RequestKind::Reply { text, .. }, Err(why)) => {
+                failures.push(format!("not sent: {why}: {text}"))
+            }
+            (RequestKind::Remove { name, .. }, Err(why)) => {
+                failures.push(format!("{name} was not removed: {why}"))
+            }
+            // The remark says where a conversation or a worktree stays.
+            (RequestKind::Remove { name, .. }, Ok(done)) if !done.remark.is_empty() => {
+                let _ = writeln!(
+                    io::stderr(),
+                    "{}",
+                    text::plain(&format!("removed {name} · {}", done.remark))
+                );
+            }
+            _ => {}
         }
     }
-    result
+    if !failures.is_empty() {
+        bail!(failures.join("\n"));
+    }
+    Ok(())
 }
 
 struct Driver<'a> {
@@ -98,7 +132,7 @@ impl<'a> Driver<'a> {
             cwd,
             home: std::env::home_dir(),
             shell: variable("SHELL").map_or("/bin/sh", String::as_str).into(),
-            list_settings: sys::read_json(&paths.view()).unwrap_or_default(),
+            saved: sys::read_json(&paths.view()).unwrap_or_default(),
             theme: Theme::new(&console.profile, variable("NO_COLOR").is_some()),
             size: console::size(),
         };
@@ -187,7 +221,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn modes(&self) -> Modes {
+    fn modes(&self, shows_cursor: bool) -> Modes {
         const FOCUS: u16 = 1004;
         const CLICKS: [u16; 2] = [1000, 1006];
         let mut modes = Modes::default();
@@ -195,7 +229,7 @@ impl<'a> Driver<'a> {
         // Either of these two makes the terminal send Shift+Enter differently from Enter.
         modes.kitty().push(1);
         modes.other_keys = 1;
-        modes.set(CURSOR, false);
+        modes.set(CURSOR, shows_cursor);
         modes.set(PASTE, true);
         modes.set(FOCUS, true);
         for mode in CLICKS {
@@ -216,19 +250,20 @@ impl<'a> Driver<'a> {
 
     fn draw(&mut self, console: &mut Console) -> Result<()> {
         self.app.prepare_frame();
-        let mut before = console.switch(self.modes()) + &self.title();
+        let mut clear = "";
         let size = self.app.size();
-        let canvas = match self.canvas.take().filter(|canvas| canvas.size == size) {
+        let mut canvas = match self.canvas.take().filter(|canvas| canvas.size == size) {
             Some(canvas) => canvas,
             None => {
-                before.push_str("\x1b[m\x1b[2J");
+                clear = "\x1b[m\x1b[2J";
                 Canvas::new(size)?
             }
         };
-        let terminal = &mut self.canvas.insert(canvas).terminal;
+        let cursor = self.app.draw(canvas.terminal.current_buffer_mut());
+        let before = console.switch(self.modes(cursor.is_some())) + &self.title() + clear;
         // A terminal that has gone shows as a hangup when it is next read.
-        let _ = io::Write::write_all(terminal.backend_mut(), before.as_bytes());
-        let _ = terminal.draw(|frame| self.app.draw(frame.buffer_mut()));
+        let _ = canvas.send(&before, cursor);
+        self.canvas = Some(canvas);
         self.watch_previewed_job();
         Ok(())
     }
@@ -283,23 +318,38 @@ impl<'a> Driver<'a> {
                 let chats = client.unfollowed_chats(&config, &caller);
                 chats.map_or_else(|error| ViewEvent::Error(failure(error)), ViewEvent::Chats)
             }),
-            ViewEffect::LoadDetail(job) => self.background.load_detail(job),
+            ViewEffect::LoadDetail { job, query } => self.background.load_detail(job, query),
+            ViewEffect::Colour(conversation) => self.background.spawn(move |_| {
+                let coloured = conversation.colour();
+                ViewEvent::Coloured(conversation, coloured)
+            }),
+            ViewEffect::LoadAnswer(job, purpose) => self.background.load_answer(job, purpose),
+            ViewEffect::Copy(text) => return notify::copy(&text),
             ViewEffect::LoadDiff(job) => self.background.load_diff(job),
             ViewEffect::Search(query) => self.background.search(query),
-            ViewEffect::ListDirectories { typed, relative_to } => {
-                self.background.list_directories(typed, relative_to)
+            ViewEffect::ListPaths { typed, relative_to } => {
+                self.background.list_paths(typed, relative_to)
             }
             ViewEffect::CheckDirectory(dir) => self.background.spawn(move |_| {
                 agents::check_directory(&dir).map_or_else(ViewEvent::Error, |()| ViewEvent::Tick)
             }),
-            ViewEffect::SaveListSettings(settings) => {
-                // The view works as well without them, so a failure is not worth an error.
-                let _ = sys::write_json(&self.paths.view(), &settings);
-            }
+            ViewEffect::SaveListSettings(settings) => self.save(|saved| saved.list = settings),
+            ViewEffect::SaveProjectOptions(project, options) => self.save(|saved| {
+                saved.projects.insert(project, options);
+            }),
+            ViewEffect::Redraw => self.canvas = None,
             ViewEffect::Reconnect => self.background.reconnect(),
             ViewEffect::Quit | ViewEffect::Attach(..) | ViewEffect::RunEditor(_) => {}
         }
         String::new()
+    }
+
+    /// Changes one part of view.json, and keeps what other views have saved.
+    fn save(&self, change: impl FnOnce(&mut SavedState)) {
+        let mut saved = sys::read_json(&self.paths.view()).unwrap_or_default();
+        change(&mut saved);
+        // The view works as well without it, so a failure is not worth an error.
+        let _ = sys::write_json(&self.paths.view(), &saved);
     }
 
     /// Gives the terminal to a job. The list stays current meanwhile, and notifies of the others.

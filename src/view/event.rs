@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::conversation::{Conversation, LoadedDetail};
 use super::job_list::ListSettings;
-use super::peek::Diff;
+use super::pane::Diff;
 use super::preview::JobScreen;
+use super::saved::ProjectOptions;
+use super::syntax::ColouredCode;
 use crate::agents::chats::Listed;
 use crate::client::Done;
 use crate::client::console::ConsoleEvent;
@@ -13,7 +16,7 @@ use crate::client::dispatch::Plan;
 use crate::config::Config;
 use crate::job::{Event, JobId, Row};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::{Detail, Hit};
+use crate::protocol::client::Hit;
 
 /// The state of the view's subscription to the supervisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +48,14 @@ pub(super) enum ViewEvent {
         result: Result<Box<Done>, String>,
     },
     /// The answer to [`ViewEffect::LoadDetail`], or `None` if that failed.
-    Detail(Option<Box<Detail>>),
+    Detail(Option<Box<LoadedDetail>>),
+    Coloured(Arc<Conversation>, ColouredCode),
+    /// A job's last answer, or `None` if it has given none.
+    Answer {
+        job: JobId,
+        purpose: AnswerPurpose,
+        text: Option<String>,
+    },
     Hits {
         query: String,
         hits: Result<Vec<Hit>, String>,
@@ -54,7 +64,11 @@ pub(super) enum ViewEvent {
     Diff(JobId, Diff),
     /// Earlier prompts from the store, newest first.
     Prompts(Vec<String>),
-    Directories(Vec<String>),
+    /// The answer to [`ViewEffect::ListPaths`].
+    Paths {
+        typed: String,
+        found: Vec<String>,
+    },
     Chats(Vec<Listed>),
     /// The text as the user's own editor left it.
     Edited(String),
@@ -78,14 +92,22 @@ pub(super) enum RequestKind {
     Follow,
     /// The text goes in the job's draft if the request succeeds.
     Withdraw { job: JobId, text: String },
+    /// The hidden row is shown again if the request fails.
+    Remove { job: JobId, name: String },
     /// Any other that the user asked for. The notice is shown before the supervisor's remark.
     Plain { notice: String },
     /// One that the view made by itself. Even its failure is not shown.
     Silent,
 }
 
+/// Why a job's last answer is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum AnswerPurpose {
+    Copy,
+    HandOver,
+}
+
 /// I/O that the driver does for the view.
-#[derive(Debug)]
 pub(super) enum ViewEffect {
     Act {
         job: JobId,
@@ -99,11 +121,19 @@ pub(super) enum ViewEffect {
     },
     /// Gives the terminal to a job, after the action that opens it.
     Attach(Arc<Row>, JobAction),
-    LoadDetail(JobId),
+    /// The query is that of the search in force, whose match the pane opens at.
+    LoadDetail {
+        job: JobId,
+        query: String,
+    },
+    Colour(Arc<Conversation>),
+    LoadAnswer(JobId, AnswerPurpose),
+    /// Puts text on the clipboard.
+    Copy(String),
     LoadDiff(JobId),
     Search(String),
-    /// Lists the directories that a half-typed path could become.
-    ListDirectories {
+    /// Lists the files and directories that a half-typed path could become.
+    ListPaths {
         typed: String,
         relative_to: PathBuf,
     },
@@ -117,6 +147,9 @@ pub(super) enum ViewEffect {
         text: String,
     },
     SaveListSettings(ListSettings),
+    SaveProjectOptions(PathBuf, ProjectOptions),
+    /// Paints the whole screen afresh.
+    Redraw,
     Reconnect,
     Quit,
 }

@@ -73,7 +73,7 @@ impl Header<'_> {
                 theme.state(RowState::Failed),
             )],
             ConnectionState::Connecting | ConnectionState::Connected => {
-                let Counts { needs_input, working, completed } = self.list.counts();
+                let Counts { needs_input, working, failed, completed } = self.list.counts();
                 let count = |count: usize, label: &str, style: Style| {
                     (count > 0).then(|| Span::styled(format!("{count} {label}"), style))
                 };
@@ -81,6 +81,7 @@ impl Header<'_> {
                 let counts = [
                     count(needs_input, needs, theme.state(RowState::NeedsInput).bold()),
                     count(working, "working", Style::new()),
+                    count(failed, "failed", theme.state(RowState::Failed)),
                     count(completed, "completed", DIM),
                 ];
                 counts.into_iter().flatten().collect()
@@ -90,6 +91,10 @@ impl Header<'_> {
 
     fn filters(&self, theme: Theme) -> Vec<Span<'static>> {
         let mut filters = Vec::new();
+        let marked = self.list.marked_rows().len();
+        if marked > 0 {
+            filters.push(Span::styled(format!("{marked} marked"), theme.accent()));
+        }
         if self.list.is_project_only() {
             let project = self.list.project().file_name().unwrap_or_default().to_string_lossy();
             filters.push(Span::styled(format!("only {}", text::line(&project)), theme.accent()));

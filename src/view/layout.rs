@@ -17,13 +17,16 @@ const WIDE: u16 = 100;
 /// The list gains nothing from being wider.
 const MAX_LIST: u16 = 104;
 
+/// The list takes more than half of a window only to reach this width.
+const AMPLE_LIST: u16 = 66;
+
 /// A page is this many rows shorter than the body, for the peek's heading and some overlap.
 const PAGE_MARGIN: isize = 5;
 
 /// What the middle of the screen holds.
 #[derive(Clone, Copy)]
 pub(super) enum Body {
-    /// The list, and in a wide window a preview beside it.
+    /// The list, and in a wide window the pane beside it.
     List,
     /// The peek, and in a wide window the list beside it.
     Peek,
@@ -36,7 +39,7 @@ pub(super) struct Areas {
     pub(super) header: Rect,
     pub(super) body: Rect,
     pub(super) list: Rect,
-    /// The preview or the peek. Empty if there is none.
+    /// Empty if there is none.
     pub(super) pane: Rect,
     pub(super) rule: Rect,
     pub(super) input: Rect,
@@ -65,7 +68,9 @@ impl Areas {
         let list_width = match content {
             Body::Peek if is_wide => (body.width * 2 / 5).min(MAX_LIST),
             Body::Peek => 0,
-            Body::List if is_wide => (body.width * 3 / 5).min(MAX_LIST),
+            Body::List if is_wide => {
+                (body.width * 3 / 5).min(AMPLE_LIST).max(body.width / 2).min(MAX_LIST)
+            }
             Body::List | Body::FullWidth => body.width,
         };
         let [list, pane] =

@@ -1,7 +1,7 @@
 //! The box that renames a job.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::actions::{FormAction, FormOutcome};
 use super::draw::DrawContext;
@@ -30,7 +30,7 @@ impl RenameForm {
 
     pub(super) fn perform(&self, action: FormAction, effects: &mut Vec<ViewEffect>) -> FormOutcome {
         match action {
-            FormAction::Move(_) | FormAction::Complete => FormOutcome::StayOpen,
+            FormAction::Move(_) | FormAction::Choose(_) => FormOutcome::StayOpen,
             FormAction::Confirm => {
                 effects.push(ViewEffect::act(self.job, JobAction::Rename(self.name.text())));
                 FormOutcome::Close
@@ -39,7 +39,12 @@ impl RenameForm {
         }
     }
 
-    pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
-        self.name.draw_with_mark("✎", "A new name", context, area, buffer);
+    pub(super) fn draw(
+        &self,
+        context: &DrawContext<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) -> Option<Position> {
+        self.name.draw_with_mark("✎", "A new name", context, area, buffer)
     }
 }

@@ -1,7 +1,7 @@
 //! The search that narrows the list. It stays in force after its box is closed.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::actions::{FormAction, FormOutcome};
 use super::draw::DrawContext;
@@ -45,7 +45,7 @@ impl Search {
                 list.move_selection(lines);
                 FormOutcome::StayOpen
             }
-            FormAction::Complete => FormOutcome::StayOpen,
+            FormAction::Choose(_) => FormOutcome::StayOpen,
             FormAction::Confirm => FormOutcome::Close,
             FormAction::Cancel => {
                 self.clear(list);
@@ -99,13 +99,18 @@ impl Search {
         Ok(())
     }
 
-    pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
+    pub(super) fn draw(
+        &self,
+        context: &DrawContext<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) -> Option<Position> {
         self.query.draw_with_mark(
             "/",
             "Words, \"a phrase\", s:STATE, a:AGENT",
             context,
             area,
             buffer,
-        );
+        )
     }
 }

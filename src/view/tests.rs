@@ -8,19 +8,25 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Startup};
-use super::event::RequestKind;
-use super::event::ViewEvent;
-use super::peek::PatchLine;
+use super::conversation::LoadedDetail;
+use super::event::{RequestKind, ViewEffect, ViewEvent};
+use super::pane::PatchLine;
 use super::preview::JobScreen;
 use super::theme::Theme;
 use crate::client::Done;
 use crate::client::console::ConsoleEvent;
+use crate::client::dispatch::Plan;
 use crate::config::{Config, KeyAction};
 use crate::job::{JobId, Row, Size};
-use crate::lifecycle::Now;
+use crate::lifecycle::{JobAction, Now};
 use crate::protocol::client::Hit;
 use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
+
+mod deciding;
+mod dispatching;
+mod moving;
+mod reading;
 
 fn now() -> Now {
     Now { wall: "2027-01-01T12:00:00Z".parse().unwrap(), ..Now::get() }
@@ -108,12 +114,16 @@ struct View(App);
 
 impl View {
     fn empty(cols: u16, rows: u16) -> Self {
+        Self::with_saved(cols, rows, json!({}))
+    }
+
+    fn with_saved(cols: u16, rows: u16, saved: Value) -> Self {
         let startup = Startup {
             cwd: "/home/me/src/shop".into(),
             project: "/home/me/src/shop".into(),
             home: Some("/home/me".into()),
             shell: "/bin/sh".into(),
-            list_settings: Default::default(),
+            saved: serde_json::from_value(saved).unwrap(),
             theme: Theme::default(),
             size: Size::new(cols, rows),
         };
@@ -156,7 +166,52 @@ impl View {
         detail["messages"] = json!([said("user", "Make checkout faster"), said("agent", answer)]);
         detail["replies"] = json!([{"id": 2, "text": "Also the cart", "status": "held", "at": at}]);
         detail["unseen"] = json!([event("done"), event("done"), event("question")]);
-        view.tell(ViewEvent::Detail(Some(serde_json::from_value(detail).unwrap())))
+        view.load(detail, "")
+    }
+
+    fn load(self, detail: Value, query: &str) -> Self {
+        let loaded = LoadedDetail::new(serde_json::from_value(detail).unwrap(), query);
+        self.tell(ViewEvent::Detail(Some(Box::new(loaded))))
+    }
+
+    fn write(self, text: &str) -> Self {
+        self.tell(ViewEvent::Console(ConsoleEvent::Paste(text.into())))
+    }
+
+    fn change(self, row: Value) -> Self {
+        self.tell(ViewEvent::Changed(serde_json::from_value(row).unwrap()))
+    }
+
+    fn effects(&mut self) -> Vec<ViewEffect> {
+        std::iter::from_fn(|| self.0.next_effect()).collect()
+    }
+
+    /// What has been asked of the supervisor since the last call.
+    fn requests(&mut self) -> Vec<(u32, JobAction)> {
+        let requests = self.effects().into_iter().filter_map(|effect| match effect {
+            ViewEffect::Act { job, action, .. } => Some((job.0, action)),
+            _ => None,
+        });
+        requests.collect()
+    }
+
+    fn dispatched(&mut self) -> Option<Plan> {
+        self.effects().into_iter().find_map(|effect| match effect {
+            ViewEffect::Dispatch { plan, .. } => Some(*plan),
+            _ => None,
+        })
+    }
+
+    #[track_caller]
+    fn sees(self, text: &str) -> Self {
+        assert!(self.screen().contains(text), "no {text:?} in\n{}", self.screen());
+        self
+    }
+
+    #[track_caller]
+    fn lacks(self, text: &str) -> Self {
+        assert!(!self.screen().contains(text), "{text:?} in\n{}", self.screen());
+        self
     }
 
     fn screen(&self) -> String {
@@ -195,7 +250,7 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
                 .press("left")
                 .tell(ViewEvent::Diff(JobId(3), Ok(diff))),
         ),
-        ("second_enter", view().press("down down down down enter")),
+        ("second_enter", view().press("down down down enter")),
         ("typing", view().press("a ctrl+j b")),
         (
             "find",
@@ -211,6 +266,11 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
                 .press("ctrl+b")
                 .tell(ViewEvent::Chats(vec![serde_json::from_value(chat).unwrap()])),
         ),
+        ("markdown", reading::answered(cols, rows, reading::MARKDOWN, "")),
+        ("hand_over", reading::handing_over(view(), "It works.")),
+        ("palette", view().press(": r e")),
+        ("marked", view().press("ctrl+v ctrl+v space")),
+        ("mentions", view().press("@")),
         ("help", view().press("?")),
     ]
 }
@@ -228,10 +288,9 @@ fn a_dialog_that_does_not_fit_opens_at_its_question() {
     row["dialog"]["options"][1] = "Yes, always ".repeat(30).into();
     let changed = ViewEvent::Changed(serde_json::from_value(row).unwrap());
     let view = View::new(40, 14).tell(changed).peek(0);
-    for shown in ["? approve Bash", "1 Yes", "pgdn more"] {
+    for shown in ["? approve Bash", "1 Yes", "3 No", "pgdn more"] {
         assert!(view.screen().contains(shown), "{}", view.screen());
     }
-    assert!(view.press("pgdn pgdn").screen().contains("3 No"));
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn questions_are_cleared_one_after_another_and_a_reaped_job_wakes_at_the_first_k
     named(&home, "live", "ask: Tabs or spaces");
     home.reaped(&home.ok(&["run", "--name", "asleep", "--keep", "1s", "ask: Redis or not"]));
     let view = home.view();
-    view.sees("2 need you").press(" ").sees("While you were away: 1 question").press("R");
+    view.sees("2 need you").press(" ").sees("Unread: 1 question").press("R");
     home.when("asleep", |row| row["pid"].is_number());
     view.enter("edis")
         .sees("tab next: live")
@@ -76,6 +76,19 @@ fn a_dialog_is_answered_by_a_digit_only_if_it_is_the_one_that_was_shown() {
 }
 
 #[test]
+fn y_approves_a_dialog() {
+    let home = Home::new();
+    named(&home, "job", "dialog: Sure?");
+    home.view()
+        .press(" ")
+        .sees("2 Yes")
+        .press("y")
+        .sees("answer yes")
+        .press(ENTER)
+        .sees("Picked Yes");
+}
+
+#[test]
 fn a_waiting_reply_is_shown_and_can_be_taken_back() {
     let home = Home::new();
     home.working(&home.ok(&["run", "--name", "job", "slow: 90"]));
@@ -118,10 +131,32 @@ fn a_long_answer_scrolls() {
     );
     let view = home.view();
     view.press(" ")
-        .sees("│ step 90.")
-        .press(&"\x1b[5~".repeat(9))
         .sees("│ step 1.")
-        .loses("│ step 90.");
+        .press(&"\x1b[6~".repeat(9))
+        .sees("│ step 90.")
+        .loses("│ step 1.");
+}
+
+#[test]
+fn an_answer_is_rendered_found_copied_and_handed_over() {
+    let home = Home::new();
+    named(&home, "other", "hello");
+    let filler = "filler\n".repeat(90);
+    named(&home, "job", &format!("say: **Plan**\n\n```rust\nunsafe {{}}\n```\n{filler}a needle"));
+    let view = home.view();
+    view.sees("│ Plan").sees("│   unsafe");
+    until("the code is coloured", || {
+        view.cell_of("unsafe {}   ").fg != Color::Named(NamedColor::Foreground)
+    });
+    view.press(&ctrl('f')).press("needle").sees("│ a needle").press(ESC).sees("│ Plan");
+    view.press("\x1bc").sees("clipboard");
+    assert!(
+        crate::support::text(&view.notes.lock().unwrap().output).contains("\x1b]52;c;KipQbGFu")
+    );
+    view.press("\x1bh").sees("A new job").enter("other").sees("enter send").press(ENTER);
+    until("the answer arrives", || {
+        home.heard("other").iter().any(|text| text.ends_with("a needle"))
+    });
 }
 
 #[test]
@@ -147,10 +182,11 @@ fn an_ended_row_starts_only_on_a_second_enter_and_goes_on_a_second_stop() {
 }
 
 #[test]
-fn the_preview_is_live_and_in_colour_or_dimmed_and_wakes_nothing() {
+fn the_screen_tab_is_live_and_in_colour_or_dimmed_and_wakes_nothing() {
     let home = Home::new();
     named(&home, "job", "say: First");
     let view = home.view();
+    view.sees("│ First").press(" ").press(RIGHT).sees("Stand-in agent");
     assert_eq!(view.cell_of("Stand-in agent").fg, Color::Indexed(2));
     home.say("job", "say: Second");
     view.sees("│ say: Second");
@@ -170,7 +206,7 @@ fn pinning_renaming_archiving_grouping_and_folding_are_remembered() {
         .press(&ctrl('t'))
         .sees("Pinned")
         .press(" ")
-        .sees("While you were away")
+        .sees("Unread")
         .press(ESC);
     view.shows("the unread mark stays", |screen| {
         screen.lines().any(|line| line.starts_with("❯") && !line.contains('•'))
@@ -191,7 +227,8 @@ fn pinning_renaming_archiving_grouping_and_folding_are_remembered() {
     assert_eq!(view.exit_code(), 0);
     let view = home.view();
     view.sees("Pinned ▸ 1")
-        .sees("only shop")
+        .sees("far")
+        .loses("only shop")
         .sees_row(&["~/shop"])
         .press(RIGHT)
         .sees_row(&["best"]);
@@ -238,6 +275,24 @@ fn the_box_takes_lines_pastes_history_an_editor_and_options() {
 }
 
 #[test]
+fn a_file_is_completed_and_the_options_outlast_the_view() {
+    let home = Home::new();
+    home.sh("mkdir src; touch src/cart.rs");
+    let mut view = home.view();
+    view.press(&ctrl('o')).press(DOWN).press("big").press(&DOWN.repeat(2)).enter("mine");
+    view.press("read @sr")
+        .sees("❯ src/")
+        .press("\t")
+        .sees("❯ src/cart.rs")
+        .press("\t")
+        .enter("now");
+    view.sees_row(&["✓ mine"]).press(ESC);
+    assert_eq!(view.exit_code(), 0);
+    assert_eq!(home.heard("mine"), ["read @src/cart.rs now"]);
+    home.view().sees("new jobs: pi (big) in ~/shop");
+}
+
+#[test]
 fn a_refused_dispatch_puts_its_text_back() {
     let home = Home::new();
     let view = home.view();
@@ -269,6 +324,22 @@ fn each_change_notifies_once_unless_the_user_is_looking_even_while_attached_else
     noted(1, "roost");
     view.press("\x1b[O").enter("ask: Unfocused").sees_row(&["Unfocused?"]);
     noted(2, "(1) roost");
+}
+
+#[test]
+fn marked_jobs_get_one_reply_each_and_their_removal_is_undone_or_outlives_the_view() {
+    let home = Home::new();
+    ["one", "two"].iter().for_each(|name| named(&home, name, "hello"));
+    let mut view = home.view();
+    view.sees("2 completed").press(&ctrl('v').repeat(2)).press(" ").enter("say: Both");
+    view.sees_row(&["✓ one", "Both"]).sees_row(&["✓ two", "Both"]);
+    let remove_both = [UP.repeat(2), ctrl('v').repeat(2), ctrl('x').repeat(2)].concat();
+    view.press(&remove_both).sees("removed 2 jobs").press(":").enter("undo").sees("kept 2 jobs");
+    view.sees_row(&["■ one"]).sees_row(&["■ two"]);
+    assert_eq!((home.heard("one").len(), home.heard("two").len()), (2, 2));
+    view.press(&remove_both).sees("removed 2 jobs").press(ESC);
+    assert_eq!(view.exit_code(), 0);
+    assert!(home.rows().is_empty());
 }
 
 #[test]
@@ -313,7 +384,7 @@ fn no_color_is_honoured_and_a_tiny_window_is_survived() {
     named(&home, "job", "ask: Which");
     let view = Window::open(&home, &home.program, &[], (1, 1));
     view.resize(110, 32);
-    view.sees_row(&["?", "Which?"]).sees("│ Stand-in agent");
+    view.sees_row(&["?", "Which?"]).press(" ").press(RIGHT).sees("│ Stand-in agent");
     let plain = (Color::Named(NamedColor::Foreground), Color::Named(NamedColor::Background));
     assert!(view.cells(false).iter().flatten().all(|cell| (cell.fg, cell.bg) == plain));
 }
