@@ -7,7 +7,7 @@ use color_eyre::eyre::Result;
 use super::{CliContext, remark};
 use crate::client::attach::{AttachOutcome, Attachment};
 use crate::client::console::Console;
-use crate::config::{self, Settings};
+use crate::config::Settings;
 use crate::job::{Ability, Row, WorkerPresence};
 use crate::lifecycle::JobAction;
 use crate::sys;
@@ -21,7 +21,7 @@ pub(super) fn run(job: &str, context: &mut CliContext) -> Result<()> {
         remark(&format!("{} · `roost respawn {}` runs it again", state_of(&row), row.id));
         return Ok(());
     }
-    let detach = Settings::load(&paths.config).config.keys.key(config::KeyAction::Detach);
+    let detach = Settings::load(&paths.config).config.keys.detach();
     let outcome = sys::block_on(async {
         let console = &mut Console::open(&paths, "attach")?;
         if row.worker != WorkerPresence::Live {

@@ -81,7 +81,7 @@ pub(super) fn run(context: &mut CliContext) -> Result<ExitCode> {
         ("mouse", config.mouse.to_string()),
         ("notify", format!("{:?}", config.notify).to_lowercase()),
         ("notify_command", config.notify_command.clone().unwrap_or_else(|| "none".into())),
-        ("keys.detach", config.keys.key(KeyAction::Detach).to_string()),
+        ("keys.detach", config.keys.label(KeyAction::Detach)),
     ]);
     for (label, value) in lines {
         writeln!(context.out, "{}", text::plain(format!("{label:<18} {value}").trim_end()))?;

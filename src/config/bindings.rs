@@ -73,6 +73,10 @@ actions! {
     Back "back" "esc ctrl+c" "Go back, then quit; jobs go on"
 }
 
+/// The actions that the view is usable without. Their default keys give way to the user's.
+const OPTIONAL: [KeyAction; 5] =
+    [KeyAction::Undo, KeyAction::Mark, KeyAction::Copy, KeyAction::HandOver, KeyAction::Palette];
+
 /// The keys in force.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeyBindings(Vec<(KeyAction, Key)>);
@@ -87,6 +91,11 @@ impl Default for KeyBindings {
 }
 
 impl KeyBindings {
+    /// Takes a key from an optional action that has it. Call it before any [`Self::rebind`].
+    pub(super) fn release(&mut self, key: Key) {
+        self.0.retain(|(action, bound)| *bound != key || !OPTIONAL.contains(action));
+    }
+
     pub(super) fn rebind(&mut self, action: KeyAction, key: Key) {
         self.0.retain(|(bound, _)| *bound != action);
         self.0.insert(self.0.partition_point(|(bound, _)| *bound < action), (action, key));
@@ -94,7 +103,7 @@ impl KeyBindings {
 
     /// The name of another action that has the same key.
     pub(super) fn conflict(&self, action: KeyAction) -> Option<&'static str> {
-        let key = self.key(action);
+        let key = self.key(action)?;
         let (other_action, _) =
             self.0.iter().find(|(other, bound)| *other != action && *bound == key)?;
         ACTIONS.iter().find(|info| info.action == *other_action).map(|info| info.name)
@@ -108,7 +117,17 @@ impl KeyBindings {
         self.0.iter().filter(move |(bound, _)| *bound == action).map(|(_, key)| *key)
     }
 
-    pub(crate) fn key(&self, action: KeyAction) -> Key {
-        self.all(action).next().expect("every action has a key")
+    /// The action's first key. Only an optional action can be without one.
+    pub(crate) fn key(&self, action: KeyAction) -> Option<Key> {
+        self.all(action).next()
+    }
+
+    /// The action's first key as the user reads it.
+    pub(crate) fn label(&self, action: KeyAction) -> String {
+        self.key(action).map_or_else(|| "no key".into(), String::from)
+    }
+
+    pub(crate) fn detach(&self) -> Key {
+        self.key(KeyAction::Detach).expect("detaching is not optional")
     }
 }

@@ -170,6 +170,9 @@ impl Config {
             config.reap_idle =
                 idle_limit(*minutes.get_ref()).map_err(|why| at(minutes.span().start, &why))?;
         }
+        for key in file.keys.values() {
+            config.keys.release(*key.get_ref());
+        }
         for (action, key) in &file.keys {
             config.keys.rebind(*action, *key.get_ref());
         }
@@ -283,6 +286,18 @@ mod tests {
         let saved = format!("\u{feff}{}", clean.replace('\n', "  \r\n"));
         assert_eq!(Config::parse(&saved), Config::parse(clean));
         assert_eq!(Config::parse(clean).unwrap().reap_idle, Some(Duration::from_secs(300)));
+    }
+
+    #[test]
+    fn a_users_key_wins_over_the_default_of_an_optional_action_only() {
+        let keys = Config::parse("[keys]\npage_up = 'ctrl+u'\ndetach = 'ctrl+space'").unwrap().keys;
+        assert_eq!(keys.action(Key::ctrl('u')), Some(KeyAction::PageUp));
+        assert_eq!(keys.detach().to_string(), "ctrl+space");
+        assert_eq!([KeyAction::Undo, KeyAction::Palette].map(|it| keys.label(it)), ["no key", ":"]);
+        for taken in ["pin = 'ctrl+z'", "pin = 'f5'\nundo = 'f5'"] {
+            let error = Config::parse(&format!("[keys]\n{taken}")).unwrap_err();
+            assert!(error.contains("is the key of"), "{error}");
+        }
     }
 
     #[test]

@@ -261,10 +261,9 @@ impl<'a> ActionTable<'a> {
     pub(super) fn hints(&self) -> Vec<Hint<'_>> {
         let offered = self.footer.iter().filter_map(|binding| self.offered(*binding));
         offered
-            .map(|entry| Hint {
-                binding: entry.binding,
-                key: self.keys.key(entry.binding),
-                label: &entry.label,
+            .filter_map(|entry| {
+                let key = self.keys.key(entry.binding)?;
+                Some(Hint { binding: entry.binding, key, label: &entry.label })
             })
             .collect()
     }
@@ -290,8 +289,8 @@ impl<'a> ActionTable<'a> {
     }
 
     fn offered(&self, binding: KeyAction) -> Option<&Entry> {
-        self.entry(binding)
-            .filter(|entry| entry.applies && !self.goes_to_text(binding, self.keys.key(binding)))
+        let key = self.keys.key(binding)?;
+        self.entry(binding).filter(|entry| entry.applies && !self.goes_to_text(binding, key))
     }
 
     fn goes_to_text(&self, binding: KeyAction, key: Key) -> bool {

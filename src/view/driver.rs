@@ -19,7 +19,7 @@ use crate::client::Done;
 use crate::client::attach::{AttachOutcome, Attachment};
 use crate::client::console::{self, Console, ConsoleEvent};
 use crate::client::dispatch::{Caller, default_agent};
-use crate::config::{self, Paths, Settings};
+use crate::config::{Paths, Settings};
 use crate::job::{JobId, Row, Size, text};
 use crate::lifecycle::{JobAction, Now};
 use crate::protocol::failure;
@@ -363,7 +363,7 @@ impl<'a> Driver<'a> {
         self.stop_watching();
         let (notice, notices) = unbounded_channel();
         let paths = self.paths;
-        let detach = self.app.config().keys.key(config::KeyAction::Detach);
+        let detach = self.app.config().keys.detach();
         let mut attachment =
             std::pin::pin!(Attachment { console, paths, row, detach, action, notices }.run());
         let outcome = loop {

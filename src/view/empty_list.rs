@@ -52,7 +52,7 @@ impl<'a> EmptyReason<'a> {
         match self {
             Self::NoMatch => String::new(),
             Self::NoneInProject => {
-                format!("{} shows them all.", context.keys.key(KeyAction::Project))
+                format!("{} shows them all.", context.keys.label(KeyAction::Project))
             }
             Self::NoJobs { .. } => "Start with ! to run a command instead, such as !cargo test.\n\
                 Jobs go on after you close this view."

@@ -13,7 +13,7 @@ use super::draw::{DrawContext, SEPARATOR, draw_lines, wrap};
 use super::job_row::names;
 use super::removals::UNDO_TIME;
 use super::theme::DIM;
-use crate::config::{Key, KeyAction, KeyBindings};
+use crate::config::{KeyAction, KeyBindings};
 use crate::job::{Ability, JobId, Row, RowState};
 
 /// How long a notice stays, unless a key comes first. An error stays until one does.
@@ -87,7 +87,8 @@ impl Footer {
     }
 
     /// Says what the first press of the stop key has done, and what a second would.
-    pub(super) fn ask_to_remove(&mut self, rows: &[Arc<Row>], key: Key, now: Instant) {
+    pub(super) fn ask_to_remove(&mut self, rows: &[Arc<Row>], keys: &KeyBindings, now: Instant) {
+        let key = keys.label(KeyAction::Stop);
         let done = if !rows.iter().any(|row| row.can(Ability::Stop)) {
             ""
         } else if rows.iter().all(|row| row.followed) {
@@ -100,13 +101,15 @@ impl Footer {
         self.pending = rows.first().map(|row| Confirmation::Remove { job: row.id, until });
     }
 
-    pub(super) fn offer_undo(&mut self, rows: &[Arc<Row>], key: Key, now: Instant) {
-        self.show_until(format!("removed {} · {key} undoes", names(rows)), Some(now + UNDO_TIME));
+    pub(super) fn offer_undo(&mut self, rows: &[Arc<Row>], keys: &KeyBindings, now: Instant) {
+        let hint = keys.key(KeyAction::Undo).map(|key| format!(" · {key} undoes"));
+        let message = format!("removed {}{}", names(rows), hint.unwrap_or_default());
+        self.show_until(message, Some(now + UNDO_TIME));
     }
 
     pub(super) fn ask_to_dispatch(&mut self, keys: &KeyBindings) {
-        let open = keys.key(KeyAction::Open);
-        let back = keys.key(KeyAction::Back);
+        let open = keys.label(KeyAction::Open);
+        let back = keys.label(KeyAction::Back);
         self.show_until(format!("is that a task? {open} again starts it · {back} clears it"), None);
         self.pending = Some(Confirmation::Dispatch);
     }

@@ -58,7 +58,7 @@ impl Help {
         width: usize,
     ) -> Vec<Line<'static>> {
         let style = if self.offered.contains(&info.action) { context.theme.accent() } else { DIM };
-        let key = text::pad(&context.keys.key(info.action).to_string(), KEY_WIDTH);
+        let key = text::pad(&context.keys.label(info.action), KEY_WIDTH);
         let keys = [key].into_iter().chain(std::iter::repeat(" ".repeat(KEY_WIDTH)));
         let rows = wrap(info.help, width.saturating_sub(KEY_WIDTH + 1));
         keys.zip(rows)

@@ -489,7 +489,7 @@ impl JobList {
 
     pub(super) fn draw(
         &self,
-        has_draft: impl Fn(JobId) -> bool,
+        has_unsent_reply: impl Fn(JobId) -> bool,
         context: &DrawContext<'_>,
         area: Rect,
         buffer: &mut Buffer,
@@ -505,7 +505,7 @@ impl JobList {
                 Item::Job(row) => JobLine {
                     row,
                     excerpt: self.excerpt(row.id),
-                    has_draft: has_draft(row.id),
+                    has_unsent_reply: has_unsent_reply(row.id),
                     is_marked: self.marked.contains(&row.id),
                 }
                 .to_line(columns, context),

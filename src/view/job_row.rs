@@ -122,7 +122,7 @@ pub(super) struct JobLine<'a> {
     /// The text that a search matched, which is shown in place of the row's own.
     pub(super) excerpt: Option<&'a str>,
     /// Whether the user has begun a reply to it that is not on show.
-    pub(super) has_draft: bool,
+    pub(super) has_unsent_reply: bool,
     pub(super) is_marked: bool,
 }
 
@@ -175,7 +175,7 @@ impl JobLine<'_> {
         let row = self.row;
         let notes = [
             outbox_note(row),
-            self.has_draft.then(|| "draft".into()),
+            self.has_unsent_reply.then(|| "draft".into()),
             row.followed.then(|| "followed".into()),
         ];
         let mut line: Line = notes

@@ -11,7 +11,7 @@ pub(super) fn palette(keys: &KeyBindings, applicable: &[KeyAction]) -> Picker<Ke
     actions.sort_by_key(|info| !applicable.contains(&info.action));
     let items = actions.into_iter().map(|info| {
         let key = if applicable.contains(&info.action) {
-            keys.key(info.action).to_string()
+            keys.label(info.action)
         } else {
             "not now".into()
         };

@@ -1,0 +1,107 @@
+//! What the view does with the supervisor's events and answers.
+
+use std::sync::Arc;
+
+use super::{App, Mode};
+use crate::client::Done;
+use crate::job::{Event, JobId, Row, text};
+use crate::lifecycle::JobAction;
+use crate::view::conversation::LoadedDetail;
+use crate::view::event::{AnswerPurpose, RequestKind, ViewEffect};
+use crate::view::hand_over::HandOver;
+
+impl App {
+    pub(super) fn on_row_changed(&mut self, row: Arc<Row>) {
+        self.drafts.on_row_changed(&row);
+        self.search.on_row_changed(&row, &mut self.list);
+        if let Some(pane) = self.pane_of(row.id) {
+            let reload = pane.on_row_changed(&row);
+            self.effects.extend(reload);
+            self.detail_request.set_wanted(true);
+        }
+        self.list.put(row);
+    }
+
+    /// Alerts the user to an event, unless they are looking at its job.
+    pub(super) fn notify(&mut self, event: &Event) {
+        let is_looking = self.is_focused && self.peeked_job() == Some(event.job);
+        if !is_looking && let Some(alert) = event.kind.alert() {
+            let title = format!("{} {alert}", event.name);
+            self.effects.push(ViewEffect::Notify { title, text: event.text.clone() });
+        }
+    }
+
+    pub(super) fn on_detail(&mut self, loaded: LoadedDetail) {
+        let job = loaded.detail.row.id;
+        let has_news = loaded.detail.row.unread || !loaded.detail.unseen.is_empty();
+        let is_peeking = self.peeked_job() == Some(job);
+        let Some(pane) = self.pane_of(job) else { return };
+        pane.set_detail(loaded, is_peeking);
+        if has_news && is_peeking && self.is_focused {
+            self.effects.push(ViewEffect::act_silently(job, JobAction::Seen));
+        }
+    }
+
+    pub(super) fn on_answer(&mut self, job: JobId, purpose: AnswerPurpose, answer: Option<String>) {
+        let Some(row) = self.list.get(job) else { return };
+        let Some(answer) = answer else {
+            return self.footer.show_error(format!("{} has given no answer yet", row.name));
+        };
+        match purpose {
+            AnswerPurpose::Copy => {
+                let lines = text::count(answer.lines().count(), "line", "lines");
+                self.footer
+                    .show(format!("sent {lines} to the terminal's clipboard"), self.now.steady);
+                self.effects.push(ViewEffect::Copy(answer));
+            }
+            AnswerPurpose::HandOver => {
+                // A form that was opened while the answer loaded is left alone.
+                if matches!(self.mode, Mode::List | Mode::Peek(_)) {
+                    self.open_form(Mode::HandOver(Box::new(HandOver::new(
+                        row, &answer, &self.list,
+                    ))));
+                }
+            }
+        }
+    }
+
+    pub(super) fn on_success(&mut self, request: RequestKind, Done { row, remark }: Done) {
+        match request {
+            RequestKind::Dispatch { .. } | RequestKind::Follow => {
+                if matches!(self.mode, Mode::List) {
+                    self.list.select(row.id);
+                }
+                // The subscription may already have brought a newer row.
+                if self.list.get(row.id).is_none() {
+                    self.list.put(row.into());
+                }
+            }
+            RequestKind::Reply { .. } => {
+                let notice = match row.wait_reason {
+                    Some(reason) => format!("stored · waiting for {}", reason.description()),
+                    None => remark,
+                };
+                self.footer.show(notice, self.now.steady);
+            }
+            RequestKind::Withdraw { job, text } => self.drafts.restore(job, &text),
+            RequestKind::Plain { notice } => {
+                self.footer.show_result(notice, remark, self.now.steady)
+            }
+            RequestKind::Remove { name, .. } => {
+                self.footer.show_result(format!("removed {name}"), remark, self.now.steady)
+            }
+            RequestKind::Silent => {}
+        }
+    }
+
+    pub(super) fn on_failure(&mut self, request: RequestKind, why: String) {
+        match request {
+            RequestKind::Silent => return,
+            RequestKind::Remove { job, .. } => self.list.unhide(job),
+            RequestKind::Dispatch { text } => self.task_box.text_box_mut().prepend(&text),
+            RequestKind::Reply { job, text } => self.drafts.restore(job, &text),
+            RequestKind::Follow | RequestKind::Withdraw { .. } | RequestKind::Plain { .. } => {}
+        }
+        self.footer.show_error(why);
+    }
+}
