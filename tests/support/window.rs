@@ -128,7 +128,11 @@ impl Window {
         std::thread::spawn(move || {
             let ((term, notes, reading), mut parser, mut buffer) =
                 (shared, <Processor>::new(), vec![0; 1 << 16]);
-            while let Ok(count @ 1..) = display.read(&mut buffer) {
+            // Linux can report the end of a PTY just before the last bytes of a program that
+            // has exited arrive. A second read gets them.
+            while let Ok(count @ 1..) =
+                display.read(&mut buffer).or_else(|_| display.read(&mut buffer))
+            {
                 drop(reading.lock());
                 let mut term = term.lock().unwrap();
                 notes.lock().unwrap().output.extend(&buffer[..count]);
