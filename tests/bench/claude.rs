@@ -174,7 +174,7 @@ fn replies(sides: &mut [Manager; 2]) {
         view.idle(500);
         took
     });
-    row("Enter on a reply to a sleeping job, to the model request", "ms", &to_sleeper, "0.5×");
+    row("Enter on a reply to a reaped job, to the model request", "ms", &to_sleeper, "0.5×");
     let mut views = [sides[0].peek(), sides[1].peek()];
     // `claude agents` polls, so the replies must fall all over its cycle.
     let mut rng = fastrand::Rng::with_seed(4);
