@@ -98,7 +98,7 @@ fn yes_and_no_answer_a_dialog_and_are_plain_text_elsewhere() {
 
 #[test]
 fn a_waiting_prompt_is_not_called_a_reply() {
-    let waiting = json!({"replies_waiting": 1, "waiting_for": "its dialog"});
+    let waiting = json!({"replies_waiting": 1, "wait_reason": "dialog"});
     let row = fields(8, "new", "needs_input", "Trust?", 1, &waiting);
     View::new(80, 24).change(row).sees("[1 message waiting]");
 }
