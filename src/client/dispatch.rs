@@ -213,7 +213,6 @@ impl Client {
             }
         };
         agents::find_program(&job.spec.argv[0], &job.env, &job.spec.cwd).map_err(Report::msg)?;
-        job.name = job.name.or_else(|| text::name_from(plan.prompt.as_deref()?));
         job.prompt = plan.prompt.map(Into::into);
         job.raw = plan.raw;
         job.spec.keep = plan.keep;

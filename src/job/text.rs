@@ -82,10 +82,32 @@ pub fn hex(bytes: &[u8]) -> String {
 /// A job's name from its prompt's first words, such as `fix-flaky-login-test`.
 pub(crate) fn name_from(prompt: &str) -> Option<String> {
     const FILLER: &[&str] = &["a", "an", "the", "please"];
+    /// How people lead up to a request. Further on, these words can carry meaning.
+    const OPENERS: [&str; 13] = [
+        "hi ",
+        "hey ",
+        "can you ",
+        "could you ",
+        "would you ",
+        "i want you to ",
+        "i need you to ",
+        "id like you to ",
+        "help me ",
+        "lets ",
+        "go ahead and ",
+        "take look at ",
+        "have look at ",
+    ];
     const WORDS: usize = 4;
     let prompt = line(prompt).to_lowercase().replace(['\'', '’'], "");
     let words = prompt.split(|c: char| c.is_ascii_punctuation() || c.is_whitespace());
-    let mut words = words.filter(|word| !word.is_empty() && !FILLER.contains(word)).take(WORDS);
+    let words: Vec<_> = words.filter(|word| !word.is_empty() && !FILLER.contains(word)).collect();
+    let sentence = words.join(" ");
+    let mut request = sentence.as_str();
+    while let Some(rest) = OPENERS.iter().find_map(|opener| request.strip_prefix(opener)) {
+        request = rest;
+    }
+    let mut words = request.split_whitespace().take(WORDS);
     let mut name = fit(words.next()?, NAME_COLUMNS).replace('…', "");
     for word in words {
         if name.width() + 1 + word.width() > NAME_COLUMNS {
@@ -212,6 +234,14 @@ mod tests {
         assert_eq!(name_from("Fix the flaky login test, please").unwrap(), "fix-flaky-login-test");
         assert_eq!(name_from(&"很".repeat(40)).unwrap(), "很".repeat(11));
         assert_eq!(name_from(" ?! "), None);
+        for (prompt, name) in [
+            ("Hi! Could you please take a look at the login bug?", "login-bug"),
+            ("I'd like you to add help text", "add-help-text"),
+            ("history: can you trim it", "history-can-you-trim"),
+            ("Help me", "help-me"),
+        ] {
+            assert_eq!(name_from(prompt).unwrap(), name);
+        }
     }
 
     #[test]

@@ -63,7 +63,7 @@ pub struct ExistingConversation {
 /// All that a client knows of a job that it wants made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewJob {
-    /// `None` has one made from the prompt.
+    /// `None` has one made that no other job has.
     pub name: Option<String>,
     /// What to run.
     pub spec: Spec,
@@ -79,6 +79,14 @@ pub struct NewJob {
     pub prompt: Option<Arc<str>>,
     /// Whether the prompt may be one of the agent's own commands.
     pub raw: bool,
+}
+
+impl NewJob {
+    /// Its name, or else its prompt's first words, or else its agent's name.
+    pub(crate) fn base_name(&self) -> String {
+        let from_prompt = || crate::job::text::name_from(self.prompt.as_deref()?);
+        self.name.clone().or_else(from_prompt).unwrap_or_else(|| self.spec.agent.clone())
+    }
 }
 
 /// What a client can ask.

@@ -1,11 +1,13 @@
 //! The requests that make or change a job. Each is answered only after its commit.
 
+use std::collections::HashSet;
+
 use super::connection::Peer;
 use super::parked::Parked;
 use super::requests::STOPPING;
 use super::step::StepOptions;
 use super::{Supervisor, ssh};
-use crate::job::{Conversation, Env, Job, JobId, Kind, SealedEnv, Worktree, text};
+use crate::job::{Conversation, Env, Job, JobId, Kind, SealedEnv, Worktree};
 use crate::lifecycle::{JobAction, Lifecycle, Now, Until, check_name};
 use crate::protocol::client::{NewJob, RequestKey};
 use crate::protocol::failure;
@@ -18,7 +20,8 @@ impl Supervisor {
         new: NewJob,
         worktree: Option<Worktree>,
     ) -> Result<JobId, String> {
-        let NewJob { name, mut spec, mut env, conversation, size, prompt, raw, .. } = new;
+        let name = new.name.clone().unwrap_or_else(|| self.unused_name(&new.base_name()));
+        let NewJob { mut spec, mut env, conversation, size, prompt, raw, .. } = new;
         if self.stopping.is_some() {
             return Err(STOPPING.into());
         }
@@ -37,8 +40,6 @@ impl Supervisor {
         }
         let ids = std::iter::repeat_with(|| JobId(sys::random() as u32));
         let id = ids.into_iter().find(|id| !self.slots.contains_key(id)).unwrap_or(JobId(0));
-        let name =
-            name.or_else(|| text::name_from(prompt.as_deref()?)).unwrap_or(spec.agent.clone());
         let (mut sealed, mut secrets) =
             SealedEnv::seal(&agents::without_enclosing_agent(env.clone()), spec.seed);
         if spec.kind != Kind::Command {
@@ -63,6 +64,19 @@ impl Supervisor {
         }
         self.plan_poll();
         result.map(|_| id)
+    }
+
+    /// `base` if no job has that name, or else the first free one of `base-2`, `base-3` and so on.
+    fn unused_name(&self, base: &str) -> String {
+        let names = self.slots.values().map(|slot| slot.lifecycle.job().name.as_str());
+        let taken: HashSet<_> = names.filter(|name| name.starts_with(base)).collect();
+        let mut name = base.to_owned();
+        let mut number = 1;
+        while taken.contains(name.as_str()) {
+            number += 1;
+            name = format!("{base}-{number}");
+        }
+        name
     }
 
     pub(super) fn act(

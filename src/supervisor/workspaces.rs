@@ -149,7 +149,7 @@ impl Supervisor {
         let (parent, inbox) = (self.paths.worktrees(), self.inbox.clone());
         spawn_blocking(move || {
             let job = &mut pending.job;
-            let name = job.name.clone().unwrap_or_else(|| job.spec.agent.clone());
+            let name = job.base_name();
             match worktree::plan(&job.spec.cwd, &parent, &name, &job.env) {
                 Ok((workspace, cwd)) => {
                     job.spec.cwd = cwd;

@@ -88,6 +88,15 @@ fn a_program_that_the_system_cannot_run_fails_its_job_with_the_cause() {
 }
 
 #[test]
+fn jobs_with_the_same_prompt_get_names_that_tell_them_apart() {
+    let home = Home::new();
+    let jobs = [(); 3].map(|()| home.finished("Could you fix the login?"));
+    for (job, name) in jobs.iter().zip(["fix-login", "fix-login-2", "fix-login-3"]) {
+        assert_eq!(home.row(name)["id"], job.as_str());
+    }
+}
+
+#[test]
 fn a_job_is_named_by_id_prefix_or_name_and_an_ambiguous_one_does_nothing() {
     let home = Home::bare();
     let [a, b] = [(); 2].map(|()| home.ok(&["exec", "--name", "twin", "--", "sleep", "90"]));
