@@ -166,9 +166,9 @@ fn view_actions(homes: &[Home; 3]) {
     memory("The view's PSS", views.each_ref().map(Probe::pid));
     // What to press first, what to time, what that shows, and what takes it back.
     let actions = [
-        ("a typed key", "", "@", "❯ @", "\x7f"),
+        ("typing `@`", "", "@", "❯ @", "\x7f"),
         ("move down", "", DOWN, "\n❯ ⠿", "\x1b[A"),
-        ("peek", "", " ", "› ask: Next", "\x1b[27u"),
+        ("peek", "", " ", "› Reply to agent", "\x1b[27u"),
         ("group by directory", "", "\x13", "\n ~/shop", "\x13"),
         ("only this project", "", "\x0c", "only shop", "\x0c"),
         ("fold a group", "", LEFT, "▸", "\x1b[C"),
