@@ -170,7 +170,9 @@ fn an_ended_row_starts_only_on_a_second_enter_and_goes_on_a_second_stop() {
         .press(ENTER)
         .sees("job is stopped · Enter again to start it");
     view.press(DOWN).press(UP).press(ENTER).sees("Enter again");
-    assert!(home.row("job")["pid"].is_null());
+    // The row says "stopped" before the worker has gone.
+    home.when("job", |row| row["worker"] == "none");
+    assert!(!home.events("job").contains(&"revived".into()));
     view.press(ENTER)
         .loses("Describe a task")
         .loses("Session is starting")
@@ -178,7 +180,7 @@ fn an_ended_row_starts_only_on_a_second_enter_and_goes_on_a_second_stop() {
         .press(&ctrl('z'))
         .sees_row(&["✓", "job"]);
     view.press(&ctrl('x').repeat(2)).sees("removed job · its conversation stays: pi --session");
-    assert_eq!(home.rows().len(), 1);
+    until("the job is gone", || home.rows().len() == 1);
 }
 
 #[test]
