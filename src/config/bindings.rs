@@ -59,6 +59,23 @@ actions! {
     Resend "resend" "ctrl+y" "In a peek, resend held and uncertain replies"
     Copy "copy" "alt+c" "Copy the last answer"
     HandOver "hand_over" "alt+h" "Hand the last answer to another job or a new one"
+    Review "review" "alt+v" "Review the job's changes"
+    NextHunk "next_hunk" "n" "In a review, go to the next hunk or match"
+    PreviousHunk "previous_hunk" "p" "In a review, go to the previous hunk or match"
+    NextFile "next_file" "]" "In a review, go to the next file"
+    PreviousFile "previous_file" "[" "In a review, go to the previous file"
+    Files "files" "f" "In a review, pick a file"
+    Search "search" "/" "In a review, search the changes"
+    Select "select" "v" "In a review, begin a range of lines"
+    Comment "comment" "c" "In a review, write or change a comment"
+    NextComment "next_comment" "t" "In a review, go to the next comment"
+    DeleteComment "delete_comment" "d" "In a review, delete the comment"
+    SendComments "send_comments" "s" "In a review, send the comments as one reply"
+    MarkReviewed "mark_reviewed" "m" "In a review, mark these changes as reviewed"
+    SinceReview "since_review" "r" "In a review, show all, or what is new since the last"
+    Edit "edit" "alt+e" "Open the job's directory, or a review's line, in your editor"
+    Shell "shell" "alt+s" "Open a shell in the job's directory"
+    Command "command" "alt+x" "Run a command in the job's directory"
     Find "find" "ctrl+f" "Find"
     Group "group" "ctrl+s" "Group by state or by directory"
     Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"
@@ -74,8 +91,25 @@ actions! {
 }
 
 /// The actions that the view is usable without. Their default keys give way to the user's.
-const OPTIONAL: [KeyAction; 5] =
-    [KeyAction::Undo, KeyAction::Mark, KeyAction::Copy, KeyAction::HandOver, KeyAction::Palette];
+const OPTIONAL: &[KeyAction] = &[
+    KeyAction::Undo,
+    KeyAction::Mark,
+    KeyAction::Copy,
+    KeyAction::HandOver,
+    KeyAction::Palette,
+    KeyAction::Review,
+    KeyAction::Edit,
+    KeyAction::Shell,
+    KeyAction::Command,
+];
+
+impl KeyAction {
+    /// Whether it applies only in a review. Elsewhere its key types, and no list shows it. These
+    /// are optional too.
+    pub(crate) fn is_of_review(self) -> bool {
+        (Self::NextHunk..=Self::SinceReview).contains(&self)
+    }
+}
 
 /// The keys in force.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,7 +127,8 @@ impl Default for KeyBindings {
 impl KeyBindings {
     /// Takes a key from an optional action that has it. Call it before any [`Self::rebind`].
     pub(super) fn release(&mut self, key: Key) {
-        self.0.retain(|(action, bound)| *bound != key || !OPTIONAL.contains(action));
+        let is_optional = |action: &KeyAction| OPTIONAL.contains(action) || action.is_of_review();
+        self.0.retain(|(action, bound)| *bound != key || !is_optional(action));
     }
 
     pub(super) fn rebind(&mut self, action: KeyAction, key: Key) {

@@ -122,6 +122,11 @@ impl JobPaths {
         self.dir.join("lock")
     }
 
+    /// The job's files as they were at its last review.
+    pub(crate) fn review(&self) -> PathBuf {
+        self.dir.join("review")
+    }
+
     /// The worker's pid and start time.
     pub fn worker(&self) -> PathBuf {
         self.dir.join("worker.json")

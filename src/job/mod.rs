@@ -1,6 +1,7 @@
 //! The vocabulary: what a job is, and what is said about one. No I/O.
 
 mod arguments;
+mod comment;
 mod env;
 mod event;
 mod harmless;
@@ -24,6 +25,7 @@ use sha2::{Digest, Sha256};
 use crate::sys::Limits;
 
 pub(crate) use arguments::hide_arguments;
+pub use comment::{Anchor, Comment, CommentId, CommentState};
 pub(crate) use env::{Doubt, Sources, is_listed};
 pub use env::{Env, SealedEnv, current_env};
 pub use event::{ConversationMessage, Event, EventKind, Role};

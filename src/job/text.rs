@@ -13,7 +13,7 @@ const LINE_CHARS: usize = 300;
 const NAME_COLUMNS: usize = 24;
 
 /// Whether a character steers a terminal, or the order of the text around it.
-fn steers(c: char) -> bool {
+pub(crate) fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -52,6 +52,13 @@ pub(crate) fn pad(text: &str, columns: usize) -> String {
     let text = fit(text, columns);
     let spare = columns.saturating_sub(text.width());
     text + &" ".repeat(spare)
+}
+
+/// The text as a block of Markdown code, which nothing in it can end.
+pub(crate) fn fenced(language: &str, text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}")
 }
 
 /// "1 reply", "2 replies".

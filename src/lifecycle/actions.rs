@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lifecycle, Now, StartConsent, replies, turn, worker};
+use super::{Lifecycle, Now, ReviewAction, StartConsent, replies, turn, worker};
 use crate::agents;
 use crate::job::{
     Choice, Delivery, Draft, Ending, EventKind, Order, ReplyId, Rest, RowState, check_text, text,
@@ -75,6 +75,8 @@ pub enum JobAction {
     Rename(String),
     /// The user has looked at it. A peek that is open sends this whenever its job is unread.
     Seen,
+    /// Keep or send what a review has to say.
+    Review(ReviewAction),
 }
 
 /// How clients and the supervisor treat a request for an action.
@@ -113,6 +115,8 @@ impl JobAction {
                 Handling { answered: Until::Known, would_harm_twice: true, ..waking }
             }
             Self::Reply { .. } => Handling { would_harm_twice: true, ..waking },
+            Self::Review(ReviewAction::Save(_) | ReviewAction::Delete(_)) => plain,
+            Self::Review(_) => Handling { would_harm_twice: true, ..waking },
             Self::Open => Handling { answered: Until::Open, ..waking },
             Self::Reopen => Handling { answered: Until::Open, would_harm_twice: true, ..waking },
             Self::Respawn => Handling { answered: Until::Up, would_harm_twice: true, ..waking },
@@ -191,6 +195,7 @@ impl Lifecycle {
             JobAction::Archive(archived) => self.context.job.archived = archived,
             JobAction::Rename(name) => self.context.job.name = check_name(&name)?,
             JobAction::Seen => self.context.mark_seen(),
+            JobAction::Review(action) => return self.review(action),
         }
         Ok(String::new())
     }
@@ -206,7 +211,12 @@ impl Lifecycle {
         Ok(())
     }
 
-    fn reply(&mut self, text: Arc<str>, raw: bool, interrupts: bool) -> Result<String, String> {
+    pub(super) fn reply(
+        &mut self,
+        text: Arc<str>,
+        raw: bool,
+        interrupts: bool,
+    ) -> Result<String, String> {
         check_text(&text)?;
         self.check_receives()?;
         if self.asks_for_secret() {

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 
 use crate::agents::Reading;
 use crate::job::{
-    ConversationMessage, Delivery, EventKind, Exit, Order, ReplyId, StartError, Status,
+    Comment, CommentId, ConversationMessage, Delivery, EventKind, Exit, Order, ReplyId, StartError,
+    Status,
 };
 
 /// The time on two clocks.
@@ -151,6 +152,10 @@ pub enum Write {
     Conceal(ReplyId),
     /// A message that the transcript has gained, other than a reply.
     Message(ConversationMessage),
+    /// A comment of a review, in the place of any with its id.
+    Comment(Box<Comment>),
+    /// That comment goes.
+    DeleteComment(CommentId),
     /// The job itself goes.
     Remove,
 }

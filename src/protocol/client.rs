@@ -9,8 +9,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::host::{Picture, Position};
-use crate::job::{ConversationMessage, Cursor, Env, Event, JobId, ReplyView, Row, Size, Spec};
+use crate::job::{
+    Comment, ConversationMessage, Cursor, Env, Event, JobId, ReplyView, Row, Size, Spec,
+};
 use crate::lifecycle::JobAction;
+pub use crate::worktree::{Changes, Scope};
 
 /// The version of this build, as users see it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -154,8 +157,21 @@ pub enum Request {
         /// `None` is its end.
         until: Option<Position>,
     },
-    /// What would land of the job's worktree.
+    /// What would land of the job's worktree, or without one what is uncommitted in its checkout.
     Diff(JobId),
+    /// The same for a review.
+    Changes(JobId, Scope),
+    /// Has [`Scope::SinceReview`] begin at the job's files as they are now.
+    MarkReviewed {
+        /// Whose files.
+        job: JobId,
+        /// Which changes the user was shown.
+        scope: Scope,
+        /// Their [`Changes::digest`]. It is refused if they are no longer those.
+        digest: String,
+    },
+    /// The comments that the user has written on the job's changes.
+    Comments(JobId),
     /// Every worktree that roost has made.
     Worktrees,
     /// For a worktree that has no job.
@@ -252,6 +268,10 @@ pub enum Response {
     History(Page),
     /// A patch, in base64, as files need not be UTF-8.
     Diff(String),
+    /// The answer to [`Request::Changes`].
+    Changes(Box<Changes>),
+    /// Comments on a job's changes, the oldest first.
+    Comments(Vec<Comment>),
     /// The answer to [`Request::Worktrees`].
     Worktrees(Vec<WorktreeView>),
     /// The answer to [`Request::Show`].

@@ -14,6 +14,11 @@ pub(crate) const FORMAT: u32 = 3;
 const WORKSPACES: &str = "
     -- Every worktree that roost has made, or is about to, until it has been removed.
     CREATE TABLE IF NOT EXISTS workspaces (path TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
+    -- What the user has written in reviews.
+    CREATE TABLE IF NOT EXISTS comments (
+        job INTEGER NOT NULL, id INTEGER NOT NULL, sent INTEGER NOT NULL, record TEXT NOT NULL,
+        PRIMARY KEY (job, id)
+    ) STRICT;
     -- Records that could not be read, as they were.
     CREATE TABLE IF NOT EXISTS damaged (job INTEGER PRIMARY KEY, record TEXT NOT NULL) STRICT;";
 

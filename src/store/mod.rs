@@ -1,5 +1,6 @@
 //! SQLite: jobs, replies, messages and events. Only the supervisor opens it.
 
+mod comments;
 mod file;
 mod filter;
 mod migrate;
@@ -215,7 +216,12 @@ impl Store {
                 "INSERT INTO messages (job, place, role, text) VALUES (?, ?, ?, ?)",
                 params![id, self.next_place(job.id)?, word(message.role)?, message.text],
             )?,
+            Write::Comment(comment) => self.set_comment(job.id, comment)?,
+            Write::DeleteComment(comment) => {
+                self.run("DELETE FROM comments WHERE job = ? AND id = ?", params![id, comment.0])?;
+            }
             Write::Remove => {
+                self.run("DELETE FROM comments WHERE job = ?", [id])?;
                 self.run("DELETE FROM jobs WHERE id = ?", [id])?;
                 self.run("DELETE FROM environments WHERE job = ?", [id])?;
                 self.run("DELETE FROM damaged WHERE job = ?", [id])?;

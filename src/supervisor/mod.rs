@@ -4,6 +4,7 @@
 //! [`Input`]. Between inputs it sleeps until the next deadline.
 
 mod actions;
+mod changes;
 mod connection;
 mod followed;
 mod home;

@@ -1,24 +1,16 @@
-//! Answers requests for what a job has printed or changed. None of this runs on the main task.
+//! Answers requests for what a job has printed. None of this runs on the main task.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
-
 use crate::config::JobPaths;
 use crate::host;
-use crate::job::Env;
 use crate::protocol::Wire;
 use crate::protocol::client::{Page, Response};
 use crate::protocol::host::{FromHost, Position, ToHost};
-use crate::worktree::{self, Workspace};
 
 const PAGE_BYTES: u64 = 1 << 20;
-
-/// More than anyone reads, and with its encoding under the limit of a message.
-const MAX_DIFF_BYTES: usize = 40 << 20;
 
 /// A host answers between any two reads of its worker, so one that has not by now is frozen.
 const HOST_PATIENCE: Duration = Duration::from_secs(10);
@@ -87,13 +79,4 @@ fn whole_part(bytes: &[u8]) -> usize {
         .or_else(|| before_last(|&byte| byte == 0x1b))
         .or_else(|| before_last(|&byte| byte & 0xc0 != 0x80))
         .unwrap_or(bytes.len())
-}
-
-pub(super) fn diff(workspace: &Workspace, env: &Env) -> Result<Response, String> {
-    let patch = worktree::diff(workspace, env)?;
-    if patch.len() > MAX_DIFF_BYTES {
-        let path = workspace.path.display();
-        return Err(format!("the diff is over the limit of 40 MB; use `git diff` in {path}"));
-    }
-    Ok(Response::Diff(BASE64.encode(patch)))
 }

@@ -20,7 +20,10 @@ const MAX_LISTED: usize = 8;
 pub(super) const STOPPING: &str = "the supervisor is stopping; try again in a moment";
 
 /// Answers from another thread.
-fn answer_slowly(peer: &Peer, work: impl FnOnce() -> Result<Response, String> + Send + 'static) {
+pub(super) fn answer_slowly(
+    peer: &Peer,
+    work: impl FnOnce() -> Result<Response, String> + Send + 'static,
+) {
     let peer = peer.clone();
     tokio::task::spawn_blocking(move || peer.send(work().unwrap_or_else(Response::Refused)));
 }
@@ -95,12 +98,13 @@ impl Supervisor {
                     output::history(&folder, from, until).map(Response::History).map_err(unreadable)
                 });
             }
-            Request::Diff(job) => {
-                let workspace = self
-                    .workspace_of(job)
-                    .ok_or("it has no worktree; `roost run --worktree` gives a job one")?;
-                let env = self.shell.clone();
-                answer_slowly(peer, move || output::diff(&workspace, &env));
+            Request::Diff(job) => self.answer_diff(job, peer)?,
+            Request::Changes(job, scope) => self.answer_changes(job, scope, peer)?,
+            Request::MarkReviewed { job, scope, digest } => {
+                self.mark_reviewed(job, scope, digest, peer)?
+            }
+            Request::Comments(job) => {
+                peer.send(Response::Comments(self.database.store.comments(job).map_err(failure)?))
             }
             Request::Worktrees => peer.send(Response::Worktrees(self.workspaces.views())),
             Request::RemoveWorktree { path, discard } => {

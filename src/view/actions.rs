@@ -4,16 +4,19 @@
 //! here, the footer takes its labels from here, and the help dims the keys that are not here. So
 //! no hint can name a key that does nothing.
 
+mod review;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use super::app::Mode;
 use super::drafts::{Drafts, ReplyKind, Timing};
-use super::event::AnswerPurpose;
+use super::event::{AnswerPurpose, Visit};
 use super::job_list::JobList;
 use super::job_row::{is_plain_terminal, names};
 use super::mentions::{Mention, Mentions};
 use super::pane::Pane;
+use super::review::{Review, ReviewKey};
 use super::search::Search;
 use super::task_box::TaskBox;
 use super::text_box::TextBox;
@@ -60,6 +63,11 @@ pub(super) enum Action {
     OpenPalette,
     Rename(Arc<Row>),
     UseAnswer(JobId, AnswerPurpose),
+    OpenReview(Arc<Row>),
+    /// Goes to the review that is open.
+    Review(ReviewKey),
+    Visit(Arc<Row>, Visit),
+    OpenCommandForm(Arc<Row>),
     Withdraw {
         job: JobId,
         reply: ReplyId,
@@ -131,6 +139,7 @@ pub(super) struct ActionInputs<'a> {
     pub(super) job: Option<&'a Arc<Row>>,
     pub(super) list: &'a JobList,
     pub(super) pane: Option<&'a Pane>,
+    pub(super) review: Option<&'a Review>,
     pub(super) search: &'a Search,
     pub(super) task_box: &'a TaskBox,
     pub(super) drafts: &'a Drafts,
@@ -184,6 +193,12 @@ impl<'a> ActionTable<'a> {
         match (inputs.mode, inputs.job) {
             (Mode::Peek(_), Some(row)) => table.add_peek(inputs, row),
             (Mode::List | Mode::Peek(_), _) => table.add_list(inputs),
+            (Mode::Review(_), row) => {
+                if let Some((row, review)) = row.zip(inputs.review) {
+                    table.add_review(row, review);
+                }
+            }
+            (Mode::Command(form), _) => table.add_command_form(form, inputs.home),
             (Mode::Search, _) => {
                 table.text_keys = TextKeys::CharactersAndEditing;
                 table.add_form_moves("move");
@@ -312,7 +327,7 @@ impl<'a> ActionTable<'a> {
                 | Withdraw
         );
         match self.text_keys {
-            TextKeys::None => false,
+            TextKeys::None => binding.is_of_review() && self.entry(binding).is_none(),
             TextKeys::Characters => is_character,
             TextKeys::CharactersAndEditing => is_character || is_editing_key,
         }
@@ -407,6 +422,9 @@ impl<'a> ActionTable<'a> {
         } else if let Some(row) = inputs.job {
             self.hint_if(inputs.search.is_active(), KeyAction::Back);
             self.hint(&[KeyAction::Open, KeyAction::Peek]);
+            let has_changes =
+                row.worktree.as_ref().is_some_and(|tree| tree.added + tree.removed > 0);
+            self.hint_if(has_changes && row.settled, KeyAction::Review);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint(&[KeyAction::Resend, KeyAction::Stop]);
             self.hint_if(!row.can(Ability::Answer), KeyAction::Interrupt);
@@ -433,7 +451,11 @@ impl<'a> ActionTable<'a> {
             if row.secret {
                 self.text_keys = TextKeys::Characters;
             }
-            self.add(KeyAction::Open, Action::Open(row.clone()), "open");
+            if inputs.pane.is_some_and(Pane::shows_changes) {
+                self.add(KeyAction::Open, Action::OpenReview(row.clone()), "review and comment");
+            } else {
+                self.add(KeyAction::Open, Action::Open(row.clone()), "open");
+            }
             self.add(
                 KeyAction::SendNow,
                 Action::SendReply(row.clone(), Timing::Now),
@@ -503,6 +525,8 @@ impl<'a> ActionTable<'a> {
         let stop_label = if row.can(Ability::StartAgain) { "remove" } else { "stop" };
         self.add(KeyAction::Stop, Action::StopOrRemove(vec![row.clone()]), stop_label);
         self.add(KeyAction::Rename, Action::Rename(row.clone()), "rename");
+        self.add(KeyAction::Review, Action::OpenReview(row.clone()), "review");
+        self.add_visits(row, Visit::Editor);
         if !row.is_command {
             self.add(KeyAction::Copy, Action::UseAnswer(row.id, AnswerPurpose::Copy), "copy");
             self.add(

@@ -12,22 +12,17 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::conversation::LoadedDetail;
 use super::event::{AnswerPurpose, ConnectionState, RequestKind, ViewEvent};
-use super::pane::PatchLine;
 use super::preview::JobScreen;
 use crate::client::dispatch::Caller;
 use crate::client::{Client, Done, WatchedScreen, watch_screen};
 use crate::config::{Paths, untilde};
-use crate::job::{JobId, text};
+use crate::job::JobId;
 use crate::protocol::client::{Request, Response};
 use crate::protocol::failure;
 use crate::terminal::styled_lines;
-use crate::worktree::DiffLine;
 
 /// How long a supervisor that has closed the connection gets to exit, before the view reconnects.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
-
-/// More of a diff than anyone pages through. `roost diff` has the rest.
-const DIFF_LINES: usize = 20_000;
 
 /// More matches than fit on a screen, and few enough to quote at every key.
 const EXCERPTS: usize = 200;
@@ -40,6 +35,8 @@ const PATHS: usize = 200;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Lane {
     Job(JobId),
+    /// The part of a job's review that runs git, which no reply may wait for.
+    Review(JobId),
     Dispatch,
     /// Dispatches that wait for a new worktree of this directory.
     Worktree(Option<PathBuf>),
@@ -148,23 +145,6 @@ impl Background {
             let hits =
                 hits.map(|hits| if let Response::Hits(hits) = hits { hits } else { Vec::new() });
             ViewEvent::Hits { query: filter, hits: hits.map_err(failure) }
-        });
-    }
-
-    pub(super) fn load_diff(&self, job: JobId) {
-        self.spawn(move |client| {
-            let lines = client.diff(job).map_err(failure).map(|patch| {
-                let patch = String::from_utf8_lossy(&patch);
-                let mut all = DiffLine::classify(&patch)
-                    .map(|(kind, line)| PatchLine { kind, text: text::plain(line) });
-                let mut lines: Vec<_> = all.by_ref().take(DIFF_LINES).collect();
-                if all.next().is_some() {
-                    let text = format!("… `roost diff {job}` has the rest");
-                    lines.push(PatchLine { kind: DiffLine::Header, text });
-                }
-                lines
-            });
-            ViewEvent::Diff(job, lines)
         });
     }
 

@@ -1,6 +1,7 @@
 //! Runs the view: feeds it events, carries out its effects, and puts its frames on the terminal.
 
 use std::io::{self, BufWriter, Stdout, Write};
+use std::path::Path;
 
 use color_eyre::eyre::{Result, bail};
 use ratatui::backend::CrosstermBackend;
@@ -11,10 +12,11 @@ use tokio::task::AbortHandle;
 
 use super::app::{App, Startup};
 use super::background::{Background, Lane, response};
-use super::event::{RequestKind, ViewEffect, ViewEvent};
+use super::event::{RequestKind, ViewEffect, ViewEvent, Visit};
 use super::notify;
 use super::saved::SavedState;
 use super::theme::Theme;
+use super::visit::Visitor;
 use crate::client::Done;
 use crate::client::attach::{AttachOutcome, Attachment};
 use crate::client::console::{self, Console, ConsoleEvent};
@@ -214,6 +216,7 @@ impl<'a> Driver<'a> {
                         self.attach(console, events, &row, action).await
                     }
                     ViewEffect::RunEditor(text) => self.run_editor(console, &text).await,
+                    ViewEffect::Visit(dir, visit) => self.visit(console, &dir, visit).await,
                     effect => console.write(&self.carry_out(effect)),
                 }
             }
@@ -325,7 +328,7 @@ impl<'a> Driver<'a> {
             }),
             ViewEffect::LoadAnswer(job, purpose) => self.background.load_answer(job, purpose),
             ViewEffect::Copy(text) => return notify::copy(&text),
-            ViewEffect::LoadDiff(job) => self.background.load_diff(job),
+            ViewEffect::Review(job, effect) => effect.start(job, self.background),
             ViewEffect::Search(query) => self.background.search(query),
             ViewEffect::ListPaths { typed, relative_to } => {
                 self.background.list_paths(typed, relative_to)
@@ -339,7 +342,10 @@ impl<'a> Driver<'a> {
             }),
             ViewEffect::Redraw => self.canvas = None,
             ViewEffect::Reconnect => self.background.reconnect(),
-            ViewEffect::Quit | ViewEffect::Attach(..) | ViewEffect::RunEditor(_) => {}
+            ViewEffect::Quit
+            | ViewEffect::Attach(..)
+            | ViewEffect::RunEditor(_)
+            | ViewEffect::Visit(..) => {}
         }
         String::new()
     }
@@ -396,11 +402,33 @@ impl<'a> Driver<'a> {
         }
     }
 
-    async fn run_editor(&mut self, console: &mut Console, text: &str) {
+    /// The first of these variables that is set.
+    fn program(&self, variables: &[&str], default: &str) -> String {
         let env = &self.background.caller().env;
-        let editor =
-            ["VISUAL", "EDITOR"].iter().find_map(|name| env.get(*name).filter(|e| !e.is_empty()));
-        let editor = editor.map_or("vi", String::as_str).to_owned();
+        let named = variables.iter().find_map(|name| env.get(*name).filter(|e| !e.is_empty()));
+        named.map_or(default, String::as_str).into()
+    }
+
+    fn editor(&self) -> String {
+        self.program(&["VISUAL", "EDITOR"], "vi")
+    }
+
+    /// Draws the view afresh after another program has had the terminal.
+    fn take_terminal_back(&mut self) {
+        self.canvas = None;
+        self.update(ViewEvent::Console(ConsoleEvent::Resized(console::size())));
+    }
+
+    async fn visit(&mut self, console: &mut Console, dir: &Path, visit: Visit) {
+        let visitor = Visitor { shell: self.program(&["SHELL"], "/bin/sh"), editor: self.editor() };
+        let outcome = visitor.run(console, dir, &visit).await;
+        self.title_count = None;
+        self.take_terminal_back();
+        self.update(outcome.map_or_else(ViewEvent::Error, |()| ViewEvent::Visited));
+    }
+
+    async fn run_editor(&mut self, console: &mut Console, text: &str) {
+        let editor = self.editor();
         let file = self.paths.state.join(format!("prompt-{}.md", std::process::id()));
         let mut command = tokio::process::Command::new("/bin/sh");
         command.args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&file);
@@ -420,7 +448,6 @@ impl<'a> Driver<'a> {
             }
         });
         let _ = std::fs::remove_file(file);
-        self.canvas = None;
-        self.update(ViewEvent::Console(ConsoleEvent::Resized(console::size())));
+        self.take_terminal_back();
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::conversation::{Conversation, LoadedDetail};
 use super::job_list::ListSettings;
-use super::pane::Diff;
 use super::preview::JobScreen;
+use super::review::{ReviewEffect, ReviewEvent};
 use super::saved::ProjectOptions;
 use super::syntax::ColouredCode;
 use crate::agents::chats::Listed;
@@ -61,7 +61,7 @@ pub(super) enum ViewEvent {
         hits: Result<Vec<Hit>, String>,
     },
     Screen(JobScreen),
-    Diff(JobId, Diff),
+    Review(JobId, ReviewEvent),
     /// Earlier prompts from the store, newest first.
     Prompts(Vec<String>),
     /// The answer to [`ViewEffect::ListPaths`].
@@ -72,6 +72,8 @@ pub(super) enum ViewEvent {
     Chats(Vec<Listed>),
     /// The text as the user's own editor left it.
     Edited(String),
+    /// The user is back from a shell or an editor, and may have changed files.
+    Visited,
     Settings {
         config: Box<Config>,
         default_agent: Option<String>,
@@ -107,6 +109,18 @@ pub(super) enum AnswerPurpose {
     HandOver,
 }
 
+/// What the user wants to open in a job's directory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Visit {
+    Shell,
+    Editor,
+    /// The editor, on a file. Its path is from the top of the checkout.
+    File {
+        path: String,
+        line: u32,
+    },
+}
+
 /// I/O that the driver does for the view.
 pub(super) enum ViewEffect {
     Act {
@@ -130,7 +144,7 @@ pub(super) enum ViewEffect {
     LoadAnswer(JobId, AnswerPurpose),
     /// Puts text on the clipboard.
     Copy(String),
-    LoadDiff(JobId),
+    Review(JobId, ReviewEffect),
     Search(String),
     /// Lists the files and directories that a half-typed path could become.
     ListPaths {
@@ -142,6 +156,8 @@ pub(super) enum ViewEffect {
     Follow(Listed),
     /// Opens the text in the user's own editor.
     RunEditor(String),
+    /// Gives the terminal to a program in that directory.
+    Visit(PathBuf, Visit),
     Notify {
         title: String,
         text: String,

@@ -14,7 +14,7 @@ use super::job_row::names;
 use super::removals::UNDO_TIME;
 use super::theme::DIM;
 use crate::config::{KeyAction, KeyBindings};
-use crate::job::{Ability, JobId, Row, RowState};
+use crate::job::{Ability, CommentId, JobId, Row, RowState};
 
 /// How long a notice stays, unless a key comes first. An error stays until one does.
 const NOTICE_TIME: Duration = Duration::from_secs(6);
@@ -33,6 +33,7 @@ pub(super) enum Confirmation {
         job: JobId,
         until: Instant,
     },
+    DeleteComment(CommentId),
     Quit,
 }
 
@@ -112,6 +113,12 @@ impl Footer {
         let back = keys.label(KeyAction::Back);
         self.show_until(format!("is that a task? {open} again starts it · {back} clears it"), None);
         self.pending = Some(Confirmation::Dispatch);
+    }
+
+    /// Shows a question, which the same key answers with yes.
+    pub(super) fn ask(&mut self, question: String, confirmation: Confirmation) {
+        self.show_until(question, None);
+        self.pending = Some(confirmation);
     }
 
     pub(super) fn ask_to_quit(&mut self, unsent_to: &str, now: Instant) {

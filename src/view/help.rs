@@ -18,6 +18,15 @@ const KEY_WIDTH: usize = 10;
 const LEGEND: &str =
     "⠹ working   ? needs input   ○ idle   ✓ done   ✗ failed   ■ stopped   ∙ reaped   • unread";
 
+/// The actions worth listing where these apply. A review has its own, and few of the others.
+pub(super) fn listed_actions(applying: &[KeyAction]) -> impl Iterator<Item = &'static ActionInfo> {
+    let is_in_review = applying.iter().any(|action| action.is_of_review());
+    ACTIONS.iter().filter(move |info| match info.action.is_of_review() {
+        true => is_in_review,
+        false => !is_in_review || applying.contains(&info.action),
+    })
+}
+
 pub(super) struct Help {
     offered: Vec<KeyAction>,
     /// How many entries of each column are scrolled off the top.
@@ -31,14 +40,17 @@ impl Help {
 
     pub(super) fn perform(&mut self, action: FormAction) -> FormOutcome {
         let FormAction::Move(lines) = action else { return FormOutcome::Close };
-        self.scroll = self.scroll.saturating_add_signed(lines).min(ACTIONS.len() - 1);
+        self.scroll =
+            self.scroll.saturating_add_signed(lines).min(listed_actions(&self.offered).count() - 1);
         FormOutcome::StayOpen
     }
 
     pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
         let columns = (area.width / MIN_COLUMN_WIDTH).clamp(1, 2);
         let width = (area.width / columns).min(MAX_COLUMN_WIDTH);
-        for (column, actions) in (0..).zip(ACTIONS.chunks(ACTIONS.len().div_ceil(columns.into()))) {
+        let mut listed: Vec<_> = listed_actions(&self.offered).collect();
+        listed.sort_by_key(|info| !info.action.is_of_review());
+        for (column, actions) in (0..).zip(listed.chunks(listed.len().div_ceil(columns.into()))) {
             let mut lines = vec![Line::default()];
             for info in actions.iter().skip(self.scroll) {
                 lines.extend(self.entry(info, context, width.into()));

@@ -1,6 +1,7 @@
 //! The full-screen view.
 //!
-//! - `driver` owns the terminal, and `background` runs the slow work. Nothing else does I/O.
+//! - `driver` owns the terminal, and `visit` lends it. `background` and `review::requests` run the
+//!   slow work. Nothing else does I/O.
 //! - `app` owns the components and routes to them. `event` lists what goes in and comes out.
 //! - `actions` is the table of what each key does now.
 //! - Each component keeps its state, its handling of input and its drawing in one file.
@@ -14,9 +15,11 @@ mod app;
 mod background;
 mod driver;
 mod event;
+mod visit;
 
 // The components.
 mod chat_picker;
+mod command_form;
 mod drafts;
 mod empty_list;
 mod footer;
@@ -34,6 +37,7 @@ mod preview;
 mod reader;
 mod removals;
 mod rename;
+mod review;
 mod search;
 mod task_box;
 

@@ -1,13 +1,14 @@
 //! The palette, which finds every action by its name or by what it does.
 
 use super::draw::SEPARATOR;
+use super::help::listed_actions;
 use super::picker::{Item, Picker};
-use crate::config::{ACTIONS, KeyAction, KeyBindings};
+use crate::config::{KeyAction, KeyBindings};
 
 /// Lists every action, with those that apply now first.
 pub(super) fn palette(keys: &KeyBindings, applicable: &[KeyAction]) -> Picker<KeyAction> {
     let mut actions: Vec<_> =
-        ACTIONS.iter().filter(|info| info.action != KeyAction::Palette).collect();
+        listed_actions(applicable).filter(|info| info.action != KeyAction::Palette).collect();
     actions.sort_by_key(|info| !applicable.contains(&info.action));
     let items = actions.into_iter().map(|info| {
         let key = if applicable.contains(&info.action) {

@@ -1,52 +1,44 @@
-//! The pane: one job's conversation, screen or diff, each in a tab. It shows the selected job
+//! The pane: one job's conversation, screen or changes, each in a tab. It shows the selected job
 //! beside the list, and a peek gives it the keyboard.
 
 use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::actions::Direction;
 use super::conversation::{Conversation, LoadedDetail};
 use super::draw::{DrawContext, below, draw_lines};
-use super::event::ViewEffect;
 use super::job_row::title;
 use super::paragraph::Paragraph;
 use super::preview::Preview;
 use super::reader::Reader;
 use super::status::{short_option_lines, status, unseen_summary, whole_options};
 use super::syntax::ColouredCode;
-use super::theme::{BOLD, DIM, Theme};
-use crate::job::{JobId, ReplyView, Row, RowState, text};
+use super::theme::{DIM, Theme};
+use crate::job::{JobId, ReplyView, Row, text};
 use crate::protocol::client::Detail;
-use crate::worktree::DiffLine;
 
 /// A lower pane keeps only its title above the content, which leaves more rows for a dialog.
 const MIN_HEIGHT_FOR_TABS: u16 = 12;
-
-/// The lines of a job's diff, or why it could not be made.
-pub(super) type Diff = Result<Vec<PatchLine>, String>;
-
-pub(super) struct PatchLine {
-    pub kind: DiffLine,
-    pub text: String,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Tab {
     Conversation,
     Screen,
-    Diff,
+    /// A review draws its content.
+    Changes,
 }
 
 impl Tab {
     fn all_of(row: &Row) -> &'static [Self] {
         if row.worktree.is_some() {
-            &[Self::Conversation, Self::Screen, Self::Diff]
-        } else {
+            &[Self::Conversation, Self::Changes, Self::Screen]
+        } else if row.is_command {
             &[Self::Conversation, Self::Screen]
+        } else {
+            &[Self::Conversation, Self::Screen, Self::Changes]
         }
     }
 
@@ -54,7 +46,7 @@ impl Tab {
         match self {
             Self::Conversation => "Conversation",
             Self::Screen => "Screen",
-            Self::Diff => "Diff",
+            Self::Changes => "Changes",
         }
     }
 }
@@ -87,9 +79,6 @@ pub(super) struct Pane {
     options: DialogOptions,
     /// The id of the dialog on show.
     dialog: Option<String>,
-    diff: Option<Diff>,
-    /// How many lines of the diff are scrolled off the top.
-    diff_scroll: usize,
 }
 
 impl Pane {
@@ -104,8 +93,6 @@ impl Pane {
             reader: Reader::default(),
             options: DialogOptions::Whole(Vec::new()),
             dialog: None,
-            diff: None,
-            diff_scroll: 0,
         }
     }
 
@@ -119,6 +106,10 @@ impl Pane {
 
     pub(super) fn shows_screen(&self) -> bool {
         self.tab == Tab::Screen
+    }
+
+    pub(super) fn shows_changes(&self) -> bool {
+        self.tab == Tab::Changes
     }
 
     /// Whether the end of the conversation, or of a dialog, is out of view.
@@ -160,29 +151,17 @@ impl Pane {
         self.reader.rewind();
     }
 
-    pub(super) fn set_diff(&mut self, diff: Diff) {
-        self.diff = Some(diff);
-    }
-
-    /// A diff on show is loaded again when its job has finished working.
-    pub(super) fn on_row_changed(&self, row: &Row) -> Option<ViewEffect> {
-        (self.tab == Tab::Diff && row.settled).then_some(ViewEffect::LoadDiff(self.job))
-    }
-
-    pub(super) fn turn_tab(&mut self, row: &Row, direction: Direction) -> Option<ViewEffect> {
+    pub(super) fn turn_tab(&mut self, row: &Row, direction: Direction) {
         let tabs = Tab::all_of(row);
         let index = tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0) as isize;
         self.tab = tabs[(index + direction.sign()).rem_euclid(tabs.len() as isize) as usize];
-        self.diff_scroll = 0;
-        (self.tab == Tab::Diff).then_some(ViewEffect::LoadDiff(self.job))
     }
 
     /// Scrolls down by this many lines, or up if it is negative.
     pub(super) fn scroll(&mut self, lines: isize) {
         match self.tab {
             Tab::Conversation => self.reader.scroll(lines),
-            Tab::Screen => {}
-            Tab::Diff => self.diff_scroll = self.diff_scroll.saturating_add_signed(lines),
+            Tab::Screen | Tab::Changes => {}
         }
     }
 
@@ -207,13 +186,10 @@ impl Pane {
         }
         let reader_height = height.saturating_sub(self.options.rows(width).len());
         self.reader.lay_out(status, row.dialog.is_some(), width, reader_height);
-        if let Some(Ok(diff)) = &self.diff {
-            self.diff_scroll = self.diff_scroll.min(diff.len().saturating_sub(height));
-        }
     }
 
     /// What is left below the title, the tabs, the summary and the row that says "more".
-    fn content_area(&self, area: Rect) -> Rect {
+    pub(super) fn content_area(&self, area: Rect) -> Rect {
         if area.height < MIN_HEIGHT_FOR_TABS {
             below(area, 1)
         } else {
@@ -244,7 +220,7 @@ impl Pane {
         match self.tab {
             Tab::Conversation => self.draw_conversation(context.theme, content, buffer),
             Tab::Screen => self.draw_screen(row, preview, content, buffer),
-            Tab::Diff => self.draw_diff(context.theme, content, buffer),
+            Tab::Changes => {}
         }
     }
 
@@ -280,34 +256,5 @@ impl Pane {
         let height = area.height - status.len().min(usize::from(area.height / 2)) as u16;
         preview.draw_screen(self.job, Rect { height, ..area }, buffer);
         draw_lines(status, below(area, height), buffer);
-    }
-
-    fn draw_diff(&self, theme: Theme, area: Rect, buffer: &mut Buffer) {
-        let style_of = |kind: &DiffLine| match kind {
-            DiffLine::Header => BOLD,
-            DiffLine::Hunk => theme.accent(),
-            DiffLine::Added => theme.state(RowState::Done),
-            DiffLine::Removed => theme.state(RowState::Failed),
-            DiffLine::Context => Style::new(),
-        };
-        match &self.diff {
-            None => {}
-            Some(Err(why)) => draw_lines(
-                [Line::styled(why.as_str(), theme.state(RowState::Failed))],
-                area,
-                buffer,
-            ),
-            Some(Ok(diff)) if diff.is_empty() => {
-                draw_lines([Line::styled("No change yet", DIM)], area, buffer)
-            }
-            Some(Ok(diff)) => {
-                let lines = diff.iter().skip(self.diff_scroll);
-                draw_lines(
-                    lines.map(|line| Line::styled(line.text.as_str(), style_of(&line.kind))),
-                    area,
-                    buffer,
-                );
-            }
-        }
     }
 }

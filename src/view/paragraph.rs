@@ -47,7 +47,7 @@ impl StyledText {
         &self.text
     }
 
-    fn spans(&self, range: Range<usize>) -> impl Iterator<Item = Span<'_>> {
+    pub(super) fn spans(&self, range: Range<usize>) -> impl Iterator<Item = Span<'_>> {
         let first = self.runs.partition_point(|(end, _)| *end <= range.start);
         let mut start = range.start;
         self.runs[first..].iter().map_while(move |&(end, style)| {

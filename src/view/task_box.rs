@@ -81,6 +81,10 @@ impl TaskBox {
         &mut self.text_box
     }
 
+    pub(super) fn shell(&self) -> &str {
+        &self.shell
+    }
+
     pub(super) fn next_job(&self) -> &NextJob {
         &self.next_job
     }

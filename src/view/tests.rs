@@ -10,7 +10,6 @@ use unicode_width::UnicodeWidthStr;
 use super::app::{App, Startup};
 use super::conversation::LoadedDetail;
 use super::event::{RequestKind, ViewEffect, ViewEvent};
-use super::pane::PatchLine;
 use super::preview::JobScreen;
 use super::theme::Theme;
 use crate::client::Done;
@@ -21,12 +20,12 @@ use crate::job::{JobId, Row, Size};
 use crate::lifecycle::{JobAction, Now};
 use crate::protocol::client::Hit;
 use crate::terminal::styled_lines;
-use crate::worktree::DiffLine;
 
 mod deciding;
 mod dispatching;
 mod moving;
 mod reading;
+mod reviewing;
 
 fn now() -> Now {
     Now { wall: "2027-01-01T12:00:00Z".parse().unwrap(), ..Now::get() }
@@ -230,10 +229,6 @@ impl View {
 
 fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
     let view = || View::new(cols, rows);
-    let patch = "diff --git a/cart.rs b/cart.rs\n@@ -1 +1 @@\n-old\n+new";
-    let diff = DiffLine::classify(patch)
-        .map(|(kind, line)| PatchLine { kind, text: line.into() })
-        .collect();
     let hit = Hit { id: JobId(2), excerpt: Some("…two ways to cache it".into()) };
     let chat = json!({"id": "491bc3fe", "sessionId": "s", "kind": "background", "cwd": "/home/me/src/api", "name": "Rate limits"});
     vec![
@@ -242,14 +237,8 @@ fn screens(cols: u16, rows: u16) -> Vec<(&'static str, View)> {
         ("by_directory", view().press("ctrl+s")),
         ("dialog", view().peek(0).press("1")),
         ("peek", view().press("down").peek(1)),
-        (
-            "diff",
-            view()
-                .press("down down")
-                .peek(2)
-                .press("left")
-                .tell(ViewEvent::Diff(JobId(3), Ok(diff))),
-        ),
+        ("diff", reviewing::tab(view())),
+        ("review", reviewing::commented(view())),
         ("second_enter", view().press("down down down enter")),
         ("typing", view().press("a ctrl+j b")),
         (

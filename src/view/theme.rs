@@ -67,6 +67,18 @@ impl Theme {
         line
     }
 
+    /// The backgrounds of a line that is added or removed, and of its changed words. `None` where
+    /// no shade is known to be readable.
+    pub(super) fn change_shades(self, is_added: bool) -> Option<[Color; 2]> {
+        let shades = match (self.light, is_added) {
+            (true, true) => [194, 157],
+            (true, false) => [224, 217],
+            (false, true) => [22, 28],
+            (false, false) => [52, 88],
+        };
+        (self.is_background_known && !self.no_colour).then(|| shades.map(Color::Indexed))
+    }
+
     pub(super) fn selection(self) -> Style {
         if self.is_background_known {
             Style::new().bg(Color::Indexed(if self.light { 254 } else { 236 }))

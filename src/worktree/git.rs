@@ -66,6 +66,12 @@ impl Git {
         self
     }
 
+    /// Takes `NAME=VALUE`.
+    pub(super) fn setting(mut self, setting: &str) -> Self {
+        self.options.extend(["-c".into(), setting.into()]);
+        self
+    }
+
     pub(super) fn in_work_tree(mut self, dir: &Path) -> Self {
         self.dir = dir.into();
         self.with("GIT_WORK_TREE", dir)

@@ -3,6 +3,7 @@
 //! Every step here blocks, and can be taken again after a crash. The supervisor stores a
 //! [`Workspace`] before each, and runs one at a time in a repository.
 
+mod changes;
 mod create;
 mod diff;
 mod git;
@@ -16,8 +17,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::changes::{Changes, Scope};
+pub(crate) use self::changes::{LEFT_OUT, ReviewStore, changes, mark_reviewed};
 pub(crate) use self::create::{create, interrupt_creation, plan, undo_creation};
-pub(crate) use self::diff::{DiffLine, diff, line_counts};
+pub(crate) use self::diff::{DiffLine, Source, diff, line_counts, pager};
 use self::git::Git;
 pub(crate) use self::remove::{RemovalError, remove};
 use crate::job::{Env, JobId, Worktree};
@@ -77,9 +80,14 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
     }
 }
 
+/// Git's directory for one checkout, found without running git.
+fn own_git_dir(checkout: &Path) -> PathBuf {
+    path_in(&checkout.join(".git"), "gitdir: ").unwrap_or(checkout.join(".git"))
+}
+
 /// The directory that all worktrees of a checkout's repository share, found without running git.
 fn shared_git_dir(checkout: &Path) -> PathBuf {
-    let own = path_in(&checkout.join(".git"), "gitdir: ").unwrap_or(checkout.join(".git"));
+    let own = own_git_dir(checkout);
     path_in(&own.join("commondir"), "").unwrap_or(own)
 }
 

@@ -16,6 +16,7 @@ mod recovery;
 mod release;
 mod removal;
 mod replies;
+mod review;
 mod scripting;
 mod storage;
 #[path = "../support/mod.rs"]

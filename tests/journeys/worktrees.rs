@@ -60,10 +60,10 @@ fn the_diff_and_the_row_count_committed_uncommitted_and_new_files() {
         ["\n-a\n", "\n+c\n", "b/新", "\n+fresh"].iter().all(|part| diff.contains(part)),
         "{diff}"
     );
-    assert!(home.ok(&["diff", "--color", &job]).contains("\x1b[38;5;2m+fresh"));
+    assert!(home.ok(&["diff", "--color", &job]).contains("\x1b[32m+fresh"));
     assert_eq!(home.sh(&format!("git -C {path} diff --cached --name-only")), "");
     let view = home.view();
-    view.sees_row(&["job", "+2 -1"]).press(" ").sees("Diff").press(LEFT).press(LEFT).sees("+fresh");
+    view.sees_row(&["job", "+2 -1"]).press(" ").sees("Changes").press(LEFT).sees("+ fresh");
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::view::text_box::TextBox;
 impl App {
     pub(super) fn peeked_job(&self) -> Option<JobId> {
         match &self.mode {
-            Mode::Peek(job) => Some(*job),
+            Mode::Peek(job) | Mode::Review(job) => Some(*job),
             _ => None,
         }
     }
@@ -44,6 +44,8 @@ impl App {
         match &self.mode {
             Mode::List => Some(self.task_box.text_box()),
             Mode::Peek(job) => self.drafts.text_box(*job),
+            Mode::Review(_) => self.review.as_ref()?.text_box(),
+            Mode::Command(form) => Some(form.text_box()),
             Mode::HandOver(form) => Some(form.picker().text_box()),
             Mode::Search => Some(self.search.text_box()),
             Mode::GroupReply(form) => Some(form.text_box()),
@@ -60,7 +62,11 @@ impl App {
     pub(super) fn areas(&self) -> Areas {
         let body = match self.mode {
             Mode::Peek(_) => Body::Peek,
-            Mode::List | Mode::Search | Mode::Rename(_) | Mode::GroupReply(_)
+            Mode::List
+            | Mode::Search
+            | Mode::Rename(_)
+            | Mode::GroupReply(_)
+            | Mode::Command(_)
                 if !self.list.is_empty() =>
             {
                 Body::List
@@ -94,6 +100,7 @@ impl App {
         if let Some(pane) = self.pane.as_mut().filter(|_| !areas.pane.is_empty()) {
             pane.lay_out(&row, areas.pane_inside(), self.theme);
         }
+        self.lay_out_review(&row, &areas);
     }
 
     /// The directory of the job that the box's text is for, if that is an agent.
@@ -132,6 +139,7 @@ impl App {
             Mode::Help(help) => help.draw(context, full_width, buffer),
             // It is drawn with the text boxes, because it holds the cursor.
             Mode::Options(_) => {}
+            Mode::Review(_) => self.draw_review(context, areas, buffer),
             Mode::HandOver(form) => form.picker().draw(context, full_width, buffer),
             Mode::Palette(picker) => picker.draw(context, full_width, buffer),
             Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),
@@ -143,7 +151,12 @@ impl App {
                     reason.draw(context, full_width, buffer);
                 }
             }
-            Mode::List | Mode::Search | Mode::Rename(_) | Mode::GroupReply(_) | Mode::Peek(_) => {
+            Mode::List
+            | Mode::Search
+            | Mode::Rename(_)
+            | Mode::GroupReply(_)
+            | Mode::Command(_)
+            | Mode::Peek(_) => {
                 let has_unsent_reply =
                     |job| self.drafts.has_text(job) && self.peeked_job() != Some(job);
                 self.list.draw(has_unsent_reply, context, areas.list, buffer);
@@ -159,6 +172,7 @@ impl App {
         areas.draw_pane_border(buffer);
         if let Some((row, pane)) = self.current_job().zip(self.pane.as_ref()) {
             pane.draw(row, &self.preview, context, areas.pane_inside(), buffer);
+            self.draw_review(context, areas, buffer);
         }
     }
 }

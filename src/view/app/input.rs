@@ -12,6 +12,7 @@ use crate::lifecycle::JobAction;
 use crate::terminal::keys::Mouse;
 use crate::view::actions::{Action, Direction, FormAction, FormOutcome, KeyUse};
 use crate::view::chat_picker::ChatPicker;
+use crate::view::command_form::CommandForm;
 use crate::view::event::{ConnectionState, RequestKind, ViewEffect};
 use crate::view::footer::Confirmation;
 use crate::view::hand_over::Recipient;
@@ -24,6 +25,7 @@ use crate::view::options::OptionsForm;
 use crate::view::palette::palette;
 use crate::view::picker::Picked;
 use crate::view::rename::RenameForm;
+use crate::view::review::ReviewKey;
 use crate::view::text_box::TextBox;
 use crate::view::theme::Theme;
 
@@ -74,6 +76,11 @@ impl App {
             KeyUse::Text | KeyUse::Nothing if matches!(self.mode, Mode::Help(_)) => {
                 self.close_form()
             }
+            KeyUse::Text if matches!(self.mode, Mode::Review(_)) && self.text_box().is_none() => {
+                ReviewKey::of_pager(key)
+                    .into_iter()
+                    .for_each(|key| self.perform_in_review(key, None))
+            }
             KeyUse::Text => self.edit(|text_box| text_box.on_key(key)),
             KeyUse::Nothing => {}
         }
@@ -98,7 +105,7 @@ impl App {
             Action::ClosePeek => self.mode = Mode::List,
             Action::TurnTab(row, direction) => {
                 if let Some(pane) = &mut self.pane {
-                    self.effects.extend(pane.turn_tab(&row, direction));
+                    pane.turn_tab(&row, direction);
                 }
             }
             Action::GoToNextNeedingInput => self.go_to_next_needing_input(),
@@ -118,6 +125,13 @@ impl App {
             Action::Rename(row) => self.open_form(Mode::Rename(Box::new(RenameForm::new(&row)))),
             Action::UseAnswer(job, purpose) => {
                 self.effects.push(ViewEffect::LoadAnswer(job, purpose))
+            }
+            Action::OpenReview(row) => self.open_review(&row),
+            Action::Review(key) => self.perform_in_review(key, pending),
+            Action::Visit(row, visit) => self.leave(ViewEffect::Visit(row.cwd.clone(), visit)),
+            Action::OpenCommandForm(row) => {
+                let form = CommandForm::new(&row, self.task_box.shell());
+                self.open_form(Mode::Command(Box::new(form)));
             }
             Action::Withdraw { job, reply, text } => {
                 let kind = RequestKind::Withdraw { job, text };
@@ -219,6 +233,15 @@ impl App {
     fn perform_in_form(&mut self, action: FormAction) {
         let outcome = match &mut self.mode {
             Mode::List | Mode::Peek(_) => return,
+            Mode::Review(_) => return self.perform_in_review(ReviewKey::Form(action), None),
+            Mode::Command(form) => {
+                let outcome = form.perform(action, &mut self.effects);
+                // The new job is selected, and seen, only in the list.
+                if action == FormAction::Confirm && matches!(outcome, FormOutcome::Close) {
+                    self.covered = None;
+                }
+                outcome
+            }
             Mode::Search => self.search.perform(action, &mut self.list),
             Mode::Rename(form) => form.perform(action, &mut self.effects),
             Mode::Options(form) => form.perform(
@@ -264,6 +287,7 @@ impl App {
     /// Gives the terminal up. No key can undo a removal after that, so those that are held go first.
     fn leave(&mut self, effect: ViewEffect) {
         self.effects.extend(self.removals.take_all(self.now.steady));
+        self.save_review();
         self.effects.push(effect);
     }
 
@@ -292,13 +316,16 @@ impl App {
         self.footer.clear();
         let is_over_list = areas.list.contains(at);
         let is_in_form = !matches!(self.mode, Mode::List | Mode::Peek(_) | Mode::Search);
-        if let Some(lines) = wheel {
+        if matches!(self.mode, Mode::Review(_)) {
+            let scroll = |lines| ReviewKey::Scroll(lines * WHEEL_ROWS);
+            self.perform_in_review(wheel.map_or(ReviewKey::Click(at), scroll), None);
+        } else if let Some(lines) = wheel {
             if is_in_form {
                 self.perform_in_form(FormAction::Move(lines));
             } else if is_over_list {
                 self.move_selection(lines);
-            } else if let Some(pane) = &mut self.pane {
-                pane.scroll(lines * WHEEL_ROWS);
+            } else {
+                self.scroll_pane(lines * WHEEL_ROWS);
             }
         } else if !is_in_form {
             self.on_click(at, &areas);
@@ -443,9 +470,17 @@ impl App {
 
     /// Scrolls the peek if one is open, and otherwise the list.
     fn scroll(&mut self, lines: isize) {
-        match (&self.mode, &mut self.pane) {
-            (Mode::Peek(_), Some(pane)) => pane.scroll(lines),
+        match self.mode {
+            Mode::Peek(_) => self.scroll_pane(lines),
             _ => self.move_selection(lines),
+        }
+    }
+
+    fn scroll_pane(&mut self, lines: isize) {
+        match (&mut self.pane, &mut self.review) {
+            (Some(pane), Some(review)) if pane.shows_changes() => review.scroll(lines),
+            (Some(pane), _) => pane.scroll(lines),
+            (None, _) => {}
         }
     }
 
@@ -458,6 +493,12 @@ impl App {
                     self.effects.extend(self.drafts.edit(row, change));
                 }
             }
+            Mode::Review(_) => {
+                if let Some(review) = &mut self.review {
+                    review.edit(change, self.now.steady);
+                }
+            }
+            Mode::Command(form) => change(form.text_box_mut()),
             Mode::Search => self.search.edit(change, &mut self.list),
             Mode::GroupReply(form) => change(form.text_box_mut()),
             Mode::Palette(picker) => picker.edit(change),

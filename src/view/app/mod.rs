@@ -7,6 +7,7 @@
 mod frame;
 mod input;
 mod responses;
+mod review;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use ratatui::style::{Color, Style};
 
 use super::actions::{ActionInputs, ActionTable};
 use super::chat_picker::ChatPicker;
+use super::command_form::CommandForm;
 use super::drafts::Drafts;
 use super::draw::{DrawContext, indent};
 use super::event::{ConnectionState, LatestRequest, ViewEffect, ViewEvent};
@@ -35,6 +37,7 @@ use super::picker::Picker;
 use super::preview::Preview;
 use super::removals::Removals;
 use super::rename::RenameForm;
+use super::review::Review;
 use super::saved::SavedState;
 use super::search::Search;
 use super::task_box::TaskBox;
@@ -48,6 +51,8 @@ use crate::lifecycle::Now;
 pub(super) enum Mode {
     List,
     Peek(JobId),
+    Review(JobId),
+    Command(Box<CommandForm>),
     Search,
     Rename(Box<RenameForm>),
     Options(Box<OptionsForm>),
@@ -87,6 +92,8 @@ pub(super) struct App {
     list: JobList,
     /// That of the current job, if there is one.
     pane: Option<Pane>,
+    /// That of the last job whose changes were wanted.
+    review: Option<Review>,
     preview: Preview,
     task_box: TaskBox,
     drafts: Drafts,
@@ -117,6 +124,7 @@ impl App {
             covered: None,
             list: JobList::new(startup.saved.list, startup.project.clone()),
             pane: None,
+            review: None,
             preview: Preview::default(),
             task_box: TaskBox::new(
                 startup.cwd,
@@ -186,11 +194,8 @@ impl App {
                 }
             }
             ViewEvent::Screen(screen) => self.preview.set(screen),
-            ViewEvent::Diff(job, diff) => {
-                if let Some(pane) = self.pane_of(job) {
-                    pane.set_diff(diff);
-                }
-            }
+            ViewEvent::Review(job, event) => self.on_review_event(job, event),
+            ViewEvent::Visited => self.review.iter_mut().for_each(Review::reload),
             ViewEvent::Prompts(prompts) => self.history.add_older(prompts),
             ViewEvent::Paths { typed, found } => {
                 if let Mode::Options(form) = &mut self.mode {
@@ -237,6 +242,7 @@ impl App {
                 self.effects.extend(pane.uncoloured().cloned().map(ViewEffect::Colour));
             }
         }
+        self.start_review_requests();
         self.effects.extend(self.search.start_request());
     }
 
@@ -275,6 +281,11 @@ impl App {
             Mode::Peek(_) => self
                 .current_job()
                 .and_then(|row| self.drafts.draw(row, &context, areas.input, buffer)),
+            Mode::Review(_) => self
+                .review
+                .as_ref()
+                .and_then(|review| review.draw_input(&context, areas.input, buffer)),
+            Mode::Command(form) => form.draw(&context, areas.input, buffer),
             Mode::Search => self.search.draw(&context, areas.input, buffer),
             Mode::GroupReply(form) => form.draw(&context, areas.input, buffer),
             Mode::Palette(picker) => picker.text_box().draw_with_mark(
@@ -306,10 +317,16 @@ impl App {
     pub(super) fn deadline(&self) -> Option<Instant> {
         let height = self.areas().list.height.into();
         let wait = self.list.time_to_next_change(height, self.now.wall, self.connection);
-        [wait.map(|wait| self.now.steady + wait), self.footer.deadline(), self.removals.deadline()]
-            .into_iter()
-            .flatten()
-            .min()
+        let saving = self.review.as_ref().and_then(Review::deadline);
+        [
+            wait.map(|wait| self.now.steady + wait),
+            self.footer.deadline(),
+            self.removals.deadline(),
+            saving,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// The job whose screen is on show.
@@ -344,6 +361,7 @@ impl App {
             job: self.current_job(),
             list: &self.list,
             pane: self.pane.as_ref(),
+            review: self.review.as_ref(),
             search: &self.search,
             task_box: &self.task_box,
             drafts: &self.drafts,

@@ -14,9 +14,10 @@ impl App {
     pub(super) fn on_row_changed(&mut self, row: Arc<Row>) {
         self.drafts.on_row_changed(&row);
         self.search.on_row_changed(&row, &mut self.list);
-        if let Some(pane) = self.pane_of(row.id) {
-            let reload = pane.on_row_changed(&row);
-            self.effects.extend(reload);
+        if let Some(review) = self.review_of(row.id).filter(|_| row.settled) {
+            review.reload();
+        }
+        if self.pane_of(row.id).is_some() {
             self.detail_request.set_wanted(true);
         }
         self.list.put(row);

@@ -20,7 +20,8 @@ fn removing() -> View {
 fn the_palette_finds_every_action_by_its_name() {
     for info in ACTIONS.iter().filter(|info| info.action != KeyAction::Palette) {
         let name = info.name.replace('_', " ");
-        View::new(80, 24).press(":").write(&name).sees(&format!("❯ {name} "));
+        let keys = if info.action.is_of_review() { "alt+v :" } else { ":" };
+        View::new(80, 24).press(keys).write(&name).sees(&format!("❯ {name} "));
     }
 }
 

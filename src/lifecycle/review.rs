@@ -1,0 +1,58 @@
+//! What a review asks of a job. A reply and the note that it was sent are one commit, so neither
+//! is ever there without the other.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Lifecycle, Write};
+use crate::job::{Comment, CommentId, CommentState};
+
+/// This is part of the client protocol.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewAction {
+    /// Store a comment, in the place of any with its id.
+    Save(Box<Comment>),
+    /// Forget a comment.
+    Delete(CommentId),
+    /// Queue one reply, and mark these comments as sent.
+    Send {
+        /// The comments in words.
+        text: Arc<str>,
+        /// Which they are.
+        comments: Vec<Comment>,
+    },
+}
+
+impl Lifecycle {
+    pub(super) fn review(&mut self, action: ReviewAction) -> Result<String, String> {
+        match action {
+            ReviewAction::Save(comment) => {
+                comment.check()?;
+                self.context.write(Write::Comment(comment));
+            }
+            ReviewAction::Delete(id) => self.context.write(Write::DeleteComment(id)),
+            ReviewAction::Send { text, comments } => {
+                self.tell_agent(text)?;
+                for comment in comments {
+                    let sent = Comment { state: CommentState::Sent, ..comment };
+                    self.context.write(Write::Comment(sent.into()));
+                }
+            }
+        }
+        Ok(String::new())
+    }
+
+    /// Queues a reply that only an agent can make sense of.
+    fn tell_agent(&mut self, text: Arc<str>) -> Result<(), String> {
+        let name = &self.job().name;
+        if self.row().is_command {
+            return Err(format!("{name} is a command, so there is no agent to tell"));
+        }
+        if self.asks_for_secret() {
+            return Err(format!("{name} asks for a password; answer that first"));
+        }
+        self.reply(text, false, false).map(drop)
+    }
+}
