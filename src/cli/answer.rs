@@ -4,7 +4,7 @@ use clap::Args;
 use color_eyre::eyre::{Result, bail};
 
 use super::{CliContext, JobArg, remark};
-use crate::job::{Ability, Choice, WorkerPresence};
+use crate::job::{Ability, Choice, DialogKind, WorkerPresence};
 use crate::lifecycle::JobAction;
 
 #[derive(Args)]
@@ -30,7 +30,17 @@ fn choice(word: &str) -> Result<Choice, &'static str> {
 impl AnswerArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let mut row = super::manage::find_strictly(&self.job.job, &mut context.client)?;
-        if row.can(Ability::Answer) && row.worker == WorkerPresence::None {
+        let asks_trust = row.dialog.as_ref().is_some_and(|open| open.kind == DialogKind::Trust);
+        // A script that says yes to every dialog has not seen the commands.
+        if let Some(tree) =
+            row.worktree.as_ref().filter(|_| asks_trust && self.choice != Choice::No)
+        {
+            bail!(
+                "`roost trust {}` shows those commands, and accepts them",
+                tree.project.display()
+            );
+        }
+        if row.followed && row.can(Ability::Answer) && row.worker == WorkerPresence::None {
             // A followed chat's options can be read only once roost is attached to the chat.
             row = context.client.act(&row.id.to_string(), JobAction::Respawn)?.row;
         }

@@ -91,8 +91,7 @@ fn table(found: &[ListedJob], context: &mut CliContext) -> Result<()> {
             marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| mark.to_owned());
         let notes: String =
             marks.chain(row.outbox_note()).map(|note| format!("[{note}] ")).collect();
-        let branch =
-            row.worktree.as_ref().map(|t| format!("[{} +{} -{}] ", t.branch, t.added, t.removed));
+        let branch = row.worktree.as_ref().map(|t| format!("[{} {}] ", t.branch, t.summary()));
         [
             row.id.to_string(),
             format!("{} {}", row.icon(), row.state.label()),

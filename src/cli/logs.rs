@@ -7,7 +7,7 @@ use color_eyre::eyre::Result;
 
 use super::{CliContext, JobArg, remark};
 use crate::client::{Client, unexpected};
-use crate::job::{JobId, WorkerPresence};
+use crate::job::{JobId, Row, StepState, WorkerPresence};
 use crate::protocol::client::{Request, Response};
 use crate::protocol::host::Position;
 use crate::terminal::plain;
@@ -48,9 +48,26 @@ impl LogsArgs {
         if self.follow && row.worker == WorkerPresence::Pending {
             let mut changes = Client::new(client.paths.clone());
             row = changes.subscribe(Some(&[row.id]))?.pop().unwrap_or(row);
-            while row.worker == WorkerPresence::Pending {
-                let Response::Changed(changed) = changes.next(None)? else { continue };
-                row = crate::job::Row::clone(&changed);
+            let (mut printed, setup) = (0, |row: &Row| row.worktree.as_ref()?.setup);
+            let follows_setup = setup(&row) == Some(StepState::Running);
+            loop {
+                let is_over = row.worker != WorkerPresence::Pending;
+                if follows_setup {
+                    let (text, next) = client.command_output(row.id, printed, !is_over)?;
+                    out.write_all(text.as_bytes()).and_then(|()| out.flush())?;
+                    printed = next;
+                }
+                if is_over {
+                    break;
+                }
+                match changes.next(None)? {
+                    Response::Changed(changed) => row = Row::clone(&changed),
+                    Response::Removed(_) => return Ok(()),
+                    _ => {}
+                }
+            }
+            if follows_setup && setup(&row) != Some(StepState::Passed) {
+                return Ok(());
             }
         }
         let pages = Client::new(client.paths.clone());

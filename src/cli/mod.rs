@@ -12,6 +12,7 @@ mod diff;
 mod doctor;
 mod events;
 mod follow;
+mod landing;
 mod list;
 mod logs;
 mod manage;
@@ -90,6 +91,21 @@ enum CliCommand {
     /// Show what would land of a job's worktree
     #[command(after_help = example!("roost diff add-orders-index"))]
     Diff(diff::DiffArgs),
+    /// Print a job's directory
+    #[command(after_help = example!("cd \"$(roost path add-orders-index)\""))]
+    Path(JobArg),
+    /// Run the project's check in a job's worktree, and print its output
+    #[command(after_help = example!("roost check add-orders-index"))]
+    Check(JobArg),
+    /// Merge the target into jobs' worktrees; a conflict goes to the job's agent
+    #[command(after_help = example!("roost update add-orders-index"))]
+    Update(JobsArg),
+    /// Commit jobs' work, check it on top of the target, and then move the target there
+    #[command(after_help = example!("roost land --squash add-orders-index add-vat"))]
+    Land(landing::LandArgs),
+    /// Show the commands of a checkout's .roost.toml, and accept them
+    #[command(after_help = example!("roost trust ~/src/shop"))]
+    Trust(landing::TrustArgs),
     /// List every worktree that roost has made, with or without a job
     #[command(after_help = example!("roost worktrees --json"))]
     Worktrees(worktrees::WorktreesArgs),
@@ -238,6 +254,11 @@ impl CliCommand {
             Self::Logs(args) => args.run(context)?,
             Self::Events(args) => args.run(context)?,
             Self::Diff(args) => args.run(context)?,
+            Self::Path(args) => landing::path(&args, context)?,
+            Self::Trust(args) => args.run(context)?,
+            Self::Check(args) => return landing::check(&args, context),
+            Self::Update(args) => return landing::update(&args, context),
+            Self::Land(args) => return args.run(context),
             Self::Worktrees(args) => args.run(context)?,
             Self::Rename(args) => args.run(context)?,
             Self::Completions(args) => args.run(context)?,

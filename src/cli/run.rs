@@ -4,13 +4,21 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
+use clap_complete::ArgValueCandidates;
 use color_eyre::eyre::Result;
 
+use super::completions::job_names;
 use super::{CliContext, text_argument};
 use crate::client::console::learn_terminal;
 use crate::client::dispatch::{Caller, Plan, Task};
 use crate::config::{self, Config};
 use crate::job::Keep;
+
+/// An agent that has not mended a check in this many tries is only spending tokens.
+const MAX_FIXES: i64 = 100;
+
+/// Each of these asks for a worktree.
+const WORKTREE_FLAGS: [&str; 3] = ["worktree", "base", "fix"];
 
 #[derive(Args)]
 struct CommonArgs {
@@ -23,6 +31,9 @@ struct CommonArgs {
     /// Give the job its own git worktree and branch, from the current HEAD
     #[arg(long)]
     worktree: bool,
+    /// The same, from this branch, which its work then lands on
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
 }
 
 fn agent_help() -> String {
@@ -40,10 +51,13 @@ pub(super) struct RunArgs {
     #[command(flatten)]
     common: CommonArgs,
     /// Work in the directory itself, whatever the settings say
-    #[arg(long, conflicts_with = "worktree")]
+    #[arg(long, conflicts_with_all = WORKTREE_FLAGS)]
     no_worktree: bool,
+    /// In a worktree, send a failed check back to the agent up to this many times
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_FIXES))]
+    fix: Option<u32>,
     /// Make this existing conversation of the agent a job
-    #[arg(long, value_name = "ID", conflicts_with = "worktree")]
+    #[arg(long, value_name = "ID", conflicts_with_all = WORKTREE_FLAGS)]
     resume: Option<String>,
     /// How long it may idle before it is reaped, such as 30m, 8h or never
     #[arg(long, value_name = "DURATION", value_parser = keep)]
@@ -62,6 +76,10 @@ pub(super) struct RunArgs {
 pub(super) struct ExecArgs {
     #[command(flatten)]
     common: CommonArgs,
+    /// Run in that job's directory, with its ROOST_PORT and ROOST_PROJECT
+    #[arg(long = "in", value_name = "JOB", conflicts_with_all = ["cwd", "worktree", "base"],
+          add = ArgValueCandidates::new(job_names))]
+    inside: Option<String>,
     /// The program and its arguments; no shell is involved
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<String>,
@@ -80,38 +98,49 @@ fn keep(duration: &str) -> Result<Keep, String> {
 
 impl CommonArgs {
     fn plan(self, task: Task) -> Plan {
-        let Self { name, cwd, worktree } = self;
+        let Self { name, cwd, worktree, base } = self;
         Plan {
             task,
             prompt: None,
             raw: false,
             name,
             cwd,
-            worktree: worktree.then_some(true),
+            worktree: (worktree || base.is_some()).then_some(true),
+            base,
+            fixes: 0,
             keep: None,
         }
     }
 }
 
-fn dispatch(plan: Plan, config: &Config, context: &mut CliContext) -> Result<()> {
-    let row = context.client.dispatch(plan, config, &Caller::current())?;
+fn dispatch(plan: Plan, config: &Config, caller: &Caller, context: &mut CliContext) -> Result<()> {
+    let row = context.client.dispatch(plan, config, caller)?;
     Ok(writeln!(context.out, "{}", row.id)?)
 }
 
 impl RunArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
-        let Self { agent, model, common, no_worktree, resume, keep, raw, prompt, flags } = self;
+        let Self { agent, model, common, no_worktree, fix, resume, keep, raw, prompt, flags } =
+            self;
         let plan = common.plan(Task::Agent { agent, model, flags, resume });
-        let worktree = plan.worktree.or(no_worktree.then_some(false));
+        let worktree = plan.worktree.or(fix.map(|_| true)).or(no_worktree.then_some(false));
+        let plan = Plan { fixes: fix.unwrap_or(0), ..plan };
         let plan =
             Plan { prompt: prompt.map(text_argument).transpose()?, raw, keep, worktree, ..plan };
         learn_terminal(&context.client.paths);
-        dispatch(plan, &context.config()?, context)
+        dispatch(plan, &context.config()?, &Caller::current(), context)
     }
 }
 
 impl ExecArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
-        dispatch(self.common.plan(Task::Command(self.command)), &Config::default(), context)
+        let mut plan = self.common.plan(Task::Command(self.command));
+        let mut caller = Caller::current();
+        if let Some(job) = self.inside {
+            let row = context.client.find(&job)?;
+            caller.env.extend(row.worktree.iter().flat_map(|tree| tree.variables()));
+            plan.cwd = Some(row.cwd);
+        }
+        dispatch(plan, &Config::default(), &caller, context)
     }
 }

@@ -22,10 +22,21 @@ pub(super) struct ShowArgs {
 
 impl ShowArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
-        let Response::Detail(detail) = context.client.request(&Request::Show(self.job.job))? else {
-            return Err(unexpected());
-        };
+        let mut detail = show(self.job.job, context)?;
+        // Its files may have been edited by hand since its last turn.
+        if detail.row.worktree.is_some() && detail.row.settled {
+            let id = detail.row.id;
+            context.client.done(&Request::Inspect(id))?;
+            detail = show(id.to_string(), context)?;
+        }
         if self.json { context.json(&detail) } else { Ok(describe(&detail, &mut context.out)?) }
+    }
+}
+
+fn show(job: String, context: &mut CliContext) -> Result<Box<Detail>> {
+    match context.client.request(&Request::Show(job))? {
+        Response::Detail(detail) => Ok(detail),
+        _ => Err(unexpected()),
     }
 }
 
@@ -37,9 +48,9 @@ fn describe(
     let marks = [(row.reaped, ", reaped"), (row.pinned, ", pinned"), (row.archived, ", archived")];
     let marks: String =
         marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| mark).collect();
-    let worktree = row.worktree.as_ref().map(|tree| {
-        format!("{} from {:.10}, +{} -{}", tree.branch, tree.base, tree.added, tree.removed)
-    });
+    let tree = row.worktree.as_ref();
+    let worktree =
+        tree.map(|tree| format!("{} from {:.10}, {}", tree.branch, tree.base, tree.summary()));
     let repeats_answer =
         answer.as_ref().is_some_and(|answer| text::answer_start(answer) == row.summary);
     let fields = [
@@ -57,6 +68,9 @@ fn describe(
         ("tokens", (row.tokens > 0).then(|| row.tokens.to_string())),
         ("directory", Some(row.cwd.display().to_string())),
         ("branch", worktree),
+        ("target", tree.and_then(|tree| tree.target.clone())),
+        ("port", tree.and_then(|tree| tree.port).map(|port| port.to_string())),
+        ("note", tree.and_then(|tree| tree.note.clone())),
         ("session", row.session_id.clone()),
         ("pid", row.pid.map(|pid| pid.to_string())),
         ("exit code", row.exit_code.map(|code| code.to_string())),

@@ -11,7 +11,7 @@ use color_eyre::eyre::{Result, bail};
 
 use super::{CliContext, JobsArg, remark};
 use crate::client::ClientError;
-use crate::job::{JobId, Row, RowState};
+use crate::job::{JobId, Row, RowState, StepState};
 use crate::protocol::client::Response;
 
 /// As `timeout(1)` has it.
@@ -90,6 +90,12 @@ impl WaitArgs {
         let problem = ready.iter().find_map(|row| Some((&row.name, row.problem.as_ref()?)));
         if let Some((name, problem)) = problem {
             remark(&format!("roost: {name}: {problem}"));
+        }
+        for row in ready {
+            let failed = row.worktree.as_ref().filter(|tree| tree.check == Some(StepState::Failed));
+            if let Some(note) = failed.and_then(|tree| tree.note.as_ref()) {
+                remark(&format!("{}: {note}", row.name));
+            }
         }
         let failed = ready.iter().any(|row| row.state == RowState::Failed);
         Ok(u8::from(failed || problem.is_some()).into())

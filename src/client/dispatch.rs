@@ -34,6 +34,10 @@ pub(crate) struct Plan {
     pub(crate) cwd: Option<PathBuf>,
     /// `None` leaves it to the settings.
     pub(crate) worktree: Option<bool>,
+    /// The branch that its worktree starts from and lands on.
+    pub(crate) base: Option<String>,
+    /// How many failed checks go back to the agent unasked.
+    pub(crate) fixes: u32,
     pub(crate) keep: Option<Keep>,
 }
 
@@ -94,6 +98,8 @@ fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, caller: &C
         env: caller.env.clone(),
         conversation: None,
         wants_worktree: false,
+        base: None,
+        fixes: 0,
         size: sys::terminal_size().map(|(cols, rows)| Size::new(cols, rows)),
         prompt: None,
         raw: false,
@@ -216,6 +222,8 @@ impl Client {
         job.prompt = plan.prompt.map(Into::into);
         job.raw = plan.raw;
         job.spec.keep = plan.keep;
+        job.base = plan.base;
+        job.fixes = plan.fixes;
 
         // The setting is for new work by agents, and only where there is a repository.
         let fresh = job.spec.kind != Kind::Command && job.conversation.is_none();

@@ -147,6 +147,19 @@ impl Client {
         Ok(BASE64.decode(encoded)?)
     }
 
+    /// What a job's last set-up or check has printed past `from`, and where that ends.
+    pub(crate) fn command_output(
+        &mut self,
+        job: JobId,
+        from: u64,
+        whole_lines: bool,
+    ) -> Result<(String, u64)> {
+        match self.request(&Request::CommandOutput { job, from, whole_lines })? {
+            Response::CommandOutput { text, next } => Ok((text, next)),
+            _ => Err(unexpected()),
+        }
+    }
+
     /// The rows that match a filter. An empty one matches all.
     pub(crate) fn list(&mut self, filter: &str) -> Result<Vec<Row>> {
         self.rows(&Request::List(filter.into()))

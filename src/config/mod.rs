@@ -1,12 +1,13 @@
-//! Settings and paths. Only the user's own file is read: a repository never chooses a command.
+//! Settings and paths. A repository can only offer the commands in `project`.
 
 mod bindings;
 mod keys;
 mod paths;
+mod project;
 mod settings;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -17,6 +18,7 @@ pub(crate) use bindings::{KeyAction, KeyBindings};
 pub use keys::Key;
 pub use paths::{JobPaths, Paths};
 pub(crate) use paths::{tilde, untilde};
+pub(crate) use project::{Commands, PROJECT_FILE, ProjectFile};
 pub(crate) use settings::Settings;
 
 use crate::agents;
@@ -63,6 +65,7 @@ struct File {
     notify_command: Option<String>,
     keys: BTreeMap<KeyAction, Spanned<Key>>,
     agents: BTreeMap<String, Spanned<AgentConfig>>,
+    projects: BTreeMap<String, Spanned<project::CommandsTable>>,
 }
 
 /// The user's `config.toml`, checked, with the defaults filled in.
@@ -78,6 +81,7 @@ pub struct Config {
     pub(crate) keys: KeyBindings,
     /// The user's own agents and their changes to the built-in ones, by name.
     pub agents: BTreeMap<String, AgentConfig>,
+    projects: BTreeMap<PathBuf, Commands>,
 }
 
 impl Default for Config {
@@ -91,6 +95,7 @@ impl Default for Config {
             notify_command: None,
             keys: KeyBindings::default(),
             agents: BTreeMap::new(),
+            projects: BTreeMap::new(),
         }
     }
 }
@@ -125,40 +130,51 @@ impl AgentConfig {
     }
 }
 
+/// The text of a settings file, or `None` if there is no such file.
+fn read_text(path: &Path) -> Result<Option<String>, String> {
+    match std::fs::metadata(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        // Reading a pipe could wait for ever. Some people link the file to /dev/null.
+        Ok(found) if !found.is_file() && path.canonicalize().is_ok_and(|to| to != *"/dev/null") => {
+            Err("it is not a plain file".to_owned())
+        }
+        Ok(found) if found.len() > MAX_BYTES => Err("it is over the limit of 1 MB".to_owned()),
+        _ => std::fs::read_to_string(path).map(Some).map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => "it is not UTF-8; save it as that".to_owned(),
+            _ => error.to_string(),
+        }),
+    }
+}
+
+fn lines_before(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
+/// Names the line of a mistake.
+fn at_line(text: &str, offset: usize, why: &str) -> String {
+    format!("line {}: {}", lines_before(text, offset) + 1, crate::job::text::line(why))
+}
+
+fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.split('\n').nth(lines_before(text, offset)).unwrap_or_default();
+        let pasted = line.contains('\u{a0}').then_some("; retype its no-break spaces");
+        at_line(text, offset, &(reword(error.message()) + pasted.unwrap_or_default()))
+    })
+}
+
 impl Config {
     /// Reads the file. A missing one means the defaults.
     pub(crate) fn load(path: &Path) -> Result<Self, String> {
-        let text = match std::fs::metadata(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                return Ok(Self::default());
-            }
-            // Reading a pipe could wait for ever. Some people link the file to /dev/null.
-            Ok(found)
-                if !found.is_file() && path.canonicalize().is_ok_and(|to| to != *"/dev/null") =>
-            {
-                Err("it is not a plain file".to_owned())
-            }
-            Ok(found) if found.len() > MAX_BYTES => Err("it is over the limit of 1 MB".to_owned()),
-            _ => std::fs::read_to_string(path).map_err(|error| match error.kind() {
-                std::io::ErrorKind::InvalidData => "it is not UTF-8; save it as that".to_owned(),
-                _ => error.to_string(),
-            }),
-        };
-        text.and_then(|text| Self::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
+        let config = read_text(path).and_then(|text| Self::parse(&text.unwrap_or_default()));
+        config.map_err(|why| format!("{}: {why}", path.display()))
     }
 
     /// Reads the text of a settings file. An error names its line.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let line_at = |offset| text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        let at = |offset: usize, why: &str| {
-            format!("line {}: {}", line_at(offset) + 1, crate::job::text::line(why))
-        };
-        let file: File = toml::from_str(text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let line = text.split('\n').nth(line_at(offset)).unwrap_or_default();
-            let pasted = line.contains('\u{a0}').then_some("; retype its no-break spaces");
-            at(offset, &(reword(error.message()) + pasted.unwrap_or_default()))
-        })?;
+        let at = |offset: usize, why: &str| at_line(text, offset, why);
+        let file: File = parse_toml(text)?;
         let mut config = Self {
             worktree: file.worktree,
             mouse: file.mouse.unwrap_or(true),
@@ -192,6 +208,13 @@ impl Config {
         for (name, agent) in file.agents {
             check_agent(&name, agent.get_ref()).map_err(|why| at(agent.span().start, &why))?;
             config.agents.insert(name, agent.into_inner());
+        }
+        for (path, table) in file.projects {
+            let path = untilde(&path, std::env::home_dir().as_deref());
+            if !path.is_absolute() {
+                return Err(at(table.span().start, "a project's path must start with / or ~/"));
+            }
+            config.projects.insert(path, table.into_inner().checked(text)?);
         }
         if let Some(name) = file.default_agent {
             config.check_name(name.get_ref()).map_err(|why| at(name.span().start, &why))?;

@@ -137,6 +137,11 @@ impl JobPaths {
         self.dir.join("screen.txt")
     }
 
+    /// The output of the last set-up or check, which the supervisor writes.
+    pub fn command_output(&self) -> PathBuf {
+        self.dir.join("output")
+    }
+
     /// Where a transcript is kept safe from an agent that deletes old ones.
     pub fn transcripts(&self) -> PathBuf {
         self.dir.join("transcripts")

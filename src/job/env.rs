@@ -154,6 +154,16 @@ impl SealedEnv {
         unsealed
     }
 
+    /// The environment without any secret that cannot be shown to be the job's own.
+    pub(crate) fn proven(&self, sources: &Sources<'_>, salt: u64) -> Env {
+        let mut found = self.unseal(sources, salt).secrets;
+        found.retain(|name, value| {
+            let hash = self.secrets.get(name).and_then(Option::as_ref);
+            belongs_to_login(name) || hash == Some(&fingerprint(salt, value))
+        });
+        self.with(&found)
+    }
+
     /// The whole environment.
     pub(crate) fn with(&self, secrets: &Env) -> Env {
         let variables = secrets.iter().filter(|(name, _)| Placeholder::parse(name).is_none());

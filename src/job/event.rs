@@ -41,6 +41,14 @@ pub enum EventKind {
     ReplyUncertain,
     /// The agent did not take a reply.
     ReplyRefused,
+    /// The project's check has passed in its worktree.
+    CheckPassed,
+    /// That check has failed.
+    CheckFailed,
+    /// roost has landed its work.
+    Landed,
+    /// A landing has left the target as it was.
+    NotLanded,
 }
 
 /// As in the JSON.
@@ -70,6 +78,10 @@ impl EventKind {
             Self::ReplyHeld => "reply held",
             Self::ReplyUncertain => "reply uncertain",
             Self::ReplyRefused => "reply refused",
+            Self::CheckPassed => "check passed",
+            Self::CheckFailed => "check failed",
+            Self::Landed => "landed",
+            Self::NotLanded => "not landed",
         }
     }
 
@@ -79,6 +91,8 @@ impl EventKind {
             Self::Question => Some("needs input"),
             Self::Done => Some("is done"),
             Self::Failed | Self::ReviveFailed => Some("failed"),
+            Self::CheckFailed => Some("failed its check"),
+            Self::NotLanded => Some("did not land"),
             _ => None,
         }
     }

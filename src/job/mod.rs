@@ -11,6 +11,7 @@ mod row;
 mod state;
 mod status;
 pub mod text;
+mod worktree;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -37,6 +38,11 @@ pub use state::{
 };
 pub use status::{
     Activity, Choice, Dialog, DialogKind, Draft, Exit, Order, Resume, Returned, Status, Typing,
+};
+pub(crate) use worktree::worktree_variables;
+pub use worktree::{
+    CommandFailure, Inspection, MergeError, MergeKind, MergeOrder, Merged, StepState, Worktree,
+    WorktreePlan, WorktreeStatus,
 };
 
 /// Names a job for good: eight hex digits.
@@ -141,25 +147,6 @@ pub enum Keep {
     Forever,
     /// It is reaped after this many milliseconds.
     Millis(u64),
-}
-
-/// A git worktree that roost made for one job.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Worktree {
-    /// Its top directory.
-    pub path: PathBuf,
-    /// The checkout that it was made from.
-    pub repository: PathBuf,
-    /// The branch that was made for it.
-    pub branch: String,
-    /// The commit that it started from.
-    pub base: String,
-    /// The branch that its work is meant for.
-    pub target: Option<String>,
-    /// Lines that its change adds, as last counted.
-    pub added: u64,
-    /// Lines that its change removes.
-    pub removed: u64,
 }
 
 /// What was dispatched. Every worker of the job starts from this.

@@ -78,6 +78,16 @@ pub enum Ability {
     DropReply,
     /// Dismiss the question that its last answer ended in.
     MarkDone,
+    /// Run its project's set-up again.
+    SetUp,
+    /// Run its project's check.
+    Check,
+    /// Send its agent the end of the failed check's output.
+    SendFailure,
+    /// Merge its target into its worktree.
+    Update,
+    /// Land its change.
+    Land,
 }
 
 /// Whether there is a worker that can be watched or attached to.
@@ -108,6 +118,8 @@ pub enum WaitReason {
     Turn,
     /// The user has left text in the agent's input.
     Draft,
+    /// Its worktree is being landed or updated.
+    Landing,
 }
 
 impl WaitReason {
@@ -120,6 +132,7 @@ impl WaitReason {
             Self::Prompt => "it to ask for input",
             Self::Turn => "the turn to end",
             Self::Draft => "the draft in its input to be sent or discarded",
+            Self::Landing => "its landing or update to end",
         }
     }
 
@@ -209,6 +222,8 @@ pub struct Row {
     pub exit_code: Option<i32>,
     /// The worktree that roost made for it.
     pub worktree: Option<Worktree>,
+    /// The last line of a set-up or a check that is running.
+    pub progress: Option<String>,
     /// When it was dispatched.
     pub created_at: Timestamp,
     /// When its state last changed.

@@ -54,6 +54,8 @@ pub enum DialogKind {
     Auth,
     /// A start that sends no report, such as onboarding or a login.
     Startup,
+    /// roost's own question, whether a repository's commands may run.
+    Trust,
 }
 
 /// A dialog that an agent has open.

@@ -22,6 +22,27 @@ pub fn plain(text: &str) -> String {
     text.replace('\t', "    ").chars().filter(|&c| c == '\n' || !steers(c)).collect()
 }
 
+/// A program's output as plain text: without its escape sequences, and with only the last version
+/// of a line that it has written over.
+pub(crate) fn printed(output: &[u8]) -> String {
+    let output = String::from_utf8_lossy(output);
+    let mut parts = output.split('\x1b');
+    let start = parts.next();
+    let text: String = start.into_iter().chain(parts.map(after_sequence)).collect();
+    let lines = text.split('\n').map(|line| line.rsplit('\r').find(|part| !part.is_empty()));
+    plain(&lines.map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n"))
+}
+
+/// What follows the escape sequence that the text starts with, just after its ESC.
+fn after_sequence(text: &str) -> &str {
+    let (body, is_last): (_, fn(char) -> bool) = match text.as_bytes().first() {
+        Some(b'[') => (&text[1..], |c| !(' '..='?').contains(&c)),
+        Some(b']') => (&text[1..], |c| c == '\x07' || c == '\n'),
+        _ => (text, |c| !(' '..='/').contains(&c)),
+    };
+    body.split_once(is_last).map_or("", |(_, rest)| rest)
+}
+
 /// The text with LF for each CRLF, and for the CR that a terminal pastes.
 pub(crate) fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
@@ -247,6 +268,12 @@ mod tests {
     #[test]
     fn a_line_holds_nothing_that_steers_a_terminal() {
         assert_eq!(line("a\x1b[2J\r\n\u{9b}b\u{202e}\x07"), "a[2J b");
+    }
+
+    #[test]
+    fn output_loses_its_colours_links_and_overwritten_lines() {
+        let output = b"\x1b[1;31merror\x1b(B\x1b[m: \x1b]8;;file:///a\x1b\\a\x1b]8;;\x07\r\n10%\r99%\r\n\xff";
+        assert_eq!(printed(output), "error: a\n99%\n\u{fffd}");
     }
 
     #[test]

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lifecycle, Now, StartConsent, replies, turn, worker};
+use super::{Lifecycle, Now, StartConsent, replies, turn, worker, worktree};
 use crate::agents;
 use crate::job::{
-    Choice, Delivery, Draft, Ending, EventKind, Order, ReplyId, Rest, RowState, check_text, text,
+    Choice, Delivery, DialogKind, Draft, Ending, EventKind, MergeOrder, Order, ReplyId, Rest,
+    RowState, check_text, text,
 };
 
 /// More than fits on a row.
@@ -75,6 +76,15 @@ pub enum JobAction {
     Rename(String),
     /// The user has looked at it. A peek that is open sends this whenever its job is unread.
     Seen,
+    /// Run its project's set-up in its worktree again.
+    SetUp,
+    /// Run its project's check in its worktree.
+    Check,
+    /// Reply with the end of the failed check's output. The supervisor, which has that output,
+    /// turns this into a reply.
+    SendFailure,
+    /// Land its worktree, or update that from its target.
+    Merge(MergeOrder),
 }
 
 /// How clients and the supervisor treat a request for an action.
@@ -112,7 +122,9 @@ impl JobAction {
             Self::Dispatch { .. } => {
                 Handling { answered: Until::Known, would_harm_twice: true, ..waking }
             }
-            Self::Reply { .. } => Handling { would_harm_twice: true, ..waking },
+            Self::Reply { .. } | Self::SetUp | Self::Check | Self::SendFailure | Self::Merge(_) => {
+                Handling { would_harm_twice: true, ..waking }
+            }
             Self::Open => Handling { answered: Until::Open, ..waking },
             Self::Reopen => Handling { answered: Until::Open, would_harm_twice: true, ..waking },
             Self::Respawn => Handling { answered: Until::Up, would_harm_twice: true, ..waking },
@@ -191,6 +203,13 @@ impl Lifecycle {
             JobAction::Archive(archived) => self.context.job.archived = archived,
             JobAction::Rename(name) => self.context.job.name = check_name(&name)?,
             JobAction::Seen => self.context.mark_seen(),
+            JobAction::SetUp => {
+                self.let_it_go_on();
+                worktree::set_up_again(&mut self.context)?;
+            }
+            JobAction::Check => worktree::ask_for_check(&mut self.context)?,
+            JobAction::SendFailure => return Err("it has no failed check to send".into()),
+            JobAction::Merge(order) => worktree::ask_for_merge(&mut self.context, order)?,
         }
         Ok(String::new())
     }
@@ -202,7 +221,9 @@ impl Lifecycle {
         if let Some(prompt) = prompt {
             replies::queue(&mut self.context, prompt, raw)?;
         }
-        self.owner.rules_mut().begin(&mut self.context);
+        if !worktree::lacks_setup(self.job()) {
+            self.owner.rules_mut().begin(&mut self.context);
+        }
         Ok(())
     }
 
@@ -220,6 +241,9 @@ impl Lifecycle {
         self.let_it_go_on();
         if interrupts {
             self.interrupter.begin(self.context.now.steady);
+        }
+        if worktree::lacks_setup(self.job()) {
+            return Ok("stored · waiting for its set-up".into());
         }
         Ok(if self.has_lasting_worker() { "sent" } else { self.owner.rules().waking_remark() }
             .into())
@@ -241,7 +265,7 @@ impl Lifecycle {
     fn check_receives(&self) -> Result<(), String> {
         self.owner.rules().check_exists(&self.context)?;
         let job = self.job();
-        if !job.is_resumable() && !self.has_lasting_worker() {
+        if !job.is_resumable() && !self.has_lasting_worker() && !worktree::lacks_setup(job) {
             return Err(format!(
                 "{} has ended; `roost respawn {}` runs it again",
                 job.name, job.id
@@ -263,6 +287,9 @@ impl Lifecycle {
         if context.job.state.is_stopped() {
             turn::rest_on_last_answer(context);
         }
+        if worktree::lacks_setup(&context.job) {
+            worktree::begin_setup(context);
+        }
     }
 
     fn prepare(&mut self) {
@@ -274,6 +301,9 @@ impl Lifecycle {
     fn open(&mut self) -> Result<(), String> {
         self.check_receives()?;
         let context = &mut self.context;
+        if worktree::lacks_setup(&context.job) && !context.job.state.has_worker() {
+            return Err("it starts once its set-up has passed; `roost logs` shows that".into());
+        }
         let Some(worker) = context.job.state.worker_mut() else {
             self.owner.rules_mut().start(context, StartConsent::AT_ONCE);
             return Ok(());
@@ -291,6 +321,9 @@ impl Lifecycle {
         self.owner.rules().check_exists(&self.context)?;
         let has_failed = matches!(self.job().state.rest(), Some(Rest::Failed(_)));
         self.let_it_go_on();
+        if worktree::lacks_setup(self.job()) {
+            return Ok(());
+        }
         let (context, rules) = (&mut self.context, self.owner.rules_mut());
         if has_failed {
             rules.retry_turn(context);
@@ -310,6 +343,11 @@ impl Lifecycle {
     fn answer(&mut self, id: String, choice: Choice) -> Result<String, String> {
         let dialog = self.dialog().filter(|dialog| dialog.id == id);
         let dialog = dialog.ok_or("that dialog has gone or changed; nothing was typed")?;
+        if dialog.kind == DialogKind::Trust {
+            let accepts = dialog.pick(choice, Some(0))? == Some(0);
+            worktree::answer_trust(&mut self.context, accepts);
+            return Ok(if accepts { "accepted" } else { "declined" }.into());
+        }
         let yes = agents::yes_option(agents::adapter(&self.job().spec.kind), &dialog.options);
         let option = dialog.pick(choice, yes)?;
         let picked = option.map_or("declined".into(), |index| dialog.options[index].clone());
@@ -318,6 +356,9 @@ impl Lifecycle {
     }
 
     fn interrupt(&mut self) -> String {
+        if worktree::cancel(&mut self.context, "it was interrupted") {
+            return "cancelled".into();
+        }
         if self.job().shown_state != RowState::Working && self.dialog().is_none() {
             return format!("{} is not working", self.job().name);
         }
@@ -364,6 +405,9 @@ impl Lifecycle {
     fn stop(&mut self, ending: Ending) -> String {
         let context = &mut self.context;
         let (is_removal, has_worker) = (ending == Ending::Remove, context.job.state.has_worker());
+        if !is_removal {
+            worktree::cancel(context, "it was stopped");
+        }
         // A reply in flight may have arrived, which the last reading of the transcript will show.
         let spares_in_flight = has_worker && !is_removal;
         replies::cancel_all(context, |delivery| !(spares_in_flight && delivery.is_in_flight()));
@@ -386,6 +430,7 @@ impl Lifecycle {
 
     fn shut_down(&mut self) {
         let context = &mut self.context;
+        worktree::cancel(context, "the background service stopped");
         replies::hold(context);
         context.start_plan.want_after_reap(false);
         if context.job.state.ending() != Some(&Ending::Stop) {

@@ -8,6 +8,7 @@ use super::host_link::HostLink;
 use super::reads::{Cue, ReadQueue};
 use super::turn::TurnNotes;
 use super::worker::StartPlan;
+use super::worktree::TaskNotes;
 use super::{Effect, Now, Write};
 use crate::job::{Activity, Dialog, Draft, EventKind, Job, Order, Status, text};
 
@@ -22,6 +23,7 @@ pub(super) struct JobContext {
     pub clock: ActivityClock,
     pub turn_notes: TurnNotes,
     pub start_plan: StartPlan,
+    pub task_notes: TaskNotes,
     effects: Vec<Effect>,
 }
 
@@ -44,6 +46,7 @@ impl JobContext {
             clock: ActivityClock::new(now.steady),
             turn_notes: TurnNotes::default(),
             start_plan: StartPlan::new(job.state.start_failure(), now),
+            task_notes: TaskNotes::default(),
             effects: if has_worker { vec![Effect::Find] } else { Vec::new() },
             job,
         }

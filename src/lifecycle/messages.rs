@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
+use super::WorktreeNews;
 use crate::agents::Reading;
 use crate::job::{
     ConversationMessage, Delivery, EventKind, Exit, Order, ReplyId, StartError, Status,
@@ -45,13 +46,8 @@ pub enum Observation {
     Poll,
     /// The machine is short of memory.
     MemoryShort,
-    /// The change in the job's worktree has been counted.
-    LineCounts {
-        /// Lines that would be added to its target.
-        added: u64,
-        /// Lines that would be removed from it.
-        removed: u64,
-    },
+    /// Something has been done in the job's worktree.
+    Worktree(Box<WorktreeNews>),
     /// Time has passed.
     Tick,
 }
@@ -151,6 +147,8 @@ pub enum Write {
     Conceal(ReplyId),
     /// A message that the transcript has gained, other than a reply.
     Message(ConversationMessage),
+    /// The user has accepted the text with this digest as the `.roost.toml` of the job's project.
+    Trust(String),
     /// The job itself goes.
     Remove,
 }

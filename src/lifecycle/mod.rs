@@ -26,6 +26,7 @@ mod sender;
 mod transcript;
 mod turn;
 mod worker;
+mod worktree;
 
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,7 @@ use self::reads::Cue;
 pub use self::replies::CONTINUATION;
 use self::sender::ReplySender;
 pub use self::worker::RETRY;
+pub use self::worktree::{WorktreeNews, WorktreeTask};
 use crate::agents::{Identity, Reading};
 use crate::job::{Delivery, Dialog, Ending, EventKind, Job, Order, Row, Run, Status};
 
@@ -128,8 +130,19 @@ impl Lifecycle {
         self.owner.rules().spare_since(&self.context)
     }
 
+    /// What should be running in its worktree now.
+    pub fn worktree_task(&self) -> Option<WorktreeTask> {
+        worktree::task(self.job())
+    }
+
+    /// The question that holds that task back.
+    pub(crate) fn trust_dialog(&self) -> Option<&Dialog> {
+        self.context.task_notes.trust.as_ref()
+    }
+
     fn dialog(&self) -> Option<&Dialog> {
-        self.context.dialog().or_else(|| self.owner.rules().dialog_without_worker(&self.context))
+        let of_chat = || self.owner.rules().dialog_without_worker(&self.context);
+        self.context.dialog().or_else(of_chat).or(self.trust_dialog())
     }
 
     fn row_inputs(&self) -> row::RowInputs<'_> {
@@ -157,10 +170,9 @@ impl Lifecycle {
             }
             Observation::Tick => {}
             Observation::MemoryShort => self.owner.rules_mut().free_memory(context),
-            Observation::LineCounts { added, removed } => {
-                if let Some(worktree) = &mut context.job.worktree {
-                    worktree.added = added;
-                    worktree.removed = removed;
+            Observation::Worktree(news) => {
+                if worktree::observe(context, *news) {
+                    self.owner.rules_mut().begin(context);
                 }
             }
             Observation::Linked(host_pid) => {
@@ -195,7 +207,10 @@ impl Lifecycle {
             self.owner.rules_mut().wake(&mut self.context);
         }
         self.interrupter.advance(&mut self.context);
-        self.sender.offer_next(&mut self.context, &mut self.interrupter);
+        worktree::advance(&mut self.context);
+        if !worktree::holds_replies(self.job()) {
+            self.sender.offer_next(&mut self.context, &mut self.interrupter);
+        }
         self.context.reads.plan(self.next_read_delay(), now);
         self.publish();
     }

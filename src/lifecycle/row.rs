@@ -2,10 +2,10 @@
 
 use super::context::JobContext;
 use super::owner::WorkerRules;
-use super::replies;
+use super::{WorktreeTask, replies, worktree};
 use crate::job::{
-    Ability, Activity, Delivery, Dialog, Draft, Kind, Rest, Row, RowState, WaitReason,
-    WorkerPresence, text,
+    Ability, Activity, Delivery, Dialog, DialogKind, Draft, Kind, Rest, Row, RowState, StepState,
+    WaitReason, WorkerPresence, Worktree, text,
 };
 
 /// What holds a job up until a person acts.
@@ -32,6 +32,9 @@ impl RowInputs<'_> {
         }
         if self.obstacle().is_some() {
             return RowState::NeedsInput;
+        }
+        if worktree::is_setting_up(&self.context.job) {
+            return RowState::Working;
         }
         if state.start_failure().is_some() && !is_trying_again {
             return RowState::Failed;
@@ -67,7 +70,9 @@ impl RowInputs<'_> {
             |question: &str, signal| Some(Obstacle { question: question.into(), signal });
         if let Some(dialog) = self.dialog {
             let is_unreported = host.status().is_some_and(|status| status.between_turns);
-            let signal = if is_unreported {
+            let signal = if dialog.kind == DialogKind::Trust {
+                "its project's commands, which have not been accepted"
+            } else if is_unreported {
                 "its screen, which shows no input box"
             } else {
                 "its status report"
@@ -127,6 +132,9 @@ impl RowInputs<'_> {
         if !waits || job.state.ending().is_some() {
             return None;
         }
+        if worktree::is_merging(job) {
+            return Some(WaitReason::Landing);
+        }
         if !job.state.has_worker() {
             let next_start = job.state.start_failure().map(|_| WaitReason::NextStart);
             return next_start.or_else(|| self.rules.wait_reason_without_worker(context));
@@ -148,6 +156,10 @@ impl RowInputs<'_> {
             job.state.start_failure().filter(|_| job.shown_state == RowState::Failed)
         {
             return failure.cause.clone();
+        }
+        if worktree::is_setting_up(job) {
+            let line = context.task_notes.last_line.as_ref().filter(|line| !line.is_empty());
+            return line.map_or("setting up…".into(), |line| format!("setting up · {line}"));
         }
         let conversation = &job.conversation;
         let is_owed_a_turn = job.shown_state == RowState::Working;
@@ -172,6 +184,8 @@ impl RowInputs<'_> {
         let is_in_turn = job.state.turn().is_some();
         if let Some(obstacle) = self.obstacle() {
             obstacle.signal
+        } else if worktree::lacks_setup(job) {
+            "its set-up"
         } else if job.state.is_stopped() {
             "how its worker ended"
         } else if job.shown_state == RowState::Failed && job.state.start_failure().is_some() {
@@ -215,7 +229,14 @@ impl RowInputs<'_> {
         let is_followed = job.spec.kind == Kind::Followed;
         let (is_live, is_reaped) = (self.context.host.is_connected(), job.state.is_reaped());
         let has_gone = self.worker_presence() == WorkerPresence::None && !is_reaped;
+        let has_gone = has_gone && !worktree::is_setting_up(job);
         let has_ended = !is_followed && (job.shown_state == RowState::Stopped || has_gone);
+        let tree = worktree::resting(job).ok();
+        let has_target = tree.is_some_and(|tree| tree.target.is_some());
+        let setup = job.worktree.as_ref().and_then(|tree| tree.setup);
+        let has_task = worktree::task(job).is_some_and(|task| task != WorktreeTask::Inspect);
+        let is_working = job.shown_state == RowState::Working || has_task;
+        let check = tree.and_then(|tree| tree.check);
         let has_undecided = outbox.find(Delivery::needs_decision).is_some();
         let can_resend = has_undecided || outbox.has(Delivery::Held);
         let is_asking = job.shown_state == RowState::NeedsInput && self.obstacle().is_none();
@@ -225,7 +246,7 @@ impl RowInputs<'_> {
             (Ability::StartAgain, has_ended),
             (Ability::Reply, job.is_resumable() || !has_ended),
             (Ability::Answer, self.dialog.is_some()),
-            (Ability::Interrupt, job.shown_state == RowState::Working || self.dialog.is_some()),
+            (Ability::Interrupt, is_working || self.dialog.is_some()),
             (Ability::Stop, !has_ended || outbox.owes() || outbox.has(Delivery::Held)),
             (Ability::Restart, is_live && job.is_resumable() && !is_followed),
             (Ability::Resend, can_resend),
@@ -233,6 +254,11 @@ impl RowInputs<'_> {
             (Ability::DiscardDraft, self.is_blocked_by_draft()),
             (Ability::DropReply, has_undecided),
             (Ability::MarkDone, is_asking),
+            (Ability::SetUp, tree.is_some() || setup == Some(StepState::Failed) && !is_working),
+            (Ability::Check, tree.is_some() && check != Some(StepState::Running)),
+            (Ability::SendFailure, check == Some(StepState::Failed) && job.is_resumable()),
+            (Ability::Update, has_target),
+            (Ability::Land, has_target && tree.is_some_and(|tree| tree.status.has_change())),
         ];
         abilities.into_iter().filter_map(|(ability, holds)| holds.then_some(ability)).collect()
     }
@@ -257,7 +283,7 @@ impl RowInputs<'_> {
             unread: job.unread,
             followed: job.spec.kind == Kind::Followed,
             resumable: job.is_resumable(),
-            settled: self.is_settled(),
+            settled: self.is_settled() && (worktree::task(job).is_none() || self.dialog.is_some()),
             pid: status.map(|status| status.pid),
             host_pid: context.host.pid(),
             session_id: job.conversation.id.clone().filter(|_| knows_its_id),
@@ -281,7 +307,8 @@ impl RowInputs<'_> {
             awake_because: status.and_then(|_| self.rules.awake_because(context)),
             decided_by: self.decided_by().into(),
             exit_code: job.state.exit_code(),
-            worktree: job.worktree.clone(),
+            worktree: job.worktree.clone().map(Worktree::without_plan),
+            progress: context.task_notes.last_line.clone(),
             created_at: job.created_at,
             changed_at: job.changed_at,
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::context::{JobContext, StatusChange};
-use super::{End, Write};
+use super::{End, Write, worktree};
 use crate::job::{Activity, ConversationMessage, Delivery, EventKind, Outcome, Rest, Role, text};
 
 /// How long one of the two may trail the other. The worst seen is 215 ms.
@@ -165,6 +165,7 @@ pub(super) fn end_if_record_is_late(context: &mut JobContext) {
 pub(super) fn conclude(context: &mut JobContext, outcome: Outcome) {
     context.job.changed_at = context.now.wall;
     context.job.conversation.begun = true;
+    worktree::note_turn(&mut context.job);
     context.note_use();
     match outcome {
         Outcome::Cancelled => context.job.state.set_rest(Rest::Idle),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::context::JobContext;
-use super::{Effect, End, Now, StartConsent, Write, replies, turn};
+use super::{Effect, End, Now, StartConsent, Write, replies, turn, worktree};
 use crate::job::{Activity, Delivery, Ending, EventKind, Kind, StartError, StartFailure, text};
 
 /// How long a job whose wake failed is left alone, unless the user acts.
@@ -72,6 +72,7 @@ pub(super) fn earliest_wake(context: &JobContext) -> Option<Instant> {
     let (state, outbox) = (&context.job.state, &context.job.outbox);
     let is_needed =
         !state.has_worker() && outbox.has(Delivery::Waiting) && outbox.in_flight().is_none();
+    let is_needed = is_needed && !worktree::holds_replies(&context.job);
     is_needed.then(|| context.start_plan.retry_at.unwrap_or(context.now.steady))
 }
 

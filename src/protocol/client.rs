@@ -73,6 +73,11 @@ pub struct NewJob {
     pub conversation: Option<ExistingConversation>,
     /// Whether it is to run in a new worktree of the checkout that holds its directory.
     pub wants_worktree: bool,
+    /// The branch that the worktree starts from and lands on, in place of the current one.
+    pub base: Option<String>,
+    /// How many failed checks go back to the agent unasked.
+    #[serde(default)]
+    pub fixes: u32,
     /// That of the client's terminal, if it has one.
     pub size: Option<Size>,
     /// The first reply.
@@ -156,6 +161,26 @@ pub enum Request {
     },
     /// What would land of the job's worktree.
     Diff(JobId),
+    /// The row of that job, once its worktree has been looked at afresh.
+    Inspect(JobId),
+    /// What the job's last set-up or check has printed.
+    CommandOutput {
+        /// Whose it was.
+        job: JobId,
+        /// How many of its bytes the client has had.
+        from: u64,
+        /// Whether to leave out a last line that has not ended.
+        whole_lines: bool,
+    },
+    /// What a landing of the job would do now.
+    PreviewLanding(JobId),
+    /// The user accepts a text of `.roost.toml`.
+    Trust {
+        /// The top of the checkout that has the file.
+        checkout: PathBuf,
+        /// That of the text that they were shown.
+        digest: String,
+    },
     /// Every worktree that roost has made.
     Worktrees,
     /// For a worktree that has no job.
@@ -229,6 +254,23 @@ pub struct WorktreeView {
     pub note: Option<String>,
 }
 
+/// What a landing would do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LandingPreview {
+    /// Git's name for the files that all of this describes.
+    pub tree: String,
+    /// The first changed files, each with its added and removed lines.
+    pub files: Vec<(u64, u64, String)>,
+    /// How many there are in all.
+    pub file_count: usize,
+    /// The subjects of the job's own commits, oldest first.
+    pub commits: Vec<String>,
+    /// The message for what is uncommitted, if anything is.
+    pub message: Option<String>,
+    /// The message for a squash.
+    pub squash_message: String,
+}
+
 /// What the supervisor can say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -252,6 +294,15 @@ pub enum Response {
     History(Page),
     /// A patch, in base64, as files need not be UTF-8.
     Diff(String),
+    /// The answer to [`Request::CommandOutput`].
+    CommandOutput {
+        /// As plain text. Only the last megabyte or two are kept.
+        text: String,
+        /// Where to ask from next.
+        next: u64,
+    },
+    /// The answer to [`Request::PreviewLanding`].
+    LandingPreview(JobId, LandingPreview),
     /// The answer to [`Request::Worktrees`].
     Worktrees(Vec<WorktreeView>),
     /// The answer to [`Request::Show`].

@@ -3,7 +3,7 @@
 
 use regex::{Regex, RegexBuilder};
 
-use crate::job::{Row, RowState, text};
+use crate::job::{Row, RowState, WorktreeStatus, text};
 
 /// Longer than anyone searches for.
 const MAX_FILTER_BYTES: usize = 1000;
@@ -14,12 +14,20 @@ const LEAD_CHARS: usize = 10;
 type Mark = (&'static str, fn(&Row) -> bool);
 
 /// What `s:` takes beside the states.
-const MARKS: [Mark; 4] = [
+const MARKS: [Mark; 8] = [
     ("reaped", |row| row.reaped),
     ("pinned", |row| row.pinned),
     ("archived", |row| row.archived),
     ("unread", |row| row.unread),
+    ("empty", |row| has_status(row, WorktreeStatus::Empty)),
+    ("ready", |row| has_status(row, WorktreeStatus::Ready)),
+    ("conflicts", |row| has_status(row, WorktreeStatus::Conflicts)),
+    ("landed", |row| has_status(row, WorktreeStatus::Landed)),
 ];
+
+fn has_status(row: &Row, status: WorktreeStatus) -> bool {
+    row.worktree.as_ref().is_some_and(|tree| tree.status == status)
+}
 
 /// Words that must all match, `"a phrase"`, `s:STATE` and `a:AGENT`.
 #[derive(Clone, Debug, Default)]
@@ -70,8 +78,9 @@ impl Filter {
     /// Whether the row passes `s:` and `a:`. Several of either mean any of them.
     pub(crate) fn admits(&self, row: &Row) -> bool {
         let is = |state: &String| {
-            row.state.name().starts_with(state)
-                || MARKS.iter().any(|(name, holds)| name.starts_with(state) && holds(row))
+            let mut marks = MARKS.iter().filter(|(name, _)| name.starts_with(state));
+            // Only the first counts, so that `s:re` stays `s:reaped`.
+            row.state.name().starts_with(state) || marks.next().is_some_and(|(_, holds)| holds(row))
         };
         let by = |agent: &String| row.agent.to_lowercase().starts_with(agent);
         (self.states.is_empty() || self.states.iter().any(is))

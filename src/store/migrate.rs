@@ -14,6 +14,8 @@ pub(crate) const FORMAT: u32 = 3;
 const WORKSPACES: &str = "
     -- Every worktree that roost has made, or is about to, until it has been removed.
     CREATE TABLE IF NOT EXISTS workspaces (path TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
+    -- The texts of .roost.toml that the user has accepted.
+    CREATE TABLE IF NOT EXISTS trusted (checkout TEXT, digest TEXT, PRIMARY KEY (checkout, digest)) STRICT;
     -- Records that could not be read, as they were.
     CREATE TABLE IF NOT EXISTS damaged (job INTEGER PRIMARY KEY, record TEXT NOT NULL) STRICT;";
 

@@ -123,6 +123,21 @@ impl Store {
         self.run("DELETE FROM workspaces WHERE path = ?", [path.to_string_lossy()])
     }
 
+    pub(crate) fn is_trusted(&self, checkout: &Path, digest: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM trusted WHERE checkout = ? AND digest = ?";
+        Ok(self.0.prepare_cached(sql)?.exists(params![checkout.to_string_lossy(), digest])?)
+    }
+
+    pub(crate) fn trust(&self, checkout: &Path, digest: &str) -> Result<()> {
+        self.run("REPLACE INTO trusted VALUES (?, ?)", params![checkout.to_string_lossy(), digest])
+    }
+
+    /// The start of what a job was first told.
+    pub(crate) fn first_prompt(&self, job: JobId) -> Result<Option<String>> {
+        let sql = "SELECT substr(text, 1, 1000) FROM replies WHERE job = ? AND id = 1";
+        Ok(self.0.prepare_cached(sql)?.query_one([job.0], |row| row.get(0)).optional()?)
+    }
+
     /// The job that a request has already taken effect on.
     pub(crate) fn outcome_of(&self, key: RequestKey) -> Result<Option<JobId>> {
         let mut query = self.0.prepare_cached("SELECT job FROM requests WHERE key = ?")?;
@@ -215,6 +230,9 @@ impl Store {
                 "INSERT INTO messages (job, place, role, text) VALUES (?, ?, ?, ?)",
                 params![id, self.next_place(job.id)?, word(message.role)?, message.text],
             )?,
+            Write::Trust(digest) => {
+                job.worktree.iter().try_for_each(|tree| self.trust(&tree.project, digest))?;
+            }
             Write::Remove => {
                 self.run("DELETE FROM jobs WHERE id = ?", [id])?;
                 self.run("DELETE FROM environments WHERE job = ?", [id])?;

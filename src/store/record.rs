@@ -91,7 +91,13 @@ impl<A: Convert<B>, B> Convert<Vec<B>> for Vec<A> {
     }
 }
 
-stored_as_is!(bool, u32, u64, usize, String, PathBuf, Timestamp);
+impl<A: Convert<B>, B> Convert<(Timestamp, B)> for (Timestamp, A) {
+    fn convert(self) -> (Timestamp, B) {
+        (self.0, self.1.convert())
+    }
+}
+
+stored_as_is!(bool, u16, u32, u64, usize, String, PathBuf, Timestamp);
 stored_as_is!(ReplyId, Limits);
 stored_as_is!(BTreeMap<String, String>, BTreeMap<String, Timestamp>);
 
@@ -245,11 +251,15 @@ impl From<Record> for job::Job {
             }
         };
         let replies = record.outbox.convert();
+        let mut worktree: Option<job::Worktree> = record.worktree.convert();
+        if let Some(old) = worktree.as_mut().filter(|tree| tree.project.as_os_str().is_empty()) {
+            old.project = old.repository.clone();
+        }
         Self {
             id: record.id,
             name: record.name,
             spec,
-            worktree: record.worktree.convert(),
+            worktree,
             size: record.size,
             created_at: record.created_at,
             changed_at: record.changed_at,
@@ -298,7 +308,45 @@ stored_struct!(Worktree = job::Worktree {
     target: Option<String>,
     added: u64,
     removed: u64,
+    #[serde(default)]
+    project: PathBuf,
+    port: Option<u16>,
+    #[serde(default = "empty")]
+    status: WorktreeStatus,
+    tree: Option<String>,
+    setup: Option<StepState>,
+    check: Option<StepState>,
+    update: Option<StepState>,
+    landing: Option<StepState>,
+    note: Option<String>,
+    #[serde(default = "no_plan")]
+    plan: WorktreePlan,
 });
+
+stored_struct!(WorktreePlan = job::WorktreePlan {
+    needs_inspection: bool,
+    stamp: u64,
+    fixes_left: u32,
+    merge: Option<(Timestamp, MergeOrder)>,
+});
+
+stored_struct!(MergeOrder = job::MergeOrder {
+    kind: MergeKind,
+    message: Option<String>,
+    tree: Option<String>,
+});
+
+stored_enum!(WorktreeStatus = job::WorktreeStatus { Empty, Ready, Conflicts, Landed });
+stored_enum!(StepState = job::StepState { Running, Passed, Failed });
+stored_enum!(MergeKind = job::MergeKind { Update, Land, Squash });
+
+fn empty() -> WorktreeStatus {
+    WorktreeStatus::Empty
+}
+
+fn no_plan() -> WorktreePlan {
+    job::WorktreePlan::default().convert()
+}
 
 stored_struct!(Conversation = job::Conversation {
     id: Option<String>,

@@ -107,9 +107,7 @@ impl Supervisor {
             tokio::task::spawn_blocking(move || ssh::repair(&folder, &socket));
         }
         self.note_shell(env);
-        if action == JobAction::Seen {
-            self.count_lines(id);
-        }
+        let action = self.prepare_for_worktree(id, action)?;
         // A full disk must not keep anyone from looking, or from stopping what fills it.
         let must_store = match action {
             JobAction::Stop | JobAction::Seen => false,

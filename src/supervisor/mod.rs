@@ -6,16 +6,19 @@
 mod actions;
 mod connection;
 mod followed;
+mod freshness;
 mod home;
 mod notify_command;
 mod output;
 mod parked;
+mod projects;
 mod requests;
 mod run;
 mod secrets;
 mod ssh;
 mod step;
 mod subscribers;
+mod tasks;
 mod workspaces;
 
 use std::collections::{BTreeSet, HashMap};
@@ -30,16 +33,18 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::connection::Peer;
 use self::followed::FollowedChats;
+use self::freshness::Freshness;
 use self::home::Home;
 use self::parked::Parked;
 use self::secrets::Secrets;
 use self::subscribers::Subscribers;
+use self::tasks::Tasks;
 use self::workspaces::{PendingDispatch, StepResult, Workspaces};
 use crate::agents;
 use crate::config::{self, Paths, Settings};
 use crate::host::fork_server::ForkServer;
 use crate::job::{Env, Job, JobId, Kind, Order, Run};
-use crate::lifecycle::{Effect, End, Lifecycle, Now, Observation, StartConsent};
+use crate::lifecycle::{Effect, End, Lifecycle, Now, Observation, StartConsent, WorktreeNews};
 use crate::protocol::client::{Hello, PROTOCOL, Request, Response, VERSION};
 use crate::protocol::{Listener, Wire};
 use crate::store::{DatabaseFile, Withheld};
@@ -80,6 +85,10 @@ enum Input {
     WorktreePlanned(Box<Workspace>, Box<PendingDispatch>),
     /// The running step in that repository is over.
     WorktreeStepEnded(PathBuf, StepResult),
+    /// The last line of the command that runs in a job's worktree.
+    TaskOutput(JobId, String),
+    TaskEnded(JobId, Vec<WorktreeNews>),
+    RefsChanged,
 }
 
 struct Slot {
@@ -105,6 +114,8 @@ struct Supervisor {
     fork_server: ForkServer,
     database: DatabaseFile,
     workspaces: Workspaces,
+    tasks: Tasks,
+    freshness: Freshness,
     settings: Settings,
     /// The idle limit that the environment sets in place of the settings, in minutes.
     reap_minutes: Option<f64>,
@@ -159,6 +170,8 @@ async fn serve(paths: Paths, home: Home) -> Result<()> {
         fork_server: ForkServer::new(&paths.state)?,
         database,
         workspaces: Workspaces::default(),
+        tasks: Tasks::new(),
+        freshness: Freshness::default(),
         settings: Settings::load(&paths.config),
         reap_minutes: minutes,
         memory_check: check.unwrap_or(MEMORY_CHECK),
@@ -186,6 +199,7 @@ async fn serve(paths: Paths, home: Home) -> Result<()> {
     sys::close_stdout()?;
 
     while !supervisor.is_finished() {
+        supervisor.drive_tasks();
         let deadline = supervisor.next_deadline();
         tokio::select! {
             Some(input) = inputs.recv() => supervisor.take(input),
@@ -226,6 +240,9 @@ impl Supervisor {
         let id = lifecycle.job().id;
         if lifecycle.job().spec.kind == Kind::Followed {
             self.followed.add(lifecycle.job(), &self.inbox);
+        }
+        if lifecycle.worktree_task().is_some() {
+            self.tasks.reconsider(id);
         }
         let secrets = Secrets::new(secrets);
         self.slots.insert(
@@ -279,6 +296,7 @@ impl Supervisor {
     fn accept(&mut self, mut wire: Wire) {
         self.refresh_settings();
         self.poll_chats();
+        self.tasks.retry_untrusted();
         let newer = self
             .newer_host
             .filter(|id| self.slots.get(id).is_some_and(|slot| slot.lifecycle.is_recovering()));
@@ -344,6 +362,9 @@ impl Supervisor {
                 self.create_workspace(*workspace, pending)
             }
             Input::WorktreeStepEnded(repository, result) => self.finish_step(repository, result),
+            Input::TaskOutput(job, line) => self.take_task_output(job, line),
+            Input::TaskEnded(job, news) => self.finish_task(job, news),
+            Input::RefsChanged => self.freshness.note_ref_change(),
             Input::ChatFilesChanged => self.poll_chats(),
         }
     }
@@ -375,6 +396,7 @@ impl Supervisor {
             self.next_expiry(),
             self.memory_at,
             self.followed.poll_at(),
+            self.freshness.deadline(),
             self.stopping,
         ]
         .into_iter()
@@ -391,6 +413,7 @@ impl Supervisor {
             self.observe(id, Observation::Tick);
         }
         self.expire_parked(now);
+        self.tick_freshness(now);
         if self.memory_at.take_if(|at| *at <= now).is_some() {
             self.check_memory();
         }
@@ -426,7 +449,7 @@ impl Supervisor {
 
     fn is_finished(&self) -> bool {
         let all_down = || self.slots.values().all(|slot| !slot.lifecycle.job().state.has_worker());
-        self.stopping
-            .is_some_and(|at| at <= Instant::now() || all_down() && self.workspaces.is_idle())
+        let is_idle = || self.workspaces.is_idle() && self.tasks.is_idle();
+        self.stopping.is_some_and(|at| at <= Instant::now() || all_down() && is_idle())
     }
 }

@@ -9,11 +9,11 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use crate::config::JobPaths;
 use crate::host;
-use crate::job::Env;
+use crate::job::{Env, text};
 use crate::protocol::Wire;
 use crate::protocol::client::{Page, Response};
 use crate::protocol::host::{FromHost, Position, ToHost};
-use crate::worktree::{self, Workspace};
+use crate::worktree::{self, OutputLog, Workspace};
 
 const PAGE_BYTES: u64 = 1 << 20;
 
@@ -43,8 +43,21 @@ pub(super) async fn send_screens(folder: &JobPaths, follow: bool, client: &mut W
             };
         }
     }
-    client
-        .send(&Response::LastScreen(std::fs::read_to_string(folder.screen()).unwrap_or_default()));
+    // A job that has had no worker yet shows its set-up.
+    let setup = |_| OutputLog(folder.command_output()).text();
+    client.send(&Response::LastScreen(
+        std::fs::read_to_string(folder.screen()).unwrap_or_else(setup),
+    ));
+}
+
+pub(super) fn of_command(log: &OutputLog, from: u64, whole_lines: bool) -> Response {
+    let (start, mut bytes) = log.read(from).unwrap_or((from, Vec::new()));
+    if whole_lines {
+        bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(0, |at| at + 1));
+    }
+    let gap = if start > from { "[earlier output was dropped]\n" } else { "" };
+    let next = start + bytes.len() as u64;
+    Response::CommandOutput { text: gap.to_owned() + &text::printed(&bytes), next }
 }
 
 /// The next stretch of a job's history, from `from` or its start, up to `until` or its end.

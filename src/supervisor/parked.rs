@@ -76,8 +76,9 @@ impl Supervisor {
                 Until::Verdict => lifecycle.verdict(),
                 Until::Open => (lifecycle.is_open() || !job.state.has_worker()).then_some(Ok(())),
                 Until::Up => (lifecycle.is_open() && job.state.is_running()
-                    || lifecycle.row().settled)
-                    .then_some(Ok(())),
+                    || lifecycle.row().settled
+                    || lifecycle.worktree_task().is_some())
+                .then_some(Ok(())),
                 Until::Ended => job.state.ending().is_none().then_some(Ok(())),
                 Until::Removed => None,
             };

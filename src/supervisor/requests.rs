@@ -10,6 +10,7 @@ use crate::lifecycle::{JobAction, Until};
 use crate::protocol::client::{Hit, Request, Response};
 use crate::protocol::failure;
 use crate::store::{Filter, Matches, Searcher};
+use crate::worktree;
 
 /// The first batch of a list fills any screen, so a view can draw before the rest has come.
 const BATCH: usize = 256;
@@ -102,6 +103,30 @@ impl Supervisor {
                 let env = self.shell.clone();
                 answer_slowly(peer, move || output::diff(&workspace, &env));
             }
+            Request::Inspect(job) => {
+                let peer = peer.clone();
+                self.after_looks(vec![job], move |this| this.answer_with_row(job, &peer));
+            }
+            Request::CommandOutput { job, from, whole_lines } => {
+                let log = self.output_log(job);
+                answer_slowly(peer, move || Ok(output::of_command(&log, from, whole_lines)));
+            }
+            Request::PreviewLanding(job) => {
+                let workspace = self.workspace_of(job).ok_or("it has no worktree")?;
+                let (subject, env) = (self.commit_subject(job), self.shell.clone());
+                answer_slowly(peer, move || {
+                    Ok(Response::LandingPreview(
+                        job,
+                        worktree::preview(&workspace, &subject, &env)?,
+                    ))
+                });
+            }
+            Request::Trust { checkout, digest } => {
+                self.trust(&checkout, &digest)?;
+                // A `wait` that comes next must not find the question still open.
+                self.drive_tasks();
+                peer.send(Response::Remark(String::new()));
+            }
             Request::Worktrees => peer.send(Response::Worktrees(self.workspaces.views())),
             Request::RemoveWorktree { path, discard } => {
                 self.remove_kept_workspace(&path, discard, peer.clone())?
@@ -118,9 +143,13 @@ impl Supervisor {
                 peer.send(Response::Detail(Box::new(detail)));
             }
             Request::List(filter) => {
-                self.find(&filter, 0, peer, |peer, found| {
-                    send_rows(peer, found.into_iter().map(|(row, _)| row).collect());
-                })?;
+                let peer = peer.clone();
+                self.after_looks(self.moved_jobs(), move |this| {
+                    let sent = this.find(&filter, 0, &peer, |peer, found| {
+                        send_rows(peer, found.into_iter().map(|(row, _)| row).collect());
+                    });
+                    sent.unwrap_or_else(|why| peer.send(Response::Refused(why)));
+                });
             }
             Request::Search { filter, excerpts } => {
                 self.find(&filter, excerpts, peer, |peer, found| {
@@ -147,6 +176,7 @@ impl Supervisor {
                 send_rows(peer, rows);
                 self.subscribers.add(peer.clone(), jobs, view);
                 self.plan_poll();
+                self.look_at_moved_if_watched();
             }
             Request::Status => peer.send(Response::Status {
                 jobs: self.slots.len(),
@@ -236,11 +266,12 @@ impl Supervisor {
     }
 
     fn shut_down(&mut self, keep_workers: bool) {
-        let jobs = self.slots.values().map(|slot| slot.lifecycle.job());
-        let active = jobs.filter(|job| {
-            !keep_workers && (job.state.has_worker() || !job.outbox.replies().is_empty())
+        let active = self.slots.values().map(|slot| &slot.lifecycle).filter(|lifecycle| {
+            let (job, has_task) = (lifecycle.job(), lifecycle.worktree_task().is_some());
+            !keep_workers
+                && (job.state.has_worker() || !job.outbox.replies().is_empty() || has_task)
         });
-        for id in active.map(|job| job.id).collect::<Vec<_>>() {
+        for id in active.map(|lifecycle| lifecycle.job().id).collect::<Vec<_>>() {
             self.step(id, |lifecycle, now| {
                 // Only a job that is being removed refuses this, and it is ending already.
                 let _ = lifecycle.ask(JobAction::Shutdown, now);

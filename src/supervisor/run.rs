@@ -112,6 +112,7 @@ impl RunTask {
     fn launch(&self, environment: Environment) -> Result<Box<Launch>, StartError> {
         let Environment { mut env, secrets, newer_path } = environment;
         let job = &Job::clone(&self.job).with_arguments(&secrets);
+        env.extend(job.worktree.iter().flat_map(|tree| tree.variables()));
         ssh::route(&self.folder(), &mut env);
         let agents::WorkerCommand { argv, cwd, env } =
             agents::command(job, env, newer_path.as_deref(), &self.folder())?;

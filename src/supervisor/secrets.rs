@@ -41,6 +41,24 @@ impl Supervisor {
         }
     }
 
+    /// The user's latest shell with what the settings add for the job's agent, and that agent's
+    /// arguments there.
+    fn stand_ins(&self, id: JobId) -> (Env, Vec<String>) {
+        let name = self.slots.get(&id).map(|slot| &slot.lifecycle.job().spec.agent);
+        let agent = name.and_then(|name| self.settings.config.agents.get(name));
+        let agent = agent.cloned().unwrap_or_default().expanded(std::env::home_dir().as_deref());
+        let shell = self.shell.clone().into_iter().chain(agent.env).collect();
+        (shell, [agent.args, agent.resume.unwrap_or_default()].concat())
+    }
+
+    /// The environment for a set-up or a check. It does without a secret that has been lost.
+    pub(super) fn proven_environment(&self, id: JobId) -> Env {
+        let (slot, (shell, configured)) = (&self.slots[&id], self.stand_ins(id));
+        let sources = Sources { own: &slot.secrets.known, shell: &shell, configured: &configured };
+        let sealed = self.database.store.environment(id).unwrap_or_default();
+        sealed.proven(&sources, slot.lifecycle.job().spec.seed)
+    }
+
     /// A new worker's environment, unless the user must first be told how it would differ.
     pub(super) fn environment_for(
         &mut self,
@@ -49,13 +67,10 @@ impl Supervisor {
     ) -> Result<Environment, StartError> {
         let unreadable = |error| StartError::Other(format!("cannot read its environment: {error}"));
         let mut sealed = self.database.store.environment(id).map_err(unreadable)?;
+        let (shell, configured) = self.stand_ins(id);
         let slot =
             self.slots.get_mut(&id).ok_or(StartError::Other("it has been removed".into()))?;
         let (spec, secrets) = (&slot.lifecycle.job().spec, &mut slot.secrets);
-        let agent = self.settings.config.agents.get(&spec.agent).cloned().unwrap_or_default();
-        let agent = agent.expanded(std::env::home_dir().as_deref());
-        let shell = self.shell.clone().into_iter().chain(agent.env).collect();
-        let configured = [agent.args, agent.resume.unwrap_or_default()].concat();
         let sources = Sources { own: &secrets.known, shell: &shell, configured: &configured };
         let found = sealed.unseal(&sources, spec.seed);
         if !found.doubts.is_empty() {

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::run::RunTask;
 use super::{Input, Supervisor, cannot_store, home, notify_command};
-use crate::job::{Event, EventKind, Job, JobId, Order, Row, SealedEnv, StartError};
+use crate::job::{Event, Job, JobId, Order, Row, SealedEnv, StartError};
 use crate::lifecycle::{Effect, Lifecycle, Now, Observation, StartConsent, Write};
 use crate::protocol::client::{RequestKey, Response};
 use crate::store::Commit;
 use crate::sys::Lock;
 use crate::sys::process::Signal;
-use crate::{agents, host, worktree};
+use crate::{agents, host};
 
 /// How often a commit that failed, as on a full disk, is tried again.
 const COMMIT_RETRY: Duration = Duration::from_secs(2);
@@ -136,10 +136,8 @@ impl Supervisor {
         if *row != *before || !events.is_empty() {
             self.subscribers.tell_of(id, &Response::Changed(row.clone()));
         }
-        let rested =
-            |event: &Event| event.kind.alert().is_some() || event.kind == EventKind::Stopped;
-        if events.iter().any(rested) {
-            self.count_lines(id);
+        if row.worktree.is_some() {
+            self.tasks.reconsider(id);
         }
         for event in events.into_iter().map(Arc::new) {
             self.subscribers.tell_of(id, &Response::Event { event: event.clone(), watched });
@@ -148,16 +146,6 @@ impl Supervisor {
                 notify_command::run(command, &event, &self.shell);
             }
         }
-    }
-
-    pub(super) fn count_lines(&self, id: JobId) {
-        let Some(workspace) = self.workspace_of(id) else { return };
-        let (task, env) = (self.run_task(self.slots[&id].lifecycle.job()), self.shell.clone());
-        tokio::task::spawn_blocking(move || {
-            if let Ok((added, removed)) = worktree::line_counts(&workspace, &env) {
-                task.observe(Observation::LineCounts { added, removed });
-            }
-        });
     }
 
     fn carry_out(&mut self, id: JobId, effect: Effect) {
@@ -255,7 +243,8 @@ impl Supervisor {
             Some(path) => {
                 let listener =
                     move |said: Result<_, _>| finish(Some(said.unwrap_or_else(|why| why)));
-                self.release_workspace(&path, Box::new(listener));
+                let release = move |it: &mut Self| it.release_workspace(&path, Box::new(listener));
+                self.after_task(id, Box::new(release));
             }
             None => finish(None),
         }

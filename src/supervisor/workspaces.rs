@@ -14,6 +14,11 @@ use crate::protocol::client::{NewJob, RequestKey, Response, WorktreeView};
 use crate::protocol::failure;
 use crate::worktree::{self, RemovalError, Stage, Workspace};
 
+/// The ports that are handed out: clear of the usual ones, and below those that the system picks.
+const PORTS: std::ops::Range<u16> = 20_000..32_000;
+
+const PORTS_EACH: usize = 10;
+
 #[derive(Default)]
 pub(super) struct Workspaces {
     all: BTreeMap<PathBuf, Workspace>,
@@ -52,6 +57,26 @@ enum StepKind {
 impl Workspaces {
     fn at(&self, path: &Path) -> Option<&Workspace> {
         self.all.get(path)
+    }
+
+    /// Each that has a job, with that job.
+    pub(super) fn in_use(&self) -> impl Iterator<Item = (JobId, &Workspace)> {
+        self.all.values().filter_map(|workspace| match workspace.stage {
+            Stage::InUse { job, .. } => Some((job, workspace)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn jobs_in(&self, git_dir: &Path) -> impl Iterator<Item = JobId> {
+        self.in_use().filter(move |(_, it)| it.git_dir == git_dir).map(|(job, _)| job)
+    }
+
+    /// The first of a block that no worktree has. It is a random one, so that another installation
+    /// on this machine seldom picks the same.
+    fn free_port(&self) -> Option<u16> {
+        let taken: HashSet<_> = self.all.values().filter_map(|workspace| workspace.port).collect();
+        let free: Vec<_> = PORTS.step_by(PORTS_EACH).filter(|port| !taken.contains(port)).collect();
+        free.get((crate::sys::random() as usize).checked_rem(free.len())?).copied()
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -150,7 +175,7 @@ impl Supervisor {
         spawn_blocking(move || {
             let job = &mut pending.job;
             let name = job.base_name();
-            match worktree::plan(&job.spec.cwd, &parent, &name, &job.env) {
+            match worktree::plan(&job.spec.cwd, &parent, &name, job.base.as_deref(), &job.env) {
                 Ok((workspace, cwd)) => {
                     job.spec.cwd = cwd;
                     let _ = inbox.send(Input::WorktreePlanned(workspace.into(), pending.into()));
@@ -160,8 +185,18 @@ impl Supervisor {
         });
     }
 
-    pub(super) fn create_workspace(&mut self, workspace: Workspace, pending: Box<PendingDispatch>) {
+    pub(super) fn create_workspace(
+        &mut self,
+        mut workspace: Workspace,
+        pending: Box<PendingDispatch>,
+    ) {
         let path = workspace.path.clone();
+        workspace.port = self.workspaces.free_port();
+        // A job's own `.roost.toml` is never read.
+        workspace.project = self.workspaces.at(&workspace.repository).map(|it| it.project().into());
+        if let Err(why) = self.check_project(&workspace, pending.job.fixes) {
+            return pending.peer.send(Response::Refused(why));
+        }
         let stored = match self.workspaces.at(&path) {
             Some(_) => Err("no worktree: its name was taken just now; try again".into()),
             None => self.store_workspace(&workspace),
@@ -284,7 +319,10 @@ impl Supervisor {
             }),
             &StepKind::Remove { discard, .. } => match self.job_working_in(&step.path) {
                 Some(why) => Box::new(move || Err(why.into())),
-                None => Box::new(move || worktree::remove(&workspace, discard, &env)),
+                None => {
+                    let teardown = self.teardown_of(&workspace);
+                    Box::new(move || worktree::remove(&workspace, discard, teardown, &env))
+                }
             },
         };
         let inbox = self.inbox.clone();
@@ -299,7 +337,7 @@ impl Supervisor {
         match (kind, result) {
             (StepKind::Create(pending), result) => {
                 let PendingDispatch { key, job, peer } = *pending;
-                let tree = self.workspaces.all[&path].worktree();
+                let tree = self.new_worktree(&self.workspaces.all[&path], job.fixes);
                 let made = match result {
                     Err(_) if self.stopping.is_some() => Err(STOPPING.into()),
                     Err(why) => Err(format!("no worktree: {why}")),
@@ -312,6 +350,7 @@ impl Supervisor {
                         // If this is not stored, the job's own record says the same.
                         let _ = self.set_stage(&path, Stage::InUse { job, discard: false });
                         self.answer_with_row(job, &peer);
+                        self.look_at_moved_if_watched();
                     }
                     Err(why) => {
                         let kind =

@@ -217,6 +217,8 @@ impl TaskBox {
             cwd: Some(cwd),
             // Unlike a choice in the form, the setting allows a directory that is not a repository.
             worktree: (worktree != config.worktree).then_some(worktree),
+            base: None,
+            fixes: 0,
             keep: None,
         };
         match typed.strip_prefix('!').map(str::trim) {

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::git::Git;
+use super::git::{Git, WORKTREE_VERSION};
 use super::remove::{delete_branch, delete_directory};
-use super::{Stage, Workspace, project_of, resolved};
+use super::{Stage, Workspace, making, project_of, resolved, submodules};
 use crate::job::Env;
 use crate::sys;
 use crate::sys::process::{self, WORKER_MARK};
@@ -21,15 +21,18 @@ const CHECKOUT_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Well under the 255 bytes that a file's name may have, with git's own endings.
 const MAX_NAME_BYTES: usize = 60;
 
-/// Chooses a worktree under `parent`, on a new branch from the HEAD of the checkout that holds
-/// `cwd`. Also returns the directory in it that corresponds to `cwd`. Nothing is made yet.
+/// Chooses a worktree under `parent`, on a new branch from the branch `from`, or else from the HEAD
+/// of the checkout that holds `cwd`. Also returns the directory in it that corresponds to `cwd`.
+/// Nothing is made yet.
 pub(crate) fn plan(
     cwd: &Path,
     parent: &Path,
     name: &str,
+    from: Option<&str>,
     env: &Env,
 ) -> Result<(Workspace, PathBuf), String> {
     let git = Git::new(cwd, env);
+    git.check_version(WORKTREE_VERSION, "a worktree")?;
     let git_dir = git.text(&["rev-parse", "--git-common-dir"]);
     let git_dir = git_dir.map_err(|why| format!("no worktree for {}: {why}", cwd.display()))?;
     let git_dir =
@@ -38,8 +41,16 @@ pub(crate) fn plan(
     let top = git.text(&["rev-parse", "--show-toplevel"]).ok();
     let repository = top.map_or_else(|| project_of(cwd).into(), PathBuf::from);
     let no_commit = || format!("no worktree: {} has no commit yet; make one", repository.display());
-    let base = git.commit("HEAD").ok_or_else(no_commit)?;
-    let head = git.text(&["symbolic-ref", "--quiet", "HEAD"]).unwrap_or_default();
+    let head = match from {
+        Some(branch) => format!("refs/heads/{branch}"),
+        None => git.text(&["symbolic-ref", "--quiet", "HEAD"]).unwrap_or_default(),
+    };
+    let base = match from {
+        Some(branch) => git.text(&["show-ref", "--verify", "--hash", &head]).map_err(|_| {
+            format!("no worktree: there is no local branch `{branch}`; `git branch` lists them")
+        })?,
+        None => git.commit("HEAD").ok_or_else(no_commit)?,
+    };
     let target = head.strip_prefix("refs/heads/").map(String::from);
 
     let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -56,7 +67,17 @@ pub(crate) fn plan(
     let path = project.join(&label);
     let inside = path.join(cwd.strip_prefix(&repository).unwrap_or(Path::new("")));
     let (branch, stage) = (format!("roost/{label}"), Stage::Creating);
-    let workspace = Workspace { path, repository, git_dir, branch, base, target, stage };
+    let workspace = Workspace {
+        path,
+        repository,
+        git_dir,
+        branch,
+        base,
+        target,
+        project: None,
+        port: None,
+        stage,
+    };
     Ok((workspace, inside.components().collect()))
 }
 
@@ -76,6 +97,12 @@ pub(crate) fn create(
     let maker = git.clone().with(WORKER_MARK, mark(workspace)).making(umask, CHECKOUT_LIMIT);
     let path = workspace.path.to_string_lossy();
     maker.run(&["worktree", "add", "--quiet", "-b", &workspace.branch, &path, &workspace.base])?;
+    if workspace.path.join(".gitmodules").exists() {
+        // One that cannot be had, as it is private, may be one that nobody needs.
+        if let Err(why) = making(workspace, || submodules::fill(&maker, workspace)) {
+            tracing::warn!("cannot fill the submodules of {path}: {why}");
+        }
+    }
     // A directory with no tracked file in it is in no checkout.
     fs::create_dir_all(cwd).map_err(|error| error.to_string())?;
     included(&git, &workspace.repository)?.iter().try_for_each(|file| {

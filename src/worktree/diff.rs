@@ -11,9 +11,7 @@ fn diff_with(workspace: &Workspace, env: &Env, format: &str) -> Result<Vec<u8>, 
     let (git, admin) = workspace.located().checkout(env)?;
     // The upstream counts too, as the agent may have pulled what the user's own branch lacks.
     let targets = workspace.target_commits(&git);
-    let words: Vec<_> =
-        ["merge-base", "HEAD"].into_iter().chain(targets.iter().map(String::as_str)).collect();
-    let fork_point = git.text(&words).ok();
+    let fork_point = super::inspect::fork_point(&git, &admin, &targets);
     let scratch = ScratchFile::copy_of_index(&admin)?;
     let git = scratch.as_index_of(&git);
     // `git add` would run git inside any repository that the agent has put there.
@@ -37,15 +35,6 @@ fn diff_with(workspace: &Workspace, env: &Env, format: &str) -> Result<Vec<u8>, 
 /// The change as a patch with no colour.
 pub(crate) fn diff(workspace: &Workspace, env: &Env) -> Result<Vec<u8>, String> {
     diff_with(workspace, env, "--no-color")
-}
-
-/// How many lines are added and removed.
-pub(crate) fn line_counts(workspace: &Workspace, env: &Env) -> Result<(u64, u64), String> {
-    let listing = diff_with(workspace, env, "--numstat")?;
-    let listing = String::from_utf8_lossy(&listing);
-    let column =
-        |n| listing.lines().filter_map(|line| line.split('\t').nth(n)?.parse::<u64>().ok()).sum();
-    Ok((column(0), column(1)))
 }
 
 /// What a line of a patch is.

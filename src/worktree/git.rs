@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::time::Duration;
 
 use crate::job::{Env, text};
@@ -18,6 +18,15 @@ const PLACES: [&str; 5] =
 
 const LFS_FILTERS: [&str; 3] =
     ["git-lfs filter-process", "git-lfs filter-process --skip", "git-lfs clean -- %f"];
+
+/// The oldest git for worktrees, which has `for-each-ref` name a branch's checkout.
+pub(super) const WORKTREE_VERSION: [u32; 2] = [2, 26];
+
+/// The oldest git that can merge without a checkout, and run a hook by its name.
+pub(super) const LANDING_VERSION: [u32; 2] = [2, 38];
+
+/// A merge of text as git makes it, in the place of a driver that an agent can have chosen.
+const PLAIN_MERGE: &str = "git merge-file %A %O %B";
 
 /// How git is run: where, with which environment, and with which words before its command.
 #[derive(Clone)]
@@ -50,6 +59,9 @@ impl Git {
         let config = git.run(&["config", "--list", "-z"])?;
         for entry in String::from_utf8_lossy(&config).split('\0') {
             let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
+            if key.starts_with("merge.") && key.ends_with(".driver") {
+                settings.push(format!("{key}={PLAIN_MERGE}"));
+            }
             let Some(("filter", rest)) = key.split_once('.') else { continue };
             // Without Git LFS, every file that it keeps would look changed.
             if !LFS_FILTERS.contains(&value) {
@@ -63,6 +75,17 @@ impl Git {
 
     pub(super) fn with(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.insert(variable.into(), value.as_ref().to_string_lossy().into());
+        self
+    }
+
+    pub(super) fn setting(mut self, setting: &str) -> Self {
+        self.options.extend(["-c".into(), setting.into()]);
+        self
+    }
+
+    /// The same git in another checkout.
+    pub(super) fn at(mut self, dir: &Path) -> Self {
+        self.dir = dir.into();
         self
     }
 
@@ -82,13 +105,18 @@ impl Git {
         self.feed(args, &[])
     }
 
-    /// Runs it with this on standard input.
-    pub(super) fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
+    /// Runs it, and leaves its status to the caller.
+    pub(super) fn output(&self, args: &[&str], input: &[u8]) -> Result<Output, String> {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.dir).args(&self.options).args(args).env_clear().envs(&self.env);
         sys::set_umask(&mut command, self.umask);
         let output = sys::output_within(&mut command, input, self.limit);
-        let output = output.map_err(|error| format!("cannot run git: {error}"))?;
+        output.map_err(|error| format!("cannot run git: {error}"))
+    }
+
+    /// Runs it with this on standard input.
+    pub(super) fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
+        let output = self.output(args, input)?;
         if !output.status.success() {
             let said = text::line(&String::from_utf8_lossy(&output.stderr)).replace("fatal: ", "");
             return Err(if said.is_empty() {
@@ -110,6 +138,30 @@ impl Git {
         let list = self.run(args)?;
         let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+    }
+
+    /// `purpose` is what needs that version. One that cannot be read is given a try.
+    pub(super) fn check_version(&self, needed: [u32; 2], purpose: &str) -> Result<(), String> {
+        let said = self.text(&["version"])?;
+        let version = said.split(' ').nth(2).unwrap_or_default();
+        let found: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+        if found.len() >= 2 && found[..] < needed[..] {
+            let [major, minor] = needed;
+            return Err(format!(
+                "{purpose} needs git {major}.{minor} or later, and yours is {version}"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_ancestor(&self, commit: &str, of: &str) -> bool {
+        self.run(&["merge-base", "--is-ancestor", commit, of]).is_ok()
+    }
+
+    pub(super) fn commit_and_tree(&self, name: &str) -> Result<(String, String), String> {
+        let both = self.text(&["rev-parse", &format!("{name}^0"), &format!("{name}^{{tree}}")])?;
+        let (commit, tree) = both.split_once('\n').ok_or_else(|| format!("{name} is no commit"))?;
+        Ok((commit.into(), tree.into()))
     }
 
     /// The commit that a name stands for, if there is one.

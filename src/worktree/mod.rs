@@ -3,24 +3,34 @@
 //! Every step here blocks, and can be taken again after a crash. The supervisor stores a
 //! [`Workspace`] before each, and runs one at a time in a repository.
 
+mod command;
 mod create;
 mod diff;
 mod git;
+mod inspect;
+mod land;
 mod landed;
+mod made;
 mod proof;
 mod remove;
 mod save;
+mod submodules;
+mod target;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::command::{Cancel, CommandKind, CommandRunner, OutputLog, failure_report};
 pub(crate) use self::create::{create, interrupt_creation, plan, undo_creation};
-pub(crate) use self::diff::{DiffLine, diff, line_counts};
+pub(crate) use self::diff::{DiffLine, diff};
 use self::git::Git;
+pub(crate) use self::inspect::{inspect, stamp};
+pub(crate) use self::land::{Merge, preview};
+pub(crate) use self::made::making;
 pub(crate) use self::remove::{RemovalError, remove};
-use crate::job::{Env, JobId, Worktree};
+use crate::job::{Env, JobId, Worktree, worktree_variables};
 
 /// What is being done with a worktree. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +63,10 @@ pub(crate) struct Workspace {
     pub base: String,
     /// The branch that its work is meant for.
     pub target: Option<String>,
+    /// The user's own checkout, where it was made from another job's worktree.
+    pub project: Option<PathBuf>,
+    /// The first of its own ports.
+    pub port: Option<u16>,
     pub stage: Stage,
 }
 
@@ -93,6 +107,8 @@ impl Workspace {
             branch: worktree.branch.clone(),
             base: worktree.base.clone(),
             target: worktree.target.clone(),
+            project: Some(worktree.project.clone()),
+            port: worktree.port,
             stage: Stage::InUse { job, discard: false },
         }
     }
@@ -107,6 +123,8 @@ impl Workspace {
             git_dir,
             base: "HEAD".into(),
             target: None,
+            project: None,
+            port: None,
             stage: Stage::Kept("its job is gone".into()),
         }
     }
@@ -118,8 +136,23 @@ impl Workspace {
 
     /// As a job shows it.
     pub(crate) fn worktree(&self) -> Worktree {
-        let Self { path, repository, branch, base, target, .. } = self.clone();
-        Worktree { path, repository, branch, base, target, added: 0, removed: 0 }
+        let Self { path, repository, branch, base, target, port, .. } = self.clone();
+        let project = self.project().into();
+        Worktree { path, repository, project, branch, base, target, port, ..Worktree::default() }
+    }
+
+    /// The user's own checkout, whose commands apply.
+    pub(crate) fn project(&self) -> &Path {
+        self.project.as_ref().unwrap_or(&self.repository)
+    }
+
+    /// A bare repository has none.
+    pub(crate) fn main_checkout(&self) -> Option<&Path> {
+        self.git_dir.parent().filter(|_| self.git_dir.ends_with(".git"))
+    }
+
+    pub(crate) fn variables(&self) -> Env {
+        worktree_variables(self.project(), self.port)
     }
 
     /// Git's own directory for this worktree, by the repository's word and not the worktree's.
@@ -142,8 +175,7 @@ impl Workspace {
             }
         }
         if !self.repository.is_dir() {
-            let main = workspace.git_dir.parent().filter(|_| workspace.git_dir.ends_with(".git"));
-            workspace.repository = main.unwrap_or(&workspace.git_dir).into();
+            workspace.repository = workspace.main_checkout().unwrap_or(&workspace.git_dir).into();
         }
         workspace
     }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::git::{Git, ScratchFile};
 use super::landed::has_landed;
+use super::made::MadeFiles;
 use super::{Workspace, path_in};
 
 /// Files in git's directory that mean that something is half done, and what that is.
@@ -28,18 +29,23 @@ const PYTHON_MARKER: &str = "pyvenv.cfg";
 
 const UNCOMMITTED: &str = "it has uncommitted changes";
 
-/// `git` has `admin` as its directory.
-pub(super) fn check_no_operation(git: &Git, admin: &Path) -> Result<(), String> {
+/// What is half done in a checkout. `git` has `admin` as its directory.
+pub(super) fn operation_in(git: &Git, admin: &Path) -> Option<&'static str> {
     // With reftable, these names are refs and no files.
     let is_ref = |name: &str| {
         name.ends_with("_HEAD") && admin.join("reftable").exists() && git.commit(name).is_some()
     };
-    if let Some((_, what)) =
-        OPERATIONS.iter().find(|(file, _)| admin.join(file).exists() || is_ref(file))
-    {
+    let found = OPERATIONS.iter().find(|(file, _)| admin.join(file).exists() || is_ref(file));
+    found.map(|(_, what)| *what)
+}
+
+pub(super) fn check_no_operation(git: &Git, admin: &Path) -> Result<(), String> {
+    if let Some(what) = operation_in(git, admin) {
         return Err(format!("{what} is under way in it"));
     }
-    if admin.join("modules").exists() {
+    let (modules, made) = (admin.join("modules"), MadeFiles::read(admin));
+    let is_untouched = |file: &PathBuf| made.has(&modules.join(file));
+    if modules.exists() && !files_in(&modules, |_| false)?.iter().all(is_untouched) {
         return Err("it holds the repositories of submodules".into());
     }
     Ok(())
@@ -82,7 +88,7 @@ pub(super) fn check_files(workspace: &Workspace, git: &Git, admin: &Path) -> Res
         return Err(UNCOMMITTED.into());
     }
     let list = |which: &[&str]| git.paths(&[&["ls-files", "-z"], which].concat());
-    let tracked = tracked_files(&git)?;
+    let (tracked, made) = (tracked_files(&git)?, MadeFiles::read(admin));
     let ignored = list(&["--others", "--ignored", "--exclude-standard", "--directory"])?;
     let ignored: HashSet<_> = ignored.into_iter().collect();
     let is_ignored = |file: &Path| file.ancestors().any(|part| ignored.contains(part));
@@ -90,7 +96,7 @@ pub(super) fn check_files(workspace: &Workspace, git: &Git, admin: &Path) -> Res
     for file in
         files_in(&workspace.path, |dir| is_ignored(dir) && is_remade(&workspace.path.join(dir)))?
     {
-        if tracked.contains(&file) {
+        if tracked.contains(&file) || made.has(&workspace.path.join(&file)) {
             continue;
         }
         if !is_ignored(&file) {

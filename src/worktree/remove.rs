@@ -12,7 +12,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::git::Git;
-use super::{Workspace, proof, save};
+use super::{CommandKind, CommandRunner, Workspace, proof, save};
 use crate::job::Env;
 
 /// How long the refs of a removed worktree stay.
@@ -45,10 +45,12 @@ impl From<String> for RemovalError {
     }
 }
 
-/// Says what was done. With `discard`, work does not keep the worktree.
+/// Says what was done. With `discard`, neither work nor a failed teardown keeps the worktree.
+/// `teardown` is the project's command, or why none of them may run.
 pub(crate) fn remove(
     workspace: &Workspace,
     discard: bool,
+    teardown: Result<Option<String>, String>,
     env: &Env,
 ) -> Result<String, RemovalError> {
     let workspace = &workspace.located();
@@ -73,9 +75,25 @@ pub(crate) fn remove(
         return Ok(format!("its branch is now checked out at {checkout}, which was left alone"));
     }
     let tip = git.commit(&workspace.branch_ref());
+    let mut problem = None;
     if !doomed_path(workspace).exists() {
+        CommandKind::Check.end_leftovers(workspace, None);
+        match teardown {
+            Ok(Some(script)) if workspace.path.exists() => {
+                if !discard {
+                    check_is_spare(workspace, &git, admin.as_deref(), env)?;
+                }
+                problem = tear_down(workspace, &script, env).err();
+                if let Some(problem) = problem.take_if(|_| !discard) {
+                    return Err(RemovalError::MayHoldWork(problem));
+                }
+            }
+            Ok(_) => {}
+            Err(why) => problem = Some(format!("no teardown was run, as {why}")),
+        }
         check_and_save(workspace, &git, admin.as_deref(), discard, env)?;
     }
+    CommandKind::Setup.end_leftovers(workspace, None);
     delete_directory(workspace)?;
     if let Some(tip) = tip
         && !git.run(&["for-each-ref", "--contains", &tip, REFS])?.is_empty()
@@ -83,7 +101,34 @@ pub(crate) fn remove(
         delete_branch(&git, workspace, &tip)?;
     }
     expire_refs(&git)?;
-    Ok(describe_removal(workspace, &git, discard)?)
+    let done = describe_removal(workspace, &git, discard)?;
+    Ok([done].into_iter().chain(problem).collect::<Vec<_>>().join(" · "))
+}
+
+fn tear_down(workspace: &Workspace, script: &str, env: &Env) -> Result<(), String> {
+    let env = env.clone().into_iter().chain(workspace.variables()).collect();
+    let (cancel, on_line) = (Default::default(), Box::new(drop));
+    let runner = CommandRunner { env, umask: 0o022, log: None, cancel, on_line };
+    let ran = runner.run(CommandKind::Teardown, script, workspace);
+    ran.map_err(|failure| format!("its teardown failed: {}", failure.cause))
+}
+
+fn head_of(git: &Git, admin: Option<&Path>) -> Option<String> {
+    git.clone().with("GIT_DIR", admin?).commit("HEAD")
+}
+
+/// Shows that its files and its commits are all elsewhere too.
+fn check_is_spare(
+    workspace: &Workspace,
+    git: &Git,
+    admin: Option<&Path>,
+    env: &Env,
+) -> Result<(), RemovalError> {
+    check_holds_no_work(workspace, git, admin, env).map_err(RemovalError::MayHoldWork)?;
+    for commit in [git.commit(&workspace.branch_ref()), head_of(git, admin)].iter().flatten() {
+        proof::check_commit(workspace, git, commit).map_err(RemovalError::MayHoldWork)?;
+    }
+    Ok(())
 }
 
 fn check_and_save(
@@ -94,13 +139,10 @@ fn check_and_save(
     env: &Env,
 ) -> Result<(), RemovalError> {
     let tip = git.commit(&workspace.branch_ref());
-    let head = admin.and_then(|admin| git.clone().with("GIT_DIR", admin).commit("HEAD"));
+    let head = head_of(git, admin);
     let refs = format!("{REFS}/{}/{}", date(Timestamp::now()), workspace.name());
     if !discard {
-        check_holds_no_work(workspace, git, admin, env).map_err(RemovalError::MayHoldWork)?;
-        for commit in [&tip, &head].into_iter().flatten() {
-            proof::check_commit(workspace, git, commit).map_err(RemovalError::MayHoldWork)?;
-        }
+        check_is_spare(workspace, git, admin, env)?;
     } else if workspace.path.exists() || admin.is_some() {
         set_ref(
             git,

@@ -26,7 +26,12 @@ const COMMIT_FILES: [&str; 8] = [
 const SAVED_GIT: &str = ".git-saved";
 
 /// Makes a commit by roost, whatever the user's own name and signing are set to.
-fn commit_tree(git: &Git, tree: &str, parents: &[String], message: &str) -> Result<String, String> {
+pub(super) fn commit_tree(
+    git: &Git,
+    tree: &str,
+    parents: &[String],
+    message: &str,
+) -> Result<String, String> {
     let mut git = git.clone();
     for role in ["AUTHOR", "COMMITTER"] {
         git = git

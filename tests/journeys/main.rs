@@ -4,13 +4,16 @@ mod attach;
 #[cfg(target_os = "linux")]
 mod blocked_reads;
 mod chaos;
+mod checks;
 mod commands;
 mod custom;
 mod environment;
 mod following;
 mod frozen;
+mod landing;
 mod launchd;
 mod manual;
+mod projects;
 mod protocol;
 mod recovery;
 mod release;

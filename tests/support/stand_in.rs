@@ -4,6 +4,7 @@
 //! and also: `dialog:` opens one, `spawn: COMMAND` leaves that running, `helpers:` ends five child
 //! records, and `/new` starts a conversation. The words in the file `$HOME/quirks` make it
 //! misbehave: `slow-start`, `trust`, `silent`, `copy`, `broken`, `helper`, `deaf`, `trap` and `new-look`.
+//! The script `$HOME/on-message`, if there is one, is run for every message.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -149,6 +150,10 @@ impl Agent {
         self.draw(None);
         let (verb, rest) =
             text.split_once(':').map_or(("", text), |(verb, rest)| (verb, rest.trim()));
+        let script = self.home.join("on-message");
+        if script.exists() {
+            Command::new("sh").arg(script).status().unwrap();
+        }
         let id = self.id.clone();
         let shell =
             || Command::new("sh").args(["-c", rest]).env("PI_SESSION_ID", &id).spawn().unwrap();
