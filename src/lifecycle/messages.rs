@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
+use super::WorktreeNews;
 use crate::agents::Reading;
 use crate::job::{
     Comment, CommentId, ConversationMessage, Delivery, EventKind, Exit, Order, ReplyId, StartError,
@@ -46,13 +47,8 @@ pub enum Observation {
     Poll,
     /// The machine is short of memory.
     MemoryShort,
-    /// The change in the job's worktree has been counted.
-    LineCounts {
-        /// Lines that would be added to its target.
-        added: u64,
-        /// Lines that would be removed from it.
-        removed: u64,
-    },
+    /// Something has been done in the job's worktree.
+    Worktree(Box<WorktreeNews>),
     /// Time has passed.
     Tick,
 }
@@ -156,6 +152,8 @@ pub enum Write {
     Comment(Box<Comment>),
     /// That comment goes.
     DeleteComment(CommentId),
+    /// The user has accepted the text with this digest as the `.roost.toml` of the job's project.
+    Trust(String),
     /// The job itself goes.
     Remove,
 }

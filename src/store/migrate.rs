@@ -19,6 +19,8 @@ const WORKSPACES: &str = "
         job INTEGER NOT NULL, id INTEGER NOT NULL, sent INTEGER NOT NULL, record TEXT NOT NULL,
         PRIMARY KEY (job, id)
     ) STRICT;
+    -- The texts of .roost.toml that the user has accepted.
+    CREATE TABLE IF NOT EXISTS trusted (checkout TEXT, digest TEXT, PRIMARY KEY (checkout, digest)) STRICT;
     -- Records that could not be read, as they were.
     CREATE TABLE IF NOT EXISTS damaged (job INTEGER PRIMARY KEY, record TEXT NOT NULL) STRICT;";
 

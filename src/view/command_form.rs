@@ -58,6 +58,8 @@ impl CommandForm {
                     cwd: Some(self.dir.clone()),
                     worktree: Some(false),
                     keep: None,
+                    base: None,
+                    fixes: 0,
                 };
                 effects.push(ViewEffect::Dispatch { plan: plan.into(), text: format!("!{line}") });
                 FormOutcome::Close

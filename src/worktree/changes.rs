@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::diff::{Comparison, Source};
+use super::inspect::stage_all;
 use crate::job::{Env, text};
 use crate::sys;
 
@@ -166,8 +167,7 @@ pub(crate) fn mark_reviewed(
 ) -> Result<(), String> {
     let mut comparison = Comparison::of(source, env)?;
     store.lend_to(&mut comparison)?;
-    let changed = comparison.git.run(&["ls-files", "-z", "--modified"])?;
-    comparison.git.feed(&["update-index", "-z", "--remove", "--stdin"], &changed)?;
+    stage_all(&comparison.git)?;
     let tree = comparison.git.text(&["write-tree", "--missing-ok"])?;
     if digest(&patch(&mut Comparison::of(source, env)?, scope, store)?) != saw {
         return Err("not marked as reviewed: its files have changed since they were shown".into());

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::git::{Git, ScratchFile};
+use super::inspect::fork_point;
 use super::{Workspace, own_git_dir, project_of, shared_git_dir};
 use crate::job::Env;
 
@@ -49,8 +50,7 @@ impl Comparison {
         Self::new(&git, index, workspace.git_dir.clone(), || {
             // The upstream counts too, as the agent may have pulled what the user's branch lacks.
             let targets = workspace.target_commits(&git);
-            let words = ["merge-base", "HEAD"].into_iter().chain(targets.iter().map(|id| &**id));
-            Ok(git.text(&words.collect::<Vec<_>>()).unwrap_or(workspace.base.clone()))
+            Ok(fork_point(&git, &admin, &targets).unwrap_or(workspace.base.clone()))
         })
     }
 
@@ -119,16 +119,6 @@ fn add_new_files(git: &Git) -> Result<(), String> {
 pub(crate) fn diff(source: &Source, env: &Env) -> Result<Vec<u8>, String> {
     let comparison = Comparison::of(source, env)?;
     comparison.diff(&["--no-color"], &[&comparison.base], &[])
-}
-
-/// How many lines are added and removed.
-pub(crate) fn line_counts(workspace: &Workspace, env: &Env) -> Result<(u64, u64), String> {
-    let comparison = Comparison::of_worktree(workspace, env)?;
-    let listing = comparison.diff(&["--numstat"], &[&comparison.base], &[])?;
-    let listing = String::from_utf8_lossy(&listing);
-    let column =
-        |n| listing.lines().filter_map(|line| line.split('\t').nth(n)?.parse::<u64>().ok()).sum();
-    Ok((column(0), column(1)))
 }
 
 /// What a line of a patch is.
