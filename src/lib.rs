@@ -16,6 +16,8 @@ mod supervisor;
 pub mod host;
 
 pub mod store;
+
+mod github;
 mod worktree;
 
 pub mod protocol;

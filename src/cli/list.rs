@@ -89,8 +89,11 @@ fn table(found: &[ListedJob], context: &mut CliContext) -> Result<()> {
             [(row.pinned, "pinned"), (row.archived, "archived"), (row.followed, "followed")];
         let marks =
             marks.into_iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| mark.to_owned());
-        let notes: String =
-            marks.chain(row.outbox_note()).map(|note| format!("[{note}] ")).collect();
+        let notes: String = marks
+            .chain(row.outbox_note())
+            .chain(row.pr.as_ref().map(|pr| pr.summary(2)))
+            .map(|note| format!("[{note}] "))
+            .collect();
         let branch = row.worktree.as_ref().map(|t| format!("[{} {}] ", t.branch, t.summary()));
         [
             row.id.to_string(),

@@ -16,6 +16,7 @@ mod landing;
 mod list;
 mod logs;
 mod manage;
+mod pr;
 mod reply;
 mod run;
 mod service;
@@ -106,6 +107,9 @@ enum CliCommand {
     /// Show the commands of a checkout's .roost.toml, and accept them
     #[command(after_help = example!("roost trust ~/src/shop"))]
     Trust(landing::TrustArgs),
+    /// Commit and push a job's work, open a pull request, and print its address
+    #[command(after_help = example!("roost pr add-orders-index --draft"))]
+    Pr(pr::PrArgs),
     /// List every worktree that roost has made, with or without a job
     #[command(after_help = example!("roost worktrees --json"))]
     Worktrees(worktrees::WorktreesArgs),
@@ -259,6 +263,7 @@ impl CliCommand {
             Self::Check(args) => return landing::check(&args, context),
             Self::Update(args) => return landing::update(&args, context),
             Self::Land(args) => return args.run(context),
+            Self::Pr(args) => args.run(context)?,
             Self::Worktrees(args) => args.run(context)?,
             Self::Rename(args) => args.run(context)?,
             Self::Completions(args) => args.run(context)?,

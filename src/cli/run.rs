@@ -38,7 +38,9 @@ struct CommonArgs {
 
 fn agent_help() -> String {
     let names = crate::agents::names().collect::<Vec<_>>().join(", ");
-    format!("{names}, or one from the settings [default: default_agent, or the first installed]")
+    format!(
+        "{names}, or one from the settings. With several, as in a,b, each gets a job in a worktree [default: default_agent, or the first installed]"
+    )
 }
 
 #[derive(Args)]
@@ -114,8 +116,11 @@ impl CommonArgs {
 }
 
 fn dispatch(plan: Plan, config: &Config, caller: &Caller, context: &mut CliContext) -> Result<()> {
-    let row = context.client.dispatch(plan, config, caller)?;
-    Ok(writeln!(context.out, "{}", row.id)?)
+    for job in context.client.new_jobs(plan, config, caller)? {
+        writeln!(context.out, "{}", context.client.submit(job)?.id)?;
+        context.out.flush()?;
+    }
+    Ok(())
 }
 
 impl RunArgs {

@@ -69,6 +69,7 @@ fn describe(
         ("directory", Some(row.cwd.display().to_string())),
         ("branch", worktree),
         ("target", tree.and_then(|tree| tree.target.clone())),
+        ("pr", row.pr.as_ref().map(|pr| format!("{} {}", pr.url, pr.facts().join(", ")))),
         ("port", tree.and_then(|tree| tree.port).map(|port| port.to_string())),
         ("note", tree.and_then(|tree| tree.note.clone())),
         ("session", row.session_id.clone()),

@@ -179,6 +179,20 @@ fn resume_conversation(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Resul
 impl Client {
     /// Checks a plan, and returns once its job is stored and has its worktree.
     pub(crate) fn dispatch(&mut self, plan: Plan, config: &Config, caller: &Caller) -> Result<Row> {
+        let job = self.new_job(plan, config, caller)?;
+        self.submit(job)
+    }
+
+    pub(crate) fn submit(&mut self, job: NewJob) -> Result<Row> {
+        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.row)
+    }
+
+    pub(super) fn new_job(
+        &mut self,
+        plan: Plan,
+        config: &Config,
+        caller: &Caller,
+    ) -> Result<NewJob> {
         check_text(plan.prompt.as_deref().unwrap_or_default()).map_err(Report::msg)?;
         if plan.prompt.as_ref().is_some_and(|prompt| prompt.trim().is_empty()) {
             bail!("the prompt is empty");
@@ -230,7 +244,7 @@ impl Client {
         let in_repository = || worktree::project_of(&job.spec.cwd).join(".git").exists();
         job.wants_worktree =
             plan.worktree.unwrap_or_else(|| config.worktree && fresh && in_repository());
-        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.row)
+        Ok(job)
     }
 
     /// Claude Code's background chats that have no row yet.
@@ -260,7 +274,7 @@ impl Client {
         job.name = chat.name.as_deref().and_then(text::name_from).or(chat.id.clone());
         let id = chat.session_id.clone();
         job.conversation = Some(ExistingConversation { id, start: Cursor::default() });
-        Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.row)
+        self.submit(job)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the view and the commands share: reaching the supervisor, dispatching and attaching.
 
 pub(crate) mod attach;
+mod batch;
 mod connection;
 pub(crate) mod console;
 pub(crate) mod dispatch;

@@ -13,7 +13,9 @@ use super::supervisor::{self, START_PATIENCE};
 use crate::config::Paths;
 use crate::job::{Env, JobId, Row, WorkerPresence, current_env};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::{Hello, PROTOCOL, Request, RequestKey, Response, VERSION};
+use crate::protocol::client::{
+    Hello, PROTOCOL, PullRequestAction, Request, RequestKey, Response, VERSION,
+};
 
 /// Steps toward one answer. Each supervisor that goes away under a request costs three.
 const MAX_REPEATS: usize = 60;
@@ -219,6 +221,19 @@ impl Client {
         }
         self.connection = None;
         Ok(row)
+    }
+
+    pub(crate) fn act_on_pull_request(
+        &mut self,
+        job: JobId,
+        action: PullRequestAction,
+    ) -> Result<Done> {
+        self.done(&Request::PullRequest {
+            key: RequestKey::random(),
+            job,
+            action,
+            env: current_env(),
+        })
     }
 
     pub(crate) fn act(&mut self, job: &str, action: JobAction) -> Result<Done> {

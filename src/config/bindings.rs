@@ -76,6 +76,12 @@ actions! {
     Edit "edit" "alt+e" "Open the job's directory, or a review's line, in your editor"
     Shell "shell" "alt+s" "Open a shell in the job's directory"
     Command "command" "alt+x" "Run a command in the job's directory"
+    PullRequest "pull_request" "" "Commit and push the job's work, and open a pull request"
+    DraftPullRequest "draft_pull_request" "" "The same, as a draft"
+    CopyPullRequest "copy_pull_request" "" "Copy the address of the job's pull request"
+    SendLog "send_log" "alt+i" "Send the agent the log of its pull request's failed checks"
+    NextAgent "next_agent" "alt+a" "Go to the next agent that was given the same task"
+    Pick "pick" "alt+p" "Keep this agent's job, and discard the others for its task"
     Find "find" "ctrl+f" "Find"
     Group "group" "ctrl+s" "Group by state or by directory"
     Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"
@@ -101,6 +107,9 @@ const OPTIONAL: &[KeyAction] = &[
     KeyAction::Edit,
     KeyAction::Shell,
     KeyAction::Command,
+    KeyAction::SendLog,
+    KeyAction::NextAgent,
+    KeyAction::Pick,
 ];
 
 impl KeyAction {

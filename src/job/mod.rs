@@ -7,6 +7,7 @@ mod event;
 mod harmless;
 mod login;
 mod outbox;
+mod pull_request;
 mod reply;
 mod row;
 mod state;
@@ -26,12 +27,14 @@ use sha2::{Digest, Sha256};
 use crate::sys::Limits;
 
 pub(crate) use arguments::hide_arguments;
+pub(crate) use comment::MAX_COMMENT_BYTES;
 pub use comment::{Anchor, Comment, CommentId, CommentState};
 pub(crate) use env::{Doubt, Sources, is_listed};
 pub use env::{Env, SealedEnv, current_env};
 pub use event::{ConversationMessage, Event, EventKind, Role};
 pub(crate) use harmless::is_short_word;
 pub use outbox::Outbox;
+pub use pull_request::{PullRequest, PullRequestState, ReviewDecision};
 pub(crate) use reply::check_text;
 pub use reply::{Delivery, MAX_TEXT_BYTES, Reply, ReplyId, ReplyStatus, ReplyView, Ticket};
 pub use row::{Ability, Row, RowState, WaitReason, WorkerPresence};
@@ -180,6 +183,8 @@ pub struct Spec {
     pub chat: Option<String>,
     /// Random, and the source of the conversation ids that roost chooses.
     pub seed: u64,
+    /// Shared by the jobs that were given one task together, of which one is to be picked.
+    pub batch: Option<String>,
 }
 
 impl Spec {
@@ -199,6 +204,7 @@ impl Spec {
             data_dir: None,
             chat: None,
             seed: 0,
+            batch: None,
         }
     }
 
@@ -305,6 +311,8 @@ pub struct Job {
     pub spec: Spec,
     /// The worktree that roost made for it.
     pub worktree: Option<Worktree>,
+    /// Its pull request, as it was last seen.
+    pub pr: Option<PullRequest>,
     /// The size of its terminal, which the next worker starts with.
     pub size: Size,
     /// When it was dispatched.
@@ -351,6 +359,7 @@ impl Job {
             name,
             spec,
             worktree: None,
+            pr: None,
             size: Size::default(),
             created_at: at,
             changed_at: at,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialog, JobId, Worktree};
+use super::{Dialog, JobId, PullRequest, Worktree};
 
 /// The state that a row shows. These names are public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -224,6 +224,10 @@ pub struct Row {
     pub worktree: Option<Worktree>,
     /// The last line of a set-up or a check that is running.
     pub progress: Option<String>,
+    /// Its pull request, as it was last seen.
+    pub pr: Option<PullRequest>,
+    /// Shared by the jobs that one `--agent a,b` has started.
+    pub batch: Option<String>,
     /// When it was dispatched.
     pub created_at: Timestamp,
     /// When its state last changed.

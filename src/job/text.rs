@@ -87,6 +87,11 @@ pub fn count(n: usize, one: &str, many: &str) -> String {
     format!("{n} {}", if n == 1 { one } else { many })
 }
 
+/// A count in at most a few digits, such as `950` or `12k`.
+pub(crate) fn amount(count: u64) -> String {
+    if count < 10_000 { count.to_string() } else { format!("{}k", count / 1000) }
+}
+
 /// A length of time in its largest unit, such as `14s` or `3h`.
 pub(crate) fn span(seconds: u64) -> String {
     let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
-use super::WorktreeNews;
+use super::{PullRequestNews, WorktreeNews};
 use crate::agents::Reading;
 use crate::job::{
     Comment, CommentId, ConversationMessage, Delivery, EventKind, Exit, Order, ReplyId, StartError,
@@ -49,6 +49,8 @@ pub enum Observation {
     MemoryShort,
     /// Something has been done in the job's worktree.
     Worktree(Box<WorktreeNews>),
+    /// GitHub has been asked about the job.
+    PullRequest(Box<PullRequestNews>),
     /// Time has passed.
     Tick,
 }

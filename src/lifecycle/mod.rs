@@ -19,6 +19,7 @@ mod interrupt;
 mod messages;
 mod own;
 mod owner;
+mod pull_request;
 mod reads;
 mod replies;
 mod review;
@@ -38,6 +39,7 @@ pub use self::followed::GRACE;
 use self::interrupt::Interrupter;
 pub use self::messages::{Effect, End, Now, Observation, StartConsent, Write};
 use self::owner::Owner;
+pub use self::pull_request::PullRequestNews;
 use self::reads::Cue;
 pub use self::replies::CONTINUATION;
 pub use self::review::ReviewAction;
@@ -138,6 +140,11 @@ impl Lifecycle {
     }
 
     /// The question that holds that task back.
+    /// Its worktree, or why that must be left alone now.
+    pub(crate) fn resting_worktree(&self) -> Result<&crate::job::Worktree, String> {
+        worktree::resting(self.job())
+    }
+
     pub(crate) fn trust_dialog(&self) -> Option<&Dialog> {
         self.context.task_notes.trust.as_ref()
     }
@@ -177,6 +184,7 @@ impl Lifecycle {
                     self.owner.rules_mut().begin(context);
                 }
             }
+            Observation::PullRequest(news) => pull_request::observe(&mut context.job, *news),
             Observation::Linked(host_pid) => {
                 context.host.connect(host_pid);
                 context.reads.forget_statuses();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Lifecycle, Write};
-use crate::job::{Comment, CommentId, CommentState};
+use crate::job::{Comment, CommentId, CommentState, PullRequest, StepState};
 
 /// This is part of the client protocol.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +23,13 @@ pub enum ReviewAction {
         /// Which they are.
         comments: Vec<Comment>,
     },
+    /// Queue the logs of the pull request's failed checks, unless that commit's have been sent.
+    SendLog {
+        /// What they failed on.
+        commit: String,
+        /// The reply.
+        text: Arc<str>,
+    },
 }
 
 impl Lifecycle {
@@ -33,6 +40,7 @@ impl Lifecycle {
                 self.context.write(Write::Comment(comment));
             }
             ReviewAction::Delete(id) => self.context.write(Write::DeleteComment(id)),
+            ReviewAction::SendLog { commit, text } => return self.send_log(commit, text),
             ReviewAction::Send { text, comments } => {
                 self.tell_agent(text)?;
                 for comment in comments {
@@ -42,6 +50,18 @@ impl Lifecycle {
             }
         }
         Ok(String::new())
+    }
+
+    fn send_log(&mut self, commit: String, text: Arc<str>) -> Result<String, String> {
+        let request = self.job().pr.clone().ok_or("it has no pull request")?;
+        if request.log_sent && request.commit == commit {
+            return Err(format!("the log for commit {commit:.10} has been sent already"));
+        }
+        self.tell_agent(text)?;
+        let remark = format!("sent the log of the checks that failed on #{}", request.number);
+        let checks = Some(StepState::Failed);
+        self.context.job.pr = Some(PullRequest { commit, checks, log_sent: true, ..request });
+        Ok(remark)
     }
 
     /// Queues a reply that only an agent can make sense of.

@@ -309,6 +309,8 @@ impl RowInputs<'_> {
             exit_code: job.state.exit_code(),
             worktree: job.worktree.clone().map(Worktree::without_plan),
             progress: context.task_notes.last_line.clone(),
+            pr: job.pr.clone(),
+            batch: job.spec.batch.clone(),
             created_at: job.created_at,
             changed_at: job.changed_at,
         }

@@ -220,7 +220,10 @@ pub(super) fn observe(context: &mut JobContext, news: WorktreeNews) -> bool {
     match news {
         WorktreeNews::Trust(dialog) => context.task_notes.trust = dialog,
         WorktreeNews::Output(line) => context.task_notes.last_line = Some(line),
-        WorktreeNews::Seen(inspection) => take_inspection(tree, inspection),
+        WorktreeNews::Seen(inspection) => {
+            take_inspection(tree, inspection);
+            super::pull_request::notice_merge(&mut context.job);
+        }
         WorktreeNews::SetUp(result) => return end_setup(context, result),
         WorktreeNews::Inspected { has_check } => {
             tree.plan.needs_inspection = false;

@@ -90,11 +90,28 @@ pub struct NewJob {
 }
 
 impl NewJob {
-    /// Its name, or else its prompt's first words, or else its agent's name.
+    /// Its name, or else its prompt's first words, or else its agent's name. In a batch it has both.
     pub(crate) fn base_name(&self) -> String {
         let from_prompt = || crate::job::text::name_from(self.prompt.as_deref()?);
-        self.name.clone().or_else(from_prompt).unwrap_or_else(|| self.spec.agent.clone())
+        let agent = &self.spec.agent;
+        match self.name.clone().or_else(from_prompt) {
+            Some(name) if self.spec.batch.is_some() => format!("{name}-{agent}"),
+            name => name.unwrap_or_else(|| agent.clone()),
+        }
     }
+}
+
+/// What a user can ask of a job's pull request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PullRequestAction {
+    /// Commit and push the job's work, and open one unless one is open.
+    Open {
+        /// Whether a new one is a draft.
+        draft: bool,
+    },
+    /// Reply with the logs of the checks that have failed on it.
+    SendLog,
 }
 
 /// What a client can ask.
@@ -177,6 +194,19 @@ pub enum Request {
     },
     /// The comments that the user has written on the job's changes.
     Comments(JobId),
+    /// Those that people have written on its pull request.
+    PullRequestComments(JobId),
+    /// It is answered with the job's row once it is done.
+    PullRequest {
+        /// Makes a repeat harmless.
+        key: RequestKey,
+        /// Whose pull request.
+        job: JobId,
+        /// What to do.
+        action: PullRequestAction,
+        /// The client's own, for `gh` and git.
+        env: Env,
+    },
     /// The row of that job, once its worktree has been looked at afresh.
     Inspect(JobId),
     /// What the job's last set-up or check has printed.

@@ -108,6 +108,7 @@ struct Record {
     name: String,
     spec: Spec,
     worktree: Option<Worktree>,
+    pr: Option<PullRequest>,
     size: Size,
     created_at: Timestamp,
     changed_at: Timestamp,
@@ -187,6 +188,7 @@ impl From<job::Job> for Record {
             name: job.name,
             spec: job.spec.convert(),
             worktree: job.worktree.convert(),
+            pr: job.pr.convert(),
             size: job.size,
             created_at: job.created_at,
             changed_at: job.changed_at,
@@ -260,6 +262,7 @@ impl From<Record> for job::Job {
             name: record.name,
             spec,
             worktree,
+            pr: record.pr.convert(),
             size: record.size,
             created_at: record.created_at,
             changed_at: record.changed_at,
@@ -298,6 +301,7 @@ stored_struct!(Spec = job::Spec {
     data_dir: Option<PathBuf>,
     chat: Option<String>,
     seed: u64,
+    batch: Option<String>,
 });
 
 stored_struct!(Worktree = job::Worktree {
@@ -347,6 +351,24 @@ fn empty() -> WorktreeStatus {
 fn no_plan() -> WorktreePlan {
     job::WorktreePlan::default().convert()
 }
+
+stored_struct!(PullRequest = job::PullRequest {
+    number: u64,
+    url: String,
+    state: PullRequestState,
+    draft: bool,
+    checks: Option<StepState>,
+    review: Option<ReviewDecision>,
+    comments: u64,
+    base: String,
+    commit: String,
+    tree: String,
+    log_sent: bool,
+    problem: Option<String>,
+});
+
+stored_enum!(PullRequestState = job::PullRequestState { Open, Merged, Closed });
+stored_enum!(ReviewDecision = job::ReviewDecision { Required, Approved, ChangesRequested });
 
 stored_struct!(Conversation = job::Conversation {
     id: Option<String>,

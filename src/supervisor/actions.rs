@@ -20,7 +20,8 @@ impl Supervisor {
         new: NewJob,
         worktree: Option<Worktree>,
     ) -> Result<JobId, String> {
-        let name = new.name.clone().unwrap_or_else(|| self.unused_name(&new.base_name()));
+        let given = new.name.clone().filter(|_| new.spec.batch.is_none());
+        let name = given.unwrap_or_else(|| self.unused_name(&new.base_name()));
         let NewJob { mut spec, mut env, conversation, size, prompt, raw, .. } = new;
         if self.stopping.is_some() {
             return Err(STOPPING.into());

@@ -13,6 +13,7 @@ mod notify_command;
 mod output;
 mod parked;
 mod projects;
+mod pull_requests;
 mod requests;
 mod run;
 mod secrets;
@@ -37,6 +38,7 @@ use self::followed::FollowedChats;
 use self::freshness::Freshness;
 use self::home::Home;
 use self::parked::Parked;
+use self::pull_requests::{AfterGitHub, POLL_INTERVAL, PullRequests};
 use self::secrets::Secrets;
 use self::subscribers::Subscribers;
 use self::tasks::Tasks;
@@ -81,6 +83,7 @@ enum Input {
     /// A start that has let the answer to its request go first.
     Start(JobId, StartConsent),
     ChatFilesChanged,
+    GitHub(AfterGitHub),
     /// A host speaks a protocol that this supervisor does not know.
     NewerHost(JobId),
     WorktreePlanned(Box<Workspace>, Box<PendingDispatch>),
@@ -115,6 +118,7 @@ struct Supervisor {
     fork_server: ForkServer,
     database: DatabaseFile,
     workspaces: Workspaces,
+    pull_requests: PullRequests,
     tasks: Tasks,
     freshness: Freshness,
     settings: Settings,
@@ -158,19 +162,25 @@ fn overridden(name: &str) -> Result<Option<f64>> {
     figure.map(Some).ok_or_else(|| eyre!("{name} is `{value}`; it must be a number, 0 or more"))
 }
 
+/// The same for a time in milliseconds.
+fn overridden_time(name: &str) -> Result<Option<Duration>> {
+    Ok(overridden(name)?.map(|ms| Duration::from_millis(ms.max(1.0) as u64)))
+}
+
 async fn serve(paths: Paths, home: Home) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut rebind_requests = signal(SignalKind::from_raw(sys::REBIND_SIGNAL))?;
     let (inbox, mut inputs) = unbounded_channel();
     let minutes = overridden("ROOST_REAP_MINUTES")?;
-    let check =
-        overridden("ROOST_REAP_CHECK_MS")?.map(|ms| Duration::from_millis(ms.max(1.0) as u64));
+    let check = overridden_time("ROOST_REAP_CHECK_MS")?;
+    let poll_interval = overridden_time("ROOST_PR_POLL_MS")?.unwrap_or(POLL_INTERVAL);
     let (database, withheld) = home::open_database(&paths)?;
     let mut supervisor = Supervisor {
         home,
         fork_server: ForkServer::new(&paths.state)?,
         database,
         workspaces: Workspaces::default(),
+        pull_requests: PullRequests::new(poll_interval),
         tasks: Tasks::new(),
         freshness: Freshness::default(),
         settings: Settings::load(&paths.config),
@@ -201,6 +211,7 @@ async fn serve(paths: Paths, home: Home) -> Result<()> {
 
     while !supervisor.is_finished() {
         supervisor.drive_tasks();
+        supervisor.drive_polls();
         let deadline = supervisor.next_deadline();
         tokio::select! {
             Some(input) = inputs.recv() => supervisor.take(input),
@@ -265,6 +276,7 @@ impl Supervisor {
             self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
         }
         self.recover_workspaces()?;
+        self.ask_about_all();
         for &id in &unfinished {
             self.observe(id, Observation::Tick);
         }
@@ -366,6 +378,7 @@ impl Supervisor {
             Input::TaskOutput(job, line) => self.take_task_output(job, line),
             Input::TaskEnded(job, news) => self.finish_task(job, news),
             Input::RefsChanged => self.freshness.note_ref_change(),
+            Input::GitHub(then) => then(self),
             Input::ChatFilesChanged => self.poll_chats(),
         }
     }
@@ -396,6 +409,7 @@ impl Supervisor {
             recovery,
             self.next_expiry(),
             self.memory_at,
+            self.pull_requests.deadline(),
             self.followed.poll_at(),
             self.freshness.deadline(),
             self.stopping,

@@ -104,6 +104,10 @@ impl Supervisor {
             Request::MarkReviewed { job, scope, digest } => {
                 self.mark_reviewed(job, scope, digest, peer)?
             }
+            Request::PullRequestComments(job) => self.answer_pull_request_comments(job, peer)?,
+            Request::PullRequest { key, job, action, env } => {
+                self.act_on_pull_request(key, job, action, env, peer.clone())?
+            }
             Request::Comments(job) => {
                 peer.send(Response::Comments(self.database.store.comments(job).map_err(failure)?))
             }
@@ -138,7 +142,10 @@ impl Supervisor {
             // The connection itself deals with these.
             Request::Speaks(_) | Request::Screen { .. } => {}
             Request::Show(job) => {
-                let lifecycle = &self.slots[&self.resolve(&job)?].lifecycle;
+                let id = self.resolve(&job)?;
+                self.ask_about(id);
+                self.pull_requests.note_look();
+                let lifecycle = &self.slots[&id].lifecycle;
                 let detail = self
                     .database
                     .store
@@ -147,6 +154,7 @@ impl Supervisor {
                 peer.send(Response::Detail(Box::new(detail)));
             }
             Request::List(filter) => {
+                self.pull_requests.note_look();
                 let peer = peer.clone();
                 self.after_looks(self.moved_jobs(), move |this| {
                     let sent = this.find(&filter, 0, &peer, |peer, found| {
@@ -168,6 +176,7 @@ impl Supervisor {
             }
             Request::Subscribe { jobs, view } => {
                 if view {
+                    self.ask_about_all();
                     peer.send(Response::Prompts(self.database.store.prompts().map_err(failure)?));
                 }
                 let rows = match &jobs {

@@ -380,6 +380,9 @@ impl Supervisor {
             }
         });
         self.tasks.reconsider(job);
+        if running.task == Some(WorktreeTask::Inspect) {
+            self.ask_about(job);
+        }
         if let Some(after) = running.after {
             after(self);
         }

@@ -4,6 +4,7 @@
 //! here, the footer takes its labels from here, and the help dims the keys that are not here. So
 //! no hint can name a key that does nothing.
 
+mod deciding;
 mod review;
 
 use std::path::Path;
@@ -23,6 +24,7 @@ use super::text_box::TextBox;
 use crate::config::{Config, Key, KeyAction, KeyBindings};
 use crate::job::{Ability, JobId, ReplyId, Row, RowState, text};
 use crate::lifecycle::JobAction;
+use crate::protocol::client::PullRequestAction;
 
 /// How many lines a page key moves in a form.
 const FORM_PAGE: isize = 5;
@@ -68,6 +70,11 @@ pub(super) enum Action {
     Review(ReviewKey),
     Visit(Arc<Row>, Visit),
     OpenCommandForm(Arc<Row>),
+    PullRequest(Arc<Row>, PullRequestAction),
+    CopyAddress(String),
+    GoTo(Arc<Row>),
+    /// Keeps the job, and discards the others if it comes twice in a row.
+    Pick(Arc<Row>, Vec<Arc<Row>>),
     Withdraw {
         job: JobId,
         reply: ReplyId,
@@ -254,6 +261,16 @@ impl<'a> ActionTable<'a> {
                 table.hint(&[KeyAction::Back, KeyAction::Down]);
             }
         }
+        let is_reading = |review: &Review| review.text_box().is_none();
+        let acts_on_job = match inputs.mode {
+            Mode::List | Mode::Peek(_) => true,
+            Mode::Review(_) => inputs.review.is_some_and(is_reading),
+            _ => false,
+        };
+        if let Some(row) = inputs.job.filter(|_| acts_on_job) {
+            table.add_pull_request(row);
+            table.add_batch(row, inputs.list);
+        }
         if let Some(mention) = inputs.mentions.and_then(Mentions::selected) {
             table.replace(KeyAction::Next, Action::Complete(mention.clone()), "complete");
             table.replace(KeyAction::Up, Action::MoveInCompletions(Direction::Backward), "up");
@@ -425,6 +442,7 @@ impl<'a> ActionTable<'a> {
             let has_changes =
                 row.worktree.as_ref().is_some_and(|tree| tree.added + tree.removed > 0);
             self.hint_if(has_changes && row.settled, KeyAction::Review);
+            self.hint(&[KeyAction::SendLog, KeyAction::NextAgent, KeyAction::Pick]);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint(&[KeyAction::Resend, KeyAction::Stop]);
             self.hint_if(!row.can(Ability::Answer), KeyAction::Interrupt);
@@ -500,6 +518,7 @@ impl<'a> ActionTable<'a> {
             self.hint_if(inputs.pane.is_some_and(Pane::has_more_below), KeyAction::PageDown);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(next.is_some(), KeyAction::Next);
+            self.hint(&[KeyAction::SendLog, KeyAction::NextAgent, KeyAction::Pick]);
             self.hint(&[KeyAction::Resend]);
             self.hint_if(row.can(Ability::Withdraw), KeyAction::Withdraw);
             self.hint_if(row.can(Ability::Answer), KeyAction::Interrupt);

@@ -35,8 +35,8 @@ const PATHS: usize = 200;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Lane {
     Job(JobId),
-    /// The part of a job's review that runs git, which no reply may wait for.
-    Review(JobId),
+    /// A job's requests that run git or gh, which no reply may wait for.
+    Git(JobId),
     Dispatch,
     /// Dispatches that wait for a new worktree of this directory.
     Worktree(Option<PathBuf>),

@@ -24,6 +24,7 @@ use crate::client::dispatch::{Caller, default_agent};
 use crate::config::{Paths, Settings};
 use crate::job::{JobId, Row, Size, text};
 use crate::lifecycle::{JobAction, Now};
+use crate::protocol::client::{Request, RequestKey};
 use crate::protocol::failure;
 use crate::terminal::{CURSOR, Modes, PASTE};
 use crate::{agents, sys, worktree};
@@ -329,6 +330,18 @@ impl<'a> Driver<'a> {
             ViewEffect::LoadAnswer(job, purpose) => self.background.load_answer(job, purpose),
             ViewEffect::Copy(text) => return notify::copy(&text),
             ViewEffect::Review(job, effect) => effect.start(job, self.background),
+            ViewEffect::PullRequest(job, action) => {
+                self.background.in_order(Lane::Git(job), move |client| {
+                    let kind = RequestKind::Plain { notice: String::new() };
+                    response(kind, client.act_on_pull_request(job, action))
+                })
+            }
+            ViewEffect::Discard(row) => {
+                self.background.in_order(Lane::Job(row.id), move |client| {
+                    let kind = RequestKind::Remove { job: row.id, name: row.name.clone() };
+                    response(kind, client.done(&Request::Discard(RequestKey::random(), row.id)))
+                })
+            }
             ViewEffect::Search(query) => self.background.search(query),
             ViewEffect::ListPaths { typed, relative_to } => {
                 self.background.list_paths(typed, relative_to)

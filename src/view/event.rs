@@ -16,7 +16,7 @@ use crate::client::dispatch::Plan;
 use crate::config::Config;
 use crate::job::{Event, JobId, Row};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::Hit;
+use crate::protocol::client::{Hit, PullRequestAction};
 
 /// The state of the view's subscription to the supervisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,6 +145,9 @@ pub(super) enum ViewEffect {
     /// Puts text on the clipboard.
     Copy(String),
     Review(JobId, ReviewEffect),
+    PullRequest(JobId, PullRequestAction),
+    /// Removes a job, and saves and removes its worktree whatever that holds.
+    Discard(Arc<Row>),
     Search(String),
     /// Lists the files and directories that a half-typed path could become.
     ListPaths {

@@ -34,6 +34,7 @@ pub(super) enum Confirmation {
         until: Instant,
     },
     DeleteComment(CommentId),
+    Pick(JobId),
     Quit,
 }
 

@@ -22,6 +22,7 @@ const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "�
 const MAX_NAME: usize = 24;
 const MAX_DIRECTORY: usize = 12;
 const MAX_AGENT: usize = 8;
+const MAX_PULL_REQUEST: usize = 26;
 const SHORT_AGENT: usize = 2;
 const AGE: usize = 4;
 
@@ -176,6 +177,7 @@ impl JobLine<'_> {
         let notes = [
             outbox_note(row),
             self.has_unsent_reply.then(|| "draft".into()),
+            row.pr.as_ref().map(|pr| text::fit(&pr.summary(1), MAX_PULL_REQUEST)),
             row.followed.then(|| "followed".into()),
         ];
         let mut line: Line = notes
@@ -204,13 +206,10 @@ impl JobLine<'_> {
 
 /// The first line of the pane: the job's name, and as many facts about it as fit.
 pub(super) fn title(row: &Row, context: &DrawContext<'_>, width: usize) -> Line<'static> {
-    let tokens = match row.tokens {
-        0 => None,
-        tokens @ ..10_000 => Some(format!("{tokens} tokens")),
-        tokens => Some(format!("{}k tokens", tokens / 1000)),
-    };
+    let tokens = (row.tokens > 0).then(|| format!("{} tokens", text::amount(row.tokens)));
     let branch = row.worktree.as_ref().map(|tree| tree.branch.clone());
     let facts = [
+        row.pr.as_ref().map(|pr| pr.summary(3)),
         Some(row.agent.clone()),
         Some(tilde(project_dir(row), context.home)),
         branch,

@@ -18,6 +18,7 @@ mod event;
 mod visit;
 
 // The components.
+mod batch;
 mod chat_picker;
 mod command_form;
 mod drafts;

@@ -127,11 +127,10 @@ impl OutputLog {
 pub(crate) fn failure_report(script: &str, output: &str) -> String {
     let start = output.ceil_char_boundary(output.len().saturating_sub(REPORT_BYTES));
     let end = output[start..].trim_end();
-    let longest_run = [script, end].concat().split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
+    let [script, end] = [script, end].map(|part| text::fenced("", part));
     format!(
         "The project's check failed in your worktree. Find the cause and fix it, without weakening \
-         the check.\n\nThe command:\n{fence}\n{script}\n{fence}\n\nThe end of its output:\n{fence}\n{end}\n{fence}"
+         the check.\n\nThe command:\n{script}\n\nThe end of its output:\n{end}"
     )
 }
 

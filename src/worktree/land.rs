@@ -51,7 +51,7 @@ pub(crate) struct Merge<'a> {
 }
 
 /// The message for all of a job's work as one commit.
-fn squash_message(git: &Git, since: &str, subject: &str) -> Result<String, String> {
+pub(super) fn squash_message(git: &Git, since: &str, subject: &str) -> Result<String, String> {
     let subjects = own_subjects(git, since)?;
     if subjects.len() == 1 {
         return log(git, since, "%B");
@@ -138,17 +138,10 @@ impl Merge<'_> {
         }
     }
 
-    /// Git as the user would run it in the worktree, and git's own directory for that.
     fn git(&self, workspace: &Workspace) -> Result<(Git, PathBuf), String> {
-        let admin = workspace.admin_dir();
-        let named = path_in(&workspace.path.join(".git"), "gitdir: ");
-        let admin = admin.filter(|admin| named.as_ref() == Some(admin)).ok_or_else(|| {
-            format!("{} is gone, or is no longer that worktree", workspace.path.display())
-        })?;
-        let git = Git::new(&workspace.path, self.env).making(self.umask, HOOK_LIMIT);
-        let git = git.with(WORKER_MARK, self.mark()).with("GIT_TERMINAL_PROMPT", "0");
+        let (git, admin) = as_user(workspace, self.env, self.umask)?;
         git.check_version(LANDING_VERSION, "landing")?;
-        Ok((git.setting("maintenance.auto=false"), admin))
+        Ok((git.with(WORKER_MARK, self.mark()), admin))
     }
 
     /// Sets `landed` to the tree that the target was moved to.
@@ -333,6 +326,21 @@ impl Merge<'_> {
         let message = format!("Merge branch '{}'\n\n{}", self.workspace.branch, self.subject);
         commit_as_user(git, &head.tree, &[&target.commit, &own.commit], &message)
     }
+}
+
+/// Git as the user would run it in the worktree, and git's own directory for that.
+pub(super) fn as_user(
+    workspace: &Workspace,
+    env: &Env,
+    umask: u32,
+) -> Result<(Git, PathBuf), String> {
+    let named = path_in(&workspace.path.join(".git"), "gitdir: ");
+    let admin =
+        workspace.admin_dir().filter(|admin| named.as_ref() == Some(admin)).ok_or_else(|| {
+            format!("{} is gone, or is no longer that worktree", workspace.path.display())
+        })?;
+    let git = Git::new(&workspace.path, env).making(umask, HOOK_LIMIT);
+    Ok((git.with("GIT_TERMINAL_PROMPT", "0").setting("maintenance.auto=false"), admin))
 }
 
 fn run_hook(git: &Git, hook: &str, args: &[&str]) -> Result<(), String> {

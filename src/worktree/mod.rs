@@ -13,6 +13,7 @@ mod land;
 mod landed;
 mod made;
 mod proof;
+mod publish;
 mod remove;
 mod save;
 mod submodules;
@@ -32,6 +33,7 @@ use self::git::Git;
 pub(crate) use self::inspect::{inspect, stamp};
 pub(crate) use self::land::{Merge, preview};
 pub(crate) use self::made::making;
+pub(crate) use self::publish::{Publication, PushedBranch, pushed_branches};
 pub(crate) use self::remove::{RemovalError, remove};
 use crate::job::{Env, JobId, Worktree, worktree_variables};
 

@@ -1,6 +1,7 @@
 //! The real binary, driven as a user would, with commands and a stand-in agent.
 
 mod attach;
+mod batches;
 #[cfg(target_os = "linux")]
 mod blocked_reads;
 mod chaos;
@@ -15,6 +16,7 @@ mod launchd;
 mod manual;
 mod projects;
 mod protocol;
+mod pull_requests;
 mod recovery;
 mod release;
 mod removal;

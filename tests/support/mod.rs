@@ -3,6 +3,7 @@
 // Each test binary uses a part of this.
 #![allow(dead_code)]
 
+pub mod github;
 pub mod model;
 pub mod real;
 pub mod window;

@@ -108,7 +108,12 @@ impl ActionTable<'_> {
 
         self.hint_if(fold_label.is_some(), KeyAction::Open);
         self.hint(&[KeyAction::Comment, KeyAction::DeleteComment, KeyAction::SendComments]);
-        self.hint(&[KeyAction::SinceReview, KeyAction::NextHunk, KeyAction::NextFile]);
+        self.hint(&[
+            KeyAction::SinceReview,
+            KeyAction::NextAgent,
+            KeyAction::NextHunk,
+            KeyAction::NextFile,
+        ]);
         self.hint(&[KeyAction::Back, KeyAction::Select, KeyAction::Files, KeyAction::Search]);
         self.hint(&[KeyAction::MarkReviewed, KeyAction::Edit, KeyAction::Help]);
     }

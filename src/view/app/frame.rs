@@ -97,8 +97,9 @@ impl App {
             self.pane = Some(Pane::new(&row));
             self.detail_request.set_wanted(true);
         }
+        let pane_area = self.pane_area(&areas);
         if let Some(pane) = self.pane.as_mut().filter(|_| !areas.pane.is_empty()) {
-            pane.lay_out(&row, areas.pane_inside(), self.theme);
+            pane.lay_out(&row, pane_area, self.theme);
         }
         self.lay_out_review(&row, &areas);
     }
@@ -170,8 +171,11 @@ impl App {
             return;
         }
         areas.draw_pane_border(buffer);
+        if let Some(batch) = self.batch() {
+            batch.draw(context, areas.pane_inside(), buffer);
+        }
         if let Some((row, pane)) = self.current_job().zip(self.pane.as_ref()) {
-            pane.draw(row, &self.preview, context, areas.pane_inside(), buffer);
+            pane.draw(row, &self.preview, context, self.pane_area(areas), buffer);
             self.draw_review(context, areas, buffer);
         }
     }

@@ -129,6 +129,14 @@ impl App {
             Action::OpenReview(row) => self.open_review(&row),
             Action::Review(key) => self.perform_in_review(key, pending),
             Action::Visit(row, visit) => self.leave(ViewEffect::Visit(row.cwd.clone(), visit)),
+            Action::PullRequest(row, action) => self.act_on_pull_request(&row, action),
+            Action::CopyAddress(url) => {
+                self.footer
+                    .show(format!("sent {url} to the terminal's clipboard"), self.now.steady);
+                self.effects.push(ViewEffect::Copy(url));
+            }
+            Action::GoTo(row) => self.go_to(&row),
+            Action::Pick(row, others) => self.pick(&row, &others, pending),
             Action::OpenCommandForm(row) => {
                 let form = CommandForm::new(&row, self.task_box.shell());
                 self.open_form(Mode::Command(Box::new(form)));
@@ -429,7 +437,7 @@ impl App {
         }
     }
 
-    fn open_peek(&mut self, row: &Row) {
+    pub(super) fn open_peek(&mut self, row: &Row) {
         self.mode = Mode::Peek(row.id);
         // What is on show already has been seen, even if the peek closes before it loads again.
         if row.unread && self.pane_of(row.id).is_some_and(|pane| pane.is_loaded()) {

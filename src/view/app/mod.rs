@@ -4,6 +4,7 @@
 //! [`App::prepare_frame`], carries out each effect from [`App::next_effect`], and calls
 //! [`App::draw`].
 
+mod deciding;
 mod frame;
 mod input;
 mod responses;

@@ -43,7 +43,7 @@ impl App {
             return Some(below(areas.body, 1));
         }
         let pane = self.pane.as_ref().filter(|pane| pane.shows_changes());
-        Some(pane.filter(|_| !areas.pane.is_empty())?.content_area(areas.pane_inside()))
+        Some(pane.filter(|_| !areas.pane.is_empty())?.content_area(self.pane_area(areas)))
     }
 
     pub(super) fn lay_out_review(&mut self, row: &Row, areas: &Areas) {
@@ -61,6 +61,9 @@ impl App {
     pub(super) fn start_review_requests(&mut self) {
         if let Some(review) = &mut self.review {
             review.start_requests(self.now.steady, &mut self.effects);
+            self.effects.extend(
+                self.list.get(review.job()).and_then(|row| review.follow_pull_request(row)),
+            );
         }
     }
 

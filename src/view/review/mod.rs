@@ -104,6 +104,8 @@ pub(super) struct Review {
     search: Option<Regex>,
     /// How often the comments have been changed here. An answer from before a change is stale.
     revision: u32,
+    /// How many comments its pull request had when they were last asked for.
+    pull_request_comments: u64,
     changes_request: LatestRequest,
     comments_request: LatestRequest,
     colour_request: LatestRequest,
@@ -125,6 +127,7 @@ impl Review {
             range_start: None,
             search: None,
             revision: 0,
+            pull_request_comments: 0,
             changes_request: LatestRequest::default(),
             comments_request: LatestRequest::default(),
             colour_request: LatestRequest::default(),
@@ -183,6 +186,13 @@ impl Review {
         }
     }
 
+    /// Asks GitHub for the comments on the job's pull request, when their number has changed.
+    pub(super) fn follow_pull_request(&mut self, row: &Row) -> Option<ViewEffect> {
+        let count = row.pr.as_ref().filter(|_| self.frame.is_some())?.comments;
+        let is_new = std::mem::replace(&mut self.pull_request_comments, count) != count;
+        is_new.then_some(ViewEffect::Review(self.job, ReviewEffect::LoadPullRequestComments))
+    }
+
     pub(super) fn on_event(&mut self, event: ReviewEvent) -> Outcome {
         match event {
             ReviewEvent::Loaded(scope, patch) => {
@@ -203,6 +213,13 @@ impl Review {
                     Err(why) if self.frame.is_some() => return Outcome::Error(why),
                     Err(_) => {}
                 }
+            }
+            ReviewEvent::PullRequestComments(Ok(comments)) => self.change_outline(|outline| {
+                outline.remove_comments(|comment| matches!(comment.state, CommentState::By(_)));
+                outline.put_comments(comments);
+            }),
+            ReviewEvent::PullRequestComments(Err(why)) => {
+                return Outcome::Error(format!("cannot read the pull request's comments: {why}"));
             }
             ReviewEvent::Coloured(patch, lines) => {
                 self.colour_request.finish();

@@ -19,6 +19,7 @@ pub(in crate::view) enum ReviewEffect {
     Load(Scope),
     /// Takes how often the comments had been changed here when they were asked for.
     LoadComments(u32),
+    LoadPullRequestComments,
     Colour(Arc<Patch>, Vec<Range<usize>>),
     /// A quiet one came with the sending of comments, whose notice stays.
     MarkReviewed {
@@ -31,6 +32,7 @@ pub(in crate::view) enum ReviewEffect {
 pub(in crate::view) enum ReviewEvent {
     Loaded(Scope, Result<Arc<Patch>, String>),
     Comments(u32, Result<Vec<Comment>, String>),
+    PullRequestComments(Result<Vec<Comment>, String>),
     Coloured(Arc<Patch>, Vec<(usize, StyledText)>),
     Marked { result: Result<(), String>, is_quiet: bool },
 }
@@ -70,11 +72,15 @@ impl ReviewEffect {
                 let comments = comments(client, &Request::Comments(job)).map_err(failure);
                 event(ReviewEvent::Comments(revision, comments))
             }),
+            Self::LoadPullRequestComments => background.spawn(move |client| {
+                let comments = comments(client, &Request::PullRequestComments(job));
+                event(ReviewEvent::PullRequestComments(comments.map_err(failure)))
+            }),
             Self::Colour(patch, parts) => {
                 background.spawn(move |_| event(ReviewEvent::coloured(patch, parts)))
             }
             Self::MarkReviewed { scope, digest, is_quiet } => {
-                background.in_order(Lane::Review(job), move |client| {
+                background.in_order(Lane::Git(job), move |client| {
                     let result = client.request(&Request::MarkReviewed { job, scope, digest });
                     event(ReviewEvent::Marked {
                         result: result.map(drop).map_err(failure),
