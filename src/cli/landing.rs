@@ -10,7 +10,7 @@ use color_eyre::eyre::{Report, Result, WrapErr, bail, eyre};
 
 use super::{CliContext, JobArg, JobsArg, manage, print_error, remark, text_argument};
 use crate::client::{Client, ClientError, unexpected};
-use crate::config::{PROJECT_FILE, ProjectFile};
+use crate::config::{Commands, PROJECT_FILE, ProjectFile};
 use crate::job::{JobId, MergeKind, MergeOrder, Row, StepState, Worktree, text};
 use crate::lifecycle::JobAction;
 use crate::protocol::client::{Request, Response};
@@ -60,6 +60,9 @@ impl TrustArgs {
         let checkout = worktree::project_of(&dir);
         let file = ProjectFile::load(checkout).map_err(Report::msg)?;
         let file = file.ok_or_else(|| eyre!("{} has no {PROJECT_FILE}", checkout.display()))?;
+        if file.commands == Commands::default() {
+            bail!("{} has no `setup`, `check` or `teardown`", file.path.display());
+        }
         for line in file.describe() {
             writeln!(context.out, "{line}")?;
         }

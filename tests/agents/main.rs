@@ -18,6 +18,7 @@ mod contract;
 mod conversation;
 mod endurance;
 mod followed;
+mod landing;
 mod picture;
 mod recording;
 mod setups;

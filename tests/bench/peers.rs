@@ -1,10 +1,11 @@
 //! `cargo bench`: roost beside its peers, timed from outside, taking turns in one run.
 //!
-//! `cargo bench -- NAME` runs one part: `keepers`, `claude`, `replies`, `scale`, or `soak`, which is
-//! left out otherwise. docs/performance.md says what each row measures.
+//! `cargo bench -- NAME` runs one part: `keepers`, `claude`, `replies`, `landing`, `scale`, or `soak`,
+//! which is left out otherwise. docs/performance.md says what each row measures.
 
 mod claude;
 mod keepers;
+mod landing;
 mod measure;
 mod replies;
 mod scale;
@@ -14,10 +15,11 @@ mod support;
 
 fn main() {
     let asked: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("keepers", keepers::run),
         ("claude", claude::run),
         ("replies", replies::run),
+        ("landing", landing::run),
         ("scale", scale::run),
         ("soak", soak::run),
     ];
