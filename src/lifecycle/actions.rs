@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lifecycle, Now, StartConsent, replies, turn, worker, worktree};
+use super::{Lifecycle, Now, ReviewAction, StartConsent, replies, turn, worker, worktree};
 use crate::agents;
 use crate::job::{
     Choice, Delivery, DialogKind, Draft, Ending, EventKind, MergeOrder, Order, ReplyId, Rest,
@@ -76,6 +76,8 @@ pub enum JobAction {
     Rename(String),
     /// The user has looked at it. A peek that is open sends this whenever its job is unread.
     Seen,
+    /// Keep or send what a review has to say.
+    Review(ReviewAction),
     /// Run its project's set-up in its worktree again.
     SetUp,
     /// Run its project's check in its worktree.
@@ -125,6 +127,8 @@ impl JobAction {
             Self::Reply { .. } | Self::SetUp | Self::Check | Self::SendFailure | Self::Merge(_) => {
                 Handling { would_harm_twice: true, ..waking }
             }
+            Self::Review(ReviewAction::Save(_) | ReviewAction::Delete(_)) => plain,
+            Self::Review(_) => Handling { would_harm_twice: true, ..waking },
             Self::Open => Handling { answered: Until::Open, ..waking },
             Self::Reopen => Handling { answered: Until::Open, would_harm_twice: true, ..waking },
             Self::Respawn => Handling { answered: Until::Up, would_harm_twice: true, ..waking },
@@ -203,6 +207,7 @@ impl Lifecycle {
             JobAction::Archive(archived) => self.context.job.archived = archived,
             JobAction::Rename(name) => self.context.job.name = check_name(&name)?,
             JobAction::Seen => self.context.mark_seen(),
+            JobAction::Review(action) => return self.review(action),
             JobAction::SetUp => {
                 self.let_it_go_on();
                 worktree::set_up_again(&mut self.context)?;
@@ -227,7 +232,12 @@ impl Lifecycle {
         Ok(())
     }
 
-    fn reply(&mut self, text: Arc<str>, raw: bool, interrupts: bool) -> Result<String, String> {
+    pub(super) fn reply(
+        &mut self,
+        text: Arc<str>,
+        raw: bool,
+        interrupts: bool,
+    ) -> Result<String, String> {
         check_text(&text)?;
         self.check_receives()?;
         if self.asks_for_secret() {

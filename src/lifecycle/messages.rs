@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::WorktreeNews;
 use crate::agents::Reading;
 use crate::job::{
-    ConversationMessage, Delivery, EventKind, Exit, Order, ReplyId, StartError, Status,
+    Comment, CommentId, ConversationMessage, Delivery, EventKind, Exit, Order, ReplyId, StartError,
+    Status,
 };
 
 /// The time on two clocks.
@@ -147,6 +148,10 @@ pub enum Write {
     Conceal(ReplyId),
     /// A message that the transcript has gained, other than a reply.
     Message(ConversationMessage),
+    /// A comment of a review, in the place of any with its id.
+    Comment(Box<Comment>),
+    /// That comment goes.
+    DeleteComment(CommentId),
     /// The user has accepted the text with this digest as the `.roost.toml` of the job's project.
     Trust(String),
     /// The job itself goes.

@@ -78,6 +78,7 @@ impl Git {
         self
     }
 
+    /// Takes `NAME=VALUE`.
     pub(super) fn setting(mut self, setting: &str) -> Self {
         self.options.extend(["-c".into(), setting.into()]);
         self
