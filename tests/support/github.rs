@@ -95,8 +95,8 @@ impl Site {
 
     fn answer(&mut self, path: &str, body: &Value) -> (u16, String) {
         let query = body["query"].as_str().unwrap_or_default();
-        let name =
-            query.split([' ', '(']).filter(|word| !word.trim().is_empty()).nth(1).unwrap_or(path);
+        let named = Regex::new(r"(?:query|mutation) (\w+)").unwrap().captures(query);
+        let name = named.as_ref().map_or(path, |found| &found[1]);
         self.asked.push((name.into(), body["variables"].clone()));
         match &self.refusal {
             Some((status, body)) => (*status, body.to_string()),
