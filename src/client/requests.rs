@@ -13,7 +13,9 @@ use super::supervisor::{self, START_PATIENCE};
 use crate::config::Paths;
 use crate::job::{Env, JobId, Row, WorkerPresence, current_env};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::{Hello, PROTOCOL, Request, RequestKey, Response, VERSION};
+use crate::protocol::client::{
+    Hello, LandingPreview, PROTOCOL, Request, RequestKey, Response, VERSION,
+};
 
 /// Steps toward one answer. Each supervisor that goes away under a request costs three.
 const MAX_REPEATS: usize = 60;
@@ -145,6 +147,13 @@ impl Client {
             return Err(unexpected());
         };
         Ok(BASE64.decode(encoded)?)
+    }
+
+    pub(crate) fn preview_landing(&mut self, job: JobId) -> Result<LandingPreview> {
+        match self.request(&Request::PreviewLanding(job))? {
+            Response::LandingPreview(preview) => Ok(preview),
+            _ => Err(unexpected()),
+        }
     }
 
     /// What a job's last set-up or check has printed past `from`, and where that ends.

@@ -76,6 +76,12 @@ actions! {
     Edit "edit" "alt+e" "Open the job's directory, or a review's line, in your editor"
     Shell "shell" "alt+s" "Open a shell in the job's directory"
     Command "command" "alt+x" "Run a command in the job's directory"
+    Land "land" "alt+l" "Show what will land, and land it"
+    Check "check" "alt+t" "Run the project's check"
+    SendFailure "send_failure" "alt+y" "Send a failed check to the agent"
+    Update "update" "alt+u" "Update the worktree from its target"
+    SetUp "set_up" "alt+i" "Repeat the project's set-up"
+    RemoveLanded "remove_landed" "alt+z" "Remove every job that has landed"
     Find "find" "ctrl+f" "Find"
     Group "group" "ctrl+s" "Group by state or by directory"
     Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"
@@ -101,6 +107,12 @@ const OPTIONAL: &[KeyAction] = &[
     KeyAction::Edit,
     KeyAction::Shell,
     KeyAction::Command,
+    KeyAction::Land,
+    KeyAction::Check,
+    KeyAction::SendFailure,
+    KeyAction::Update,
+    KeyAction::SetUp,
+    KeyAction::RemoveLanded,
 ];
 
 impl KeyAction {

@@ -234,6 +234,7 @@ impl RowInputs<'_> {
         let tree = worktree::resting(job).ok();
         let has_target = tree.is_some_and(|tree| tree.target.is_some());
         let setup = job.worktree.as_ref().and_then(|tree| tree.setup);
+        let has_failed_setup = worktree::lacks_setup(job) && !worktree::is_setting_up(job);
         let has_task = worktree::task(job).is_some_and(|task| task != WorktreeTask::Inspect);
         let is_working = job.shown_state == RowState::Working || has_task;
         let check = tree.and_then(|tree| tree.check);
@@ -254,7 +255,7 @@ impl RowInputs<'_> {
             (Ability::DiscardDraft, self.is_blocked_by_draft()),
             (Ability::DropReply, has_undecided),
             (Ability::MarkDone, is_asking),
-            (Ability::SetUp, tree.is_some() || setup == Some(StepState::Failed) && !is_working),
+            (Ability::SetUp, setup.is_some() && (tree.is_some() || has_failed_setup)),
             (Ability::Check, tree.is_some() && check != Some(StepState::Running)),
             (Ability::SendFailure, check == Some(StepState::Failed) && job.is_resumable()),
             (Ability::Update, has_target),

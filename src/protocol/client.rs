@@ -322,7 +322,7 @@ pub enum Response {
         next: u64,
     },
     /// The answer to [`Request::PreviewLanding`].
-    LandingPreview(JobId, LandingPreview),
+    LandingPreview(LandingPreview),
     /// The answer to [`Request::Worktrees`].
     Worktrees(Vec<WorktreeView>),
     /// The answer to [`Request::Show`].

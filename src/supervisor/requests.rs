@@ -119,10 +119,7 @@ impl Supervisor {
                 let workspace = self.workspace_of(job).ok_or("it has no worktree")?;
                 let (subject, env) = (self.commit_subject(job), self.shell.clone());
                 answer_slowly(peer, move || {
-                    Ok(Response::LandingPreview(
-                        job,
-                        worktree::preview(&workspace, &subject, &env)?,
-                    ))
+                    Ok(Response::LandingPreview(worktree::preview(&workspace, &subject, &env)?))
                 });
             }
             Request::Trust { checkout, digest } => {

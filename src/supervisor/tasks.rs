@@ -226,7 +226,6 @@ impl Supervisor {
         let (mut env, inbox, log) =
             (self.proven_environment(job), self.inbox.clone(), self.output_log(job));
         env.extend(workspace.variables());
-        log.clear();
         CommandRunner {
             env,
             umask: self.slots[&job].lifecycle.job().spec.umask,
@@ -262,6 +261,9 @@ impl Supervisor {
             return;
         }
         self.tasks.untrusted.remove(&job);
+        if matches!(task, WorktreeTask::SetUp | WorktreeTask::Check) {
+            self.output_log(job).clear();
+        }
         let cancel = Cancel::default();
         let work = self.work_for(job, &task, workspace.clone(), commands, &cancel);
         self.spawn_task(job, Some(task), &workspace, cancel, work);
@@ -322,9 +324,13 @@ impl Supervisor {
         let is_resumed = self.asked_at(job) < Some(self.tasks.started_at);
         Box::new(move || {
             let TaskContext { workspace, status, shell } = &context;
-            let check = check
-                .as_ref()
-                .map(|(script, runner)| move || runner.run(CommandKind::Check, script, workspace));
+            let check = check.as_ref().map(|(script, runner)| {
+                move || {
+                    // A landing that ends before its check leaves the last one's output.
+                    runner.log.iter().for_each(OutputLog::clear);
+                    runner.run(CommandKind::Check, script, workspace)
+                }
+            });
             let merge = Merge {
                 workspace,
                 order: &order,

@@ -4,6 +4,7 @@
 //! here, the footer takes its labels from here, and the help dims the keys that are not here. So
 //! no hint can name a key that does nothing.
 
+mod landing;
 mod review;
 
 use std::path::Path;
@@ -68,6 +69,9 @@ pub(super) enum Action {
     Review(ReviewKey),
     Visit(Arc<Row>, Visit),
     OpenCommandForm(Arc<Row>),
+    /// Shows what would land of each in turn, and lands those that the user confirms.
+    Land(Vec<Arc<Row>>),
+    RemoveLanded,
     Withdraw {
         job: JobId,
         reply: ReplyId,
@@ -199,6 +203,7 @@ impl<'a> ActionTable<'a> {
                 }
             }
             (Mode::Command(form), _) => table.add_command_form(form, inputs.home),
+            (Mode::Landing(form), _) => table.add_landing_form(form),
             (Mode::Search, _) => {
                 table.text_keys = TextKeys::CharactersAndEditing;
                 table.add_form_moves("move");
@@ -425,6 +430,7 @@ impl<'a> ActionTable<'a> {
             let has_changes =
                 row.worktree.as_ref().is_some_and(|tree| tree.added + tree.removed > 0);
             self.hint_if(has_changes && row.settled, KeyAction::Review);
+            self.hint_worktree(row);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint(&[KeyAction::Resend, KeyAction::Stop]);
             self.hint_if(!row.can(Ability::Answer), KeyAction::Interrupt);
@@ -500,6 +506,7 @@ impl<'a> ActionTable<'a> {
             self.hint_if(inputs.pane.is_some_and(Pane::has_more_below), KeyAction::PageDown);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(next.is_some(), KeyAction::Next);
+            self.hint_worktree(row);
             self.hint(&[KeyAction::Resend]);
             self.hint_if(row.can(Ability::Withdraw), KeyAction::Withdraw);
             self.hint_if(row.can(Ability::Answer), KeyAction::Interrupt);
@@ -527,6 +534,7 @@ impl<'a> ActionTable<'a> {
         self.add(KeyAction::Rename, Action::Rename(row.clone()), "rename");
         self.add(KeyAction::Review, Action::OpenReview(row.clone()), "review");
         self.add_visits(row, Visit::Editor);
+        self.add_worktree(row);
         if !row.is_command {
             self.add(KeyAction::Copy, Action::UseAnswer(row.id, AnswerPurpose::Copy), "copy");
             self.add(
@@ -571,6 +579,7 @@ impl<'a> ActionTable<'a> {
         let archives = !rows.iter().all(|row| row.archived);
         let stops = rows.iter().any(|row| row.can(Ability::Stop));
         self.replace(KeyAction::Peek, Action::ReplyToMarked, "reply");
+        self.add_landing_of_marked(&rows);
         self.replace(
             KeyAction::Stop,
             Action::StopOrRemove(rows),
@@ -584,6 +593,7 @@ impl<'a> ActionTable<'a> {
         self.replace(KeyAction::Back, Action::ClearMarks, "unmark all");
         self.hint(&[
             KeyAction::Peek,
+            KeyAction::Land,
             KeyAction::Stop,
             KeyAction::Archive,
             KeyAction::Back,
@@ -602,6 +612,7 @@ impl<'a> ActionTable<'a> {
         self.add(KeyAction::PageUp, Action::Page(Direction::Backward), "scroll");
         self.add(KeyAction::PageDown, Action::Page(Direction::Forward), "more");
         self.add(KeyAction::Find, Action::OpenSearch, "find");
+        self.add_removal_of_landed(inputs.list);
         self.add(KeyAction::Group, Action::ToggleGrouping, "group");
         self.add(KeyAction::Project, Action::ToggleProjectOnly, "this project");
         self.add(KeyAction::Options, Action::OpenOptions, "options");

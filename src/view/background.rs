@@ -10,6 +10,7 @@ use std::time::Duration;
 use color_eyre::eyre::Result;
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::check_tab::last_lines;
 use super::conversation::LoadedDetail;
 use super::event::{AnswerPurpose, ConnectionState, RequestKind, ViewEvent};
 use super::preview::JobScreen;
@@ -135,6 +136,20 @@ impl Background {
             Ok(Response::Detail(detail)) => ViewEvent::Answer { job, purpose, text: detail.answer },
             Ok(_) => ViewEvent::Answer { job, purpose, text: None },
             Err(error) => ViewEvent::Error(failure(error)),
+        });
+    }
+
+    pub(super) fn preview_landing(&self, job: JobId) {
+        self.spawn(move |client| {
+            ViewEvent::LandingPreview(job, client.preview_landing(job).map_err(failure))
+        });
+    }
+
+    pub(super) fn load_check_output(&self, job: JobId) {
+        self.spawn(move |client| {
+            client.never_start_supervisor();
+            let (output, _) = client.command_output(job, 0, false).unwrap_or_default();
+            ViewEvent::CheckOutput(job, last_lines(&output))
         });
     }
 

@@ -329,6 +329,8 @@ impl<'a> Driver<'a> {
             ViewEffect::LoadAnswer(job, purpose) => self.background.load_answer(job, purpose),
             ViewEffect::Copy(text) => return notify::copy(&text),
             ViewEffect::Review(job, effect) => effect.start(job, self.background),
+            ViewEffect::PreviewLanding(job) => self.background.preview_landing(job),
+            ViewEffect::LoadCheckOutput(job) => self.background.load_check_output(job),
             ViewEffect::Search(query) => self.background.search(query),
             ViewEffect::ListPaths { typed, relative_to } => {
                 self.background.list_paths(typed, relative_to)

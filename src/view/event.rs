@@ -16,7 +16,7 @@ use crate::client::dispatch::Plan;
 use crate::config::Config;
 use crate::job::{Event, JobId, Row};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::Hit;
+use crate::protocol::client::{Hit, LandingPreview};
 
 /// The state of the view's subscription to the supervisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +62,9 @@ pub(super) enum ViewEvent {
     },
     Screen(JobScreen),
     Review(JobId, ReviewEvent),
+    LandingPreview(JobId, Result<LandingPreview, String>),
+    /// The last lines of a job's set-up or check.
+    CheckOutput(JobId, Vec<String>),
     /// Earlier prompts from the store, newest first.
     Prompts(Vec<String>),
     /// The answer to [`ViewEffect::ListPaths`].
@@ -145,6 +148,8 @@ pub(super) enum ViewEffect {
     /// Puts text on the clipboard.
     Copy(String),
     Review(JobId, ReviewEffect),
+    PreviewLanding(JobId),
+    LoadCheckOutput(JobId),
     Search(String),
     /// Lists the files and directories that a half-typed path could become.
     ListPaths {

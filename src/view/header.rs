@@ -73,7 +73,8 @@ impl Header<'_> {
                 theme.state(RowState::Failed),
             )],
             ConnectionState::Connecting | ConnectionState::Connected => {
-                let Counts { needs_input, working, failed, completed } = self.list.counts();
+                let Counts { needs_input, working, to_review, failed, completed, .. } =
+                    self.list.counts();
                 let count = |count: usize, label: &str, style: Style| {
                     (count > 0).then(|| Span::styled(format!("{count} {label}"), style))
                 };
@@ -81,6 +82,7 @@ impl Header<'_> {
                 let counts = [
                     count(needs_input, needs, theme.state(RowState::NeedsInput).bold()),
                     count(working, "working", Style::new()),
+                    count(to_review, "to review", Style::new()),
                     count(failed, "failed", theme.state(RowState::Failed)),
                     count(completed, "completed", DIM),
                 ];

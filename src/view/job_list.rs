@@ -16,6 +16,7 @@ use super::draw::{DrawContext, draw_lines};
 use super::event::{ConnectionState, ViewEffect};
 use super::job_row::{Columns, JobLine, SPINNER_STEP, project_dir, time_to_next_age};
 use super::theme::{BOLD, DIM};
+use super::worktree_marks::{awaits_review, has_landed};
 use crate::config::tilde;
 use crate::job::{JobId, Row, RowState, Size};
 use crate::protocol::client::Hit;
@@ -30,6 +31,7 @@ enum Group {
     Pinned,
     NeedsInput,
     Working,
+    ToReview,
     Failed,
     Completed,
     Directory(PathBuf),
@@ -73,8 +75,11 @@ enum Selection {
 pub(super) struct Counts {
     pub(super) needs_input: usize,
     pub(super) working: usize,
+    pub(super) to_review: usize,
     pub(super) failed: usize,
     pub(super) completed: usize,
+    /// These are in one of the other counts too.
+    pub(super) landed: usize,
 }
 
 /// What a click on the list was on.
@@ -201,7 +206,8 @@ impl JobList {
 
     pub(super) fn put(&mut self, row: Arc<Row>) {
         // Most changes are to a row's text, and move nothing.
-        let same_place = |old: &Arc<Row>| old.urgency() == row.urgency() && old.state == row.state;
+        let place = |row: &Row| (row.urgency(), row.state, awaits_review(row), has_landed(row));
+        let same_place = |old: &Arc<Row>| place(old) == place(&row);
         if !self.rows.insert(row.id, row.clone()).is_some_and(|old| same_place(&old)) {
             self.needs_arranging = true;
         } else if let Some(item) =
@@ -241,6 +247,19 @@ impl JobList {
     /// The marked jobs, also those that a fold or a search hides.
     pub(super) fn marked_rows(&self) -> Vec<Arc<Row>> {
         self.marked.iter().filter_map(|job| self.rows.get(job)).cloned().collect()
+    }
+
+    /// Without those that the user has pinned or archived, and so wants kept, or has hidden.
+    fn landed(&self) -> impl Iterator<Item = &Arc<Row>> {
+        let is_shown =
+            |row: &Row| !self.is_project_only || is_within(project_dir(row), &self.project);
+        let landed =
+            self.rows.values().filter(|row| has_landed(row) && !row.pinned && !row.archived);
+        landed.filter(move |row| is_shown(row) && !self.hidden.contains(&row.id))
+    }
+
+    pub(super) fn landed_rows(&self) -> Vec<Arc<Row>> {
+        self.landed().cloned().collect()
     }
 
     /// Shows only the jobs that a search found.
@@ -307,6 +326,7 @@ impl JobList {
                 RowState::NeedsInput => Group::NeedsInput,
                 RowState::Working => Group::Working,
                 RowState::Failed => Group::Failed,
+                _ if awaits_review(row) => Group::ToReview,
                 _ => Group::Completed,
             }
         }
@@ -337,9 +357,11 @@ impl JobList {
                 RowState::NeedsInput => self.counts.needs_input += 1,
                 RowState::Working => self.counts.working += 1,
                 RowState::Failed => self.counts.failed += 1,
+                _ if awaits_review(row) => self.counts.to_review += 1,
                 _ => self.counts.completed += 1,
             }
         }
+        self.counts.landed = self.landed().count();
         self.has_several_directories = rows
             .windows(2)
             .any(|pair| project_dir(pair[0]).as_os_str() != project_dir(pair[1]).as_os_str());
@@ -527,6 +549,7 @@ impl Group {
             Self::Pinned => "Pinned".into(),
             Self::NeedsInput => "Needs input".into(),
             Self::Working => "Working".into(),
+            Self::ToReview => "To review".into(),
             Self::Failed => "Failed".into(),
             Self::Completed => "Completed".into(),
             Self::Archived => "Archived".into(),

@@ -11,6 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::draw::{DrawContext, SEPARATOR};
 use super::theme::{BOLD, DIM, Theme};
+use super::worktree_marks::{awaits_review, marks, merge_failure};
 use crate::config::tilde;
 use crate::job::{Ability, Row, RowState, text};
 
@@ -30,6 +31,9 @@ const FIXED: usize = 4 + 3 + AGE + 1;
 
 /// The agent and the project are left out where a row's text would get less room than this.
 const MIN_TEXT: usize = 14;
+
+/// What a job that waits for a review keeps of its answer, beside how its worktree stands.
+const MIN_TEXT_IN_REVIEW: usize = 4;
 
 /// The agent's name is spelled out only where a row's text still gets this much.
 const AMPLE_TEXT: usize = 32;
@@ -167,7 +171,7 @@ impl JobLine<'_> {
             RowState::NeedsInput if is_reaped && !row.text().contains(['?', '？']) => "? ",
             _ => "",
         };
-        [prefix, self.excerpt.unwrap_or(row.text())].concat()
+        [prefix, self.excerpt.or(merge_failure(row)).unwrap_or(row.text())].concat()
     }
 
     /// What ends the text column: notes in brackets, and the size of its changes.
@@ -184,19 +188,13 @@ impl JobLine<'_> {
             .map(|note| Span::styled(format!(" [{note}]"), theme.accent()))
             .collect();
         if let Some(tree) = &row.worktree {
-            let counts = Line::from(vec![
-                Span::styled(format!(" +{}", tree.added), theme.state(RowState::Done)),
-                Span::styled(format!(" -{}", tree.removed), theme.state(RowState::Failed)),
-            ]);
-            // A question gives up none of its room to them.
-            let kept = if row.state == RowState::NeedsInput {
-                text_width
-            } else {
-                text_width.min(MIN_TEXT)
+            // A question gives up none of its room to them, and a finished job's answer most of it.
+            let kept = match row.state {
+                RowState::NeedsInput => text_width,
+                _ if awaits_review(row) && merge_failure(row).is_none() => MIN_TEXT_IN_REVIEW,
+                _ => text_width.min(MIN_TEXT),
             };
-            if kept + line.width() + counts.width() <= column_width {
-                line.extend(counts);
-            }
+            line.extend(marks(tree, column_width.saturating_sub(kept + line.width()), theme));
         }
         if line.width() + 4 > column_width { Line::default() } else { line }
     }

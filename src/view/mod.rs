@@ -16,9 +16,11 @@ mod background;
 mod driver;
 mod event;
 mod visit;
+mod worktree_marks;
 
 // The components.
 mod chat_picker;
+mod check_tab;
 mod command_form;
 mod drafts;
 mod empty_list;
@@ -45,6 +47,7 @@ mod task_box;
 mod conversation;
 mod draw;
 mod job_row;
+mod landing_form;
 mod layout;
 mod markdown;
 mod notify;

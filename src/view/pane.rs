@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::actions::Direction;
+use super::check_tab::{CheckTab, has_steps};
 use super::conversation::{Conversation, LoadedDetail};
 use super::draw::{DrawContext, below, draw_lines};
 use super::job_row::title;
@@ -29,11 +30,14 @@ enum Tab {
     Screen,
     /// A review draws its content.
     Changes,
+    Check,
 }
 
 impl Tab {
     fn all_of(row: &Row) -> &'static [Self] {
-        if row.worktree.is_some() {
+        if row.worktree.as_ref().is_some_and(has_steps) {
+            &[Self::Conversation, Self::Changes, Self::Check, Self::Screen]
+        } else if row.worktree.is_some() {
             &[Self::Conversation, Self::Changes, Self::Screen]
         } else if row.is_command {
             &[Self::Conversation, Self::Screen]
@@ -47,6 +51,7 @@ impl Tab {
             Self::Conversation => "Conversation",
             Self::Screen => "Screen",
             Self::Changes => "Changes",
+            Self::Check => "Check",
         }
     }
 }
@@ -77,6 +82,7 @@ pub(super) struct Pane {
     unseen_summary: Option<String>,
     reader: Reader,
     options: DialogOptions,
+    check: CheckTab,
     /// The id of the dialog on show.
     dialog: Option<String>,
 }
@@ -93,6 +99,7 @@ impl Pane {
             reader: Reader::default(),
             options: DialogOptions::Whole(Vec::new()),
             dialog: None,
+            check: CheckTab::default(),
         }
     }
 
@@ -110,6 +117,18 @@ impl Pane {
 
     pub(super) fn shows_changes(&self) -> bool {
         self.tab == Tab::Changes
+    }
+
+    pub(super) fn shows_check(&self) -> bool {
+        self.tab == Tab::Check
+    }
+
+    pub(super) fn show_check(&mut self) {
+        self.tab = Tab::Check;
+    }
+
+    pub(super) fn set_check_output(&mut self, output: Vec<String>) {
+        self.check.set_output(output);
     }
 
     /// Whether the end of the conversation, or of a dialog, is out of view.
@@ -161,6 +180,7 @@ impl Pane {
     pub(super) fn scroll(&mut self, lines: isize) {
         match self.tab {
             Tab::Conversation => self.reader.scroll(lines),
+            Tab::Check => self.check.scroll(lines),
             Tab::Screen | Tab::Changes => {}
         }
     }
@@ -170,7 +190,13 @@ impl Pane {
         let content = self.content_area(area);
         let width = usize::from(content.width);
         let height = usize::from(content.height);
+        self.check.lay_out(height);
         let dialog = row.dialog.as_ref().map(|dialog| dialog.id.clone());
+        // A new dialog must be seen before it is answered, and a result can lapse under its tab.
+        let is_asked = dialog.is_some() && dialog != self.dialog;
+        if self.shows_check() && (is_asked || !Tab::all_of(row).contains(&self.tab)) {
+            self.tab = Tab::Conversation;
+        }
         if self.dialog != dialog {
             self.dialog = dialog;
             self.reader.rewind();
@@ -220,6 +246,7 @@ impl Pane {
         match self.tab {
             Tab::Conversation => self.draw_conversation(context.theme, content, buffer),
             Tab::Screen => self.draw_screen(row, preview, content, buffer),
+            Tab::Check => self.check.draw(row, context, content, buffer),
             Tab::Changes => {}
         }
     }

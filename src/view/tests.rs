@@ -23,6 +23,7 @@ use crate::terminal::styled_lines;
 
 mod deciding;
 mod dispatching;
+mod landing;
 mod moving;
 mod reading;
 mod reviewing;

@@ -280,7 +280,9 @@ impl Merge<'_> {
     fn bring_in(&self, git: &Git, head: &Head, target: &Target) -> Result<Head, MergeError> {
         let message = format!("Merge branch '{}' into {}", target.name, self.workspace.branch);
         let merge = ["merge", "--quiet", "--ff", "--no-autostash", "--no-edit", "-m", &message];
-        if let Err(why) = git.run(&[&merge[..], &[&target.commit]].concat()) {
+        if let Err(why) =
+            git.run(&[&merge[..], &["--no-rerere-autoupdate", &target.commit]].concat())
+        {
             let unmerged = git.paths(&["diff", "--name-only", "-z", "--diff-filter=U"])?;
             if !unmerged.is_empty() {
                 let names = unmerged.iter().map(|file| file.to_string_lossy().into());

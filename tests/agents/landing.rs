@@ -13,7 +13,8 @@ fn dispatch(real: &Real, agent: &str, name: &str, script: &str) -> String {
         "codex" => &["--sandbox", "danger-full-access", "--ask-for-approval", "never"],
         _ => &[],
     };
-    let run = ["run", "--worktree", "--agent", agent, "--name", name, &format!("run: {script}"), "--"];
+    let run =
+        ["run", "--worktree", "--agent", agent, "--name", name, &format!("run: {script}"), "--"];
     real.home.ok(&[&run, flags].concat())
 }
 
@@ -24,7 +25,9 @@ fn five_jobs_that_collide_all_land_or_say_why_and_the_target_always_passes() {
     let home = &real.home;
     real.make_repository();
     home.write("shop/.roost.toml", &format!("setup = 'echo ready'\n{CHECK}\n"));
-    home.sh("echo README > needs; echo 19 > rate; echo old > helper; git add .; git commit -qm Rates");
+    home.sh(
+        "echo README > needs; echo 19 > rate; echo old > helper; git add .; git commit -qm Rates",
+    );
     home.sh("echo staged >> README; git add README; echo edit >> README; echo draft > notes");
     let users_work = || home.sh("git status --porcelain; git diff; git diff --cached; cat notes");
     let before = users_work();
@@ -62,7 +65,10 @@ fn five_jobs_that_collide_all_land_or_say_why_and_the_target_always_passes() {
     let note = home.row("drop")["worktree"]["note"].to_string();
     assert!(note.contains("the check failed") && note.contains("helper"), "{note}");
 
-    assert_eq!((users_work(), home.sh("cat rate guide helper").as_str()), (before, "13\nguide\nold"));
+    assert_eq!(
+        (users_work(), home.sh("cat rate guide helper").as_str()),
+        (before, "13\nguide\nold")
+    );
     let moves = home.sh("git log --walk-reflogs --grep-reflog='roost land' --format=%H main");
     assert_eq!(moves.lines().count(), 4);
     for commit in moves.lines() {

@@ -31,11 +31,13 @@ impl Side {
     fn new(tool: Tool) -> Option<Self> {
         let home = Home::bare();
         if tool == Tool::Worktrunk {
-            std::os::unix::fs::symlink(std::env::var_os(WORKTRUNK)?, home.root.join("bin/wt")).unwrap();
+            std::os::unix::fs::symlink(std::env::var_os(WORKTRUNK)?, home.root.join("bin/wt"))
+                .unwrap();
         }
         home.write(".gitconfig", "[user]\nname = test\nemail = test@example.com\n");
         for file in 0..FILES {
-            let lines: String = (0..40).map(|line| format!("line {line} of file {file}\n")).collect();
+            let lines: String =
+                (0..40).map(|line| format!("line {line} of file {file}\n")).collect();
             home.write(&format!("shop/d{}/f{file}", file % 100), &lines);
         }
         home.sh("git init -q -b main; git add .; git commit -qm one; git gc -q");
@@ -64,7 +66,10 @@ impl Side {
             Tool::Worktrunk => format!("wt switch --create --no-cd w{number}"),
         });
         breathe(INDEX_SETTLES_MS);
-        self.home.sh(&format!("cd {}; echo own >> d{number}/f{number}; git commit -qam own", self.path(number)));
+        self.home.sh(&format!(
+            "cd {}; echo own >> d{number}/f{number}; git commit -qam own",
+            self.path(number)
+        ));
         took
     }
 
@@ -96,14 +101,21 @@ pub fn run() {
     let mut sides = [Tool::Roost, Tool::Git, Tool::Worktrunk].map(Side::new);
     heading("Worktrees and landings", &["roost", "git alone", "worktrunk", "Ratio", "Target"]);
     let mut measure = |what: &str, rounds, sample: fn(&mut Side) -> f64, target: &str| {
-        let samples: [_; 3] = alternate(rounds, |side| sides[side].as_mut().map_or(f64::NAN, sample));
+        let samples: [_; 3] =
+            alternate(rounds, |side| sides[side].as_mut().map_or(f64::NAN, sample));
         let cell = |own: &Vec<f64>| if own[0].is_nan() { String::new() } else { figure(own, "ms") };
-        let ratio = Some(median(&samples[0]) / median(&samples[2])).filter(|ratio| ratio.is_finite());
+        let ratio =
+            Some(median(&samples[0]) / median(&samples[2])).filter(|ratio| ratio.is_finite());
         let ratio = ratio.map(|ratio| format!("{ratio:.2}×")).unwrap_or_default();
         println!("| {what} | {} | {ratio} | {target} |", samples.each_ref().map(cell).join(" | "));
     };
     measure("A new worktree", WORKTREES, Side::add, "git's time");
-    measure("Every worktree's size, conflicts and landed state", ROUNDS, |side| side.list(), "0.1×");
+    measure(
+        "Every worktree's size, conflicts and landed state",
+        ROUNDS,
+        |side| side.list(),
+        "0.1×",
+    );
     let after_move = |side: &mut Side| {
         side.move_target();
         side.list()

@@ -11,6 +11,7 @@ mod environment;
 mod following;
 mod frozen;
 mod landing;
+mod landing_view;
 mod launchd;
 mod manual;
 mod projects;

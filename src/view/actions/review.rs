@@ -103,12 +103,14 @@ impl ActionTable<'_> {
             self.add(KeyAction::SinceReview, Action::Review(ReviewKey::ToggleScope), label);
         }
         self.add_visits(row, review.place_to_edit());
+        self.add_worktree(row);
         self.add(KeyAction::Palette, Action::OpenPalette, "actions");
         self.add(KeyAction::Help, Action::OpenHelp, "help");
 
         self.hint_if(fold_label.is_some(), KeyAction::Open);
         self.hint(&[KeyAction::Comment, KeyAction::DeleteComment, KeyAction::SendComments]);
         self.hint(&[KeyAction::SinceReview, KeyAction::NextHunk, KeyAction::NextFile]);
+        self.hint_worktree(row);
         self.hint(&[KeyAction::Back, KeyAction::Select, KeyAction::Files, KeyAction::Search]);
         self.hint(&[KeyAction::MarkReviewed, KeyAction::Edit, KeyAction::Help]);
     }

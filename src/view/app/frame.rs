@@ -46,6 +46,7 @@ impl App {
             Mode::Peek(job) => self.drafts.text_box(*job),
             Mode::Review(_) => self.review.as_ref()?.text_box(),
             Mode::Command(form) => Some(form.text_box()),
+            Mode::Landing(form) => Some(form.text_box()),
             Mode::HandOver(form) => Some(form.picker().text_box()),
             Mode::Search => Some(self.search.text_box()),
             Mode::GroupReply(form) => Some(form.text_box()),
@@ -95,6 +96,7 @@ impl App {
         };
         if self.pane_of(row.id).is_none() {
             self.pane = Some(Pane::new(&row));
+            self.output_request.set_wanted(true);
             self.detail_request.set_wanted(true);
         }
         if let Some(pane) = self.pane.as_mut().filter(|_| !areas.pane.is_empty()) {
@@ -140,6 +142,7 @@ impl App {
             // It is drawn with the text boxes, because it holds the cursor.
             Mode::Options(_) => {}
             Mode::Review(_) => self.draw_review(context, areas, buffer),
+            Mode::Landing(form) => form.draw(context, full_width, buffer),
             Mode::HandOver(form) => form.picker().draw(context, full_width, buffer),
             Mode::Palette(picker) => picker.draw(context, full_width, buffer),
             Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ratatui::layout::Position;
 
+use super::landing::awaits_setup;
 use super::{App, Mode};
 use crate::client::console::ConsoleEvent;
 use crate::config::{Key, KeyAction};
@@ -133,6 +134,8 @@ impl App {
                 let form = CommandForm::new(&row, self.task_box.shell());
                 self.open_form(Mode::Command(Box::new(form)));
             }
+            Action::Land(rows) => self.open_landing(rows),
+            Action::RemoveLanded => self.remove_landed(),
             Action::Withdraw { job, reply, text } => {
                 let kind = RequestKind::Withdraw { job, text };
                 self.effects.push(ViewEffect::Act {
@@ -242,6 +245,7 @@ impl App {
                 }
                 outcome
             }
+            Mode::Landing(form) => form.perform(action, &mut self.effects),
             Mode::Search => self.search.perform(action, &mut self.list),
             Mode::Rename(form) => form.perform(action, &mut self.effects),
             Mode::Options(form) => form.perform(
@@ -350,7 +354,12 @@ impl App {
     }
 
     fn open(&mut self, row: Arc<Row>, pending: Option<Confirmation>) {
-        if !row.can(Ability::StartAgain) {
+        if awaits_setup(&row) {
+            self.open_peek(&row);
+            if let Some(pane) = self.pane_of(row.id).filter(|_| row.dialog.is_none()) {
+                pane.show_check();
+            }
+        } else if !row.can(Ability::StartAgain) {
             self.leave(ViewEffect::Attach(row, JobAction::Open));
         } else if pending == Some(Confirmation::StartAgain(row.id)) {
             self.list.release_place();
@@ -366,17 +375,20 @@ impl App {
             .zip(rows.first())
             .is_some_and(|(pending, row)| pending.allows_removing(row.id, now))
         {
-            rows.iter().for_each(|row| self.list.hide(row.id));
-            self.footer.offer_undo(&rows, &self.config.keys, now);
-            self.removals.hold(rows, now);
-            self.mode = Mode::List;
-            return;
+            return self.remove(rows);
         }
         for row in rows.iter().filter(|row| row.can(Ability::Stop)) {
             self.list.hold_selected_in_place();
             self.effects.push(ViewEffect::act(row.id, JobAction::Stop));
         }
         self.footer.ask_to_remove(&rows, &self.config.keys, now);
+    }
+
+    pub(super) fn remove(&mut self, rows: Vec<Arc<Row>>) {
+        rows.iter().for_each(|row| self.list.hide(row.id));
+        self.footer.offer_undo(&rows, &self.config.keys, self.now.steady);
+        self.removals.hold(rows, self.now.steady);
+        self.mode = Mode::List;
     }
 
     fn undo_removal(&mut self) {
@@ -448,7 +460,9 @@ impl App {
         if self.text_box().is_some_and(|text_box| !text_box.is_empty()) {
             self.edit(|text_box| has_moved = text_box.move_line(direction));
         }
-        if !has_moved {
+        if !has_moved && matches!(self.mode, Mode::Landing(_)) {
+            self.perform_in_form(FormAction::Move(direction.sign()));
+        } else if !has_moved {
             self.move_selection(direction.sign());
         }
     }
@@ -499,6 +513,7 @@ impl App {
                 }
             }
             Mode::Command(form) => change(form.text_box_mut()),
+            Mode::Landing(form) => form.edit(change),
             Mode::Search => self.search.edit(change, &mut self.list),
             Mode::GroupReply(form) => change(form.text_box_mut()),
             Mode::Palette(picker) => picker.edit(change),

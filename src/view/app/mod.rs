@@ -6,6 +6,7 @@
 
 mod frame;
 mod input;
+mod landing;
 mod responses;
 mod review;
 
@@ -30,6 +31,7 @@ use super::header::Header;
 use super::help::Help;
 use super::history::History;
 use super::job_list::JobList;
+use super::landing_form::LandingForm;
 use super::mentions::Mentions;
 use super::options::OptionsForm;
 use super::pane::Pane;
@@ -53,6 +55,7 @@ pub(super) enum Mode {
     Peek(JobId),
     Review(JobId),
     Command(Box<CommandForm>),
+    Landing(Box<LandingForm>),
     Search,
     Rename(Box<RenameForm>),
     Options(Box<OptionsForm>),
@@ -107,6 +110,7 @@ pub(super) struct App {
     /// These fill the pane. They are kept here because a request can outlive its pane.
     detail_request: LatestRequest,
     colour_request: LatestRequest,
+    output_request: LatestRequest,
     effects: Vec<ViewEffect>,
 }
 
@@ -140,6 +144,7 @@ impl App {
             removals: Removals::default(),
             detail_request: LatestRequest::default(),
             colour_request: LatestRequest::default(),
+            output_request: LatestRequest::default(),
             effects: Vec::new(),
         }
     }
@@ -168,6 +173,7 @@ impl App {
                 self.history.add(self.drafts.remove(job).unwrap_or_default());
             }
             ViewEvent::JobEvent { event, watched } => {
+                self.announce_landing(&event);
                 if !watched {
                     self.notify(&event);
                 }
@@ -195,6 +201,8 @@ impl App {
             }
             ViewEvent::Screen(screen) => self.preview.set(screen),
             ViewEvent::Review(job, event) => self.on_review_event(job, event),
+            ViewEvent::LandingPreview(job, preview) => self.on_landing_preview(job, preview),
+            ViewEvent::CheckOutput(job, output) => self.on_check_output(job, output),
             ViewEvent::Visited => self.review.iter_mut().for_each(Review::reload),
             ViewEvent::Prompts(prompts) => self.history.add_older(prompts),
             ViewEvent::Paths { typed, found } => {
@@ -243,6 +251,7 @@ impl App {
             }
         }
         self.start_review_requests();
+        self.start_check_request();
         self.effects.extend(self.search.start_request());
     }
 
@@ -286,6 +295,7 @@ impl App {
                 .as_ref()
                 .and_then(|review| review.draw_input(&context, areas.input, buffer)),
             Mode::Command(form) => form.draw(&context, areas.input, buffer),
+            Mode::Landing(form) => form.draw_box(&context, areas.input, buffer),
             Mode::Search => self.search.draw(&context, areas.input, buffer),
             Mode::GroupReply(form) => form.draw(&context, areas.input, buffer),
             Mode::Palette(picker) => picker.text_box().draw_with_mark(

@@ -18,6 +18,7 @@ impl App {
             review.reload();
         }
         if self.pane_of(row.id).is_some() {
+            self.output_request.set_wanted(true);
             self.detail_request.set_wanted(true);
         }
         self.list.put(row);
