@@ -80,8 +80,14 @@ actions! {
     Check "check" "alt+t" "Run the project's check"
     SendFailure "send_failure" "alt+y" "Send a failed check to the agent"
     Update "update" "alt+u" "Update the worktree from its target"
-    SetUp "set_up" "alt+i" "Repeat the project's set-up"
+    SetUp "set_up" "alt+w" "Repeat the project's set-up"
     RemoveLanded "remove_landed" "alt+z" "Remove every job that has landed"
+    PullRequest "pull_request" "" "Commit and push the job's work, and open a pull request"
+    DraftPullRequest "draft_pull_request" "" "The same, as a draft"
+    CopyPullRequest "copy_pull_request" "" "Copy the address of the job's pull request"
+    SendLog "send_log" "alt+i" "Send the agent the log of its pull request's failed checks"
+    NextAgent "next_agent" "alt+a" "Go to the next agent that was given the same task"
+    Pick "pick" "alt+p" "Keep this agent's job, and discard the others for its task"
     Find "find" "ctrl+f" "Find"
     Group "group" "ctrl+s" "Group by state or by directory"
     Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"
@@ -113,6 +119,9 @@ const OPTIONAL: &[KeyAction] = &[
     KeyAction::Update,
     KeyAction::SetUp,
     KeyAction::RemoveLanded,
+    KeyAction::SendLog,
+    KeyAction::NextAgent,
+    KeyAction::Pick,
 ];
 
 impl KeyAction {

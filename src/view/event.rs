@@ -16,7 +16,7 @@ use crate::client::dispatch::Plan;
 use crate::config::Config;
 use crate::job::{Event, JobId, Row};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::{Hit, LandingPreview};
+use crate::protocol::client::{Hit, LandingPreview, PullRequestAction};
 
 /// The state of the view's subscription to the supervisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,6 +150,9 @@ pub(super) enum ViewEffect {
     Review(JobId, ReviewEffect),
     PreviewLanding(JobId),
     LoadCheckOutput(JobId),
+    PullRequest(JobId, PullRequestAction),
+    /// Removes a job, and saves and removes its worktree whatever that holds.
+    Discard(Arc<Row>),
     Search(String),
     /// Lists the files and directories that a half-typed path could become.
     ListPaths {

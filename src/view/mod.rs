@@ -19,6 +19,7 @@ mod visit;
 mod worktree_marks;
 
 // The components.
+mod batch;
 mod chat_picker;
 mod check_tab;
 mod command_form;

@@ -25,7 +25,7 @@ fn a_job_is_trusted_set_up_checked_mended_landed_and_removed_from_the_view() {
     home.write("go", "");
     view.sees("the set-up has not passed").sees("registry: No such");
     home.write("registry", "");
-    view.press(&alt('i')).sees("To review").sees("the check failed").sees("cat: wanted: No such");
+    view.press(&alt('w')).sees("To review").sees("the check failed").sees("cat: wanted: No such");
 
     home.write("on-message", "touch wanted");
     view.press(&alt('y')).sees("the check passed");
