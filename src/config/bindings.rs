@@ -76,6 +76,12 @@ actions! {
     Edit "edit" "alt+e" "Open the job's directory, or a review's line, in your editor"
     Shell "shell" "alt+s" "Open a shell in the job's directory"
     Command "command" "alt+x" "Run a command in the job's directory"
+    Land "land" "alt+l" "Show what will land, and land it"
+    Check "check" "alt+t" "Run the project's check"
+    SendFailure "send_failure" "alt+y" "Send a failed check to the agent"
+    Update "update" "alt+u" "Update the worktree from its target"
+    SetUp "set_up" "alt+w" "Repeat the project's set-up"
+    RemoveLanded "remove_landed" "alt+z" "Remove every job that has landed"
     PullRequest "pull_request" "" "Commit and push the job's work, and open a pull request"
     DraftPullRequest "draft_pull_request" "" "The same, as a draft"
     CopyPullRequest "copy_pull_request" "" "Copy the address of the job's pull request"
@@ -107,6 +113,12 @@ const OPTIONAL: &[KeyAction] = &[
     KeyAction::Edit,
     KeyAction::Shell,
     KeyAction::Command,
+    KeyAction::Land,
+    KeyAction::Check,
+    KeyAction::SendFailure,
+    KeyAction::Update,
+    KeyAction::SetUp,
+    KeyAction::RemoveLanded,
     KeyAction::SendLog,
     KeyAction::NextAgent,
     KeyAction::Pick,

@@ -5,6 +5,7 @@
 //! no hint can name a key that does nothing.
 
 mod deciding;
+mod landing;
 mod review;
 
 use std::path::Path;
@@ -70,6 +71,9 @@ pub(super) enum Action {
     Review(ReviewKey),
     Visit(Arc<Row>, Visit),
     OpenCommandForm(Arc<Row>),
+    /// Shows what would land of each in turn, and lands those that the user confirms.
+    Land(Vec<Arc<Row>>),
+    RemoveLanded,
     PullRequest(Arc<Row>, PullRequestAction),
     CopyAddress(String),
     GoTo(Arc<Row>),
@@ -206,6 +210,7 @@ impl<'a> ActionTable<'a> {
                 }
             }
             (Mode::Command(form), _) => table.add_command_form(form, inputs.home),
+            (Mode::Landing(form), _) => table.add_landing_form(form),
             (Mode::Search, _) => {
                 table.text_keys = TextKeys::CharactersAndEditing;
                 table.add_form_moves("move");
@@ -442,6 +447,7 @@ impl<'a> ActionTable<'a> {
             let has_changes =
                 row.worktree.as_ref().is_some_and(|tree| tree.added + tree.removed > 0);
             self.hint_if(has_changes && row.settled, KeyAction::Review);
+            self.hint_worktree(row);
             self.hint(&[KeyAction::SendLog, KeyAction::NextAgent, KeyAction::Pick]);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint(&[KeyAction::Resend, KeyAction::Stop]);
@@ -518,6 +524,7 @@ impl<'a> ActionTable<'a> {
             self.hint_if(inputs.pane.is_some_and(Pane::has_more_below), KeyAction::PageDown);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(next.is_some(), KeyAction::Next);
+            self.hint_worktree(row);
             self.hint(&[KeyAction::SendLog, KeyAction::NextAgent, KeyAction::Pick]);
             self.hint(&[KeyAction::Resend]);
             self.hint_if(row.can(Ability::Withdraw), KeyAction::Withdraw);
@@ -546,6 +553,7 @@ impl<'a> ActionTable<'a> {
         self.add(KeyAction::Rename, Action::Rename(row.clone()), "rename");
         self.add(KeyAction::Review, Action::OpenReview(row.clone()), "review");
         self.add_visits(row, Visit::Editor);
+        self.add_worktree(row);
         if !row.is_command {
             self.add(KeyAction::Copy, Action::UseAnswer(row.id, AnswerPurpose::Copy), "copy");
             self.add(
@@ -590,6 +598,7 @@ impl<'a> ActionTable<'a> {
         let archives = !rows.iter().all(|row| row.archived);
         let stops = rows.iter().any(|row| row.can(Ability::Stop));
         self.replace(KeyAction::Peek, Action::ReplyToMarked, "reply");
+        self.add_landing_of_marked(&rows);
         self.replace(
             KeyAction::Stop,
             Action::StopOrRemove(rows),
@@ -603,6 +612,7 @@ impl<'a> ActionTable<'a> {
         self.replace(KeyAction::Back, Action::ClearMarks, "unmark all");
         self.hint(&[
             KeyAction::Peek,
+            KeyAction::Land,
             KeyAction::Stop,
             KeyAction::Archive,
             KeyAction::Back,
@@ -621,6 +631,7 @@ impl<'a> ActionTable<'a> {
         self.add(KeyAction::PageUp, Action::Page(Direction::Backward), "scroll");
         self.add(KeyAction::PageDown, Action::Page(Direction::Forward), "more");
         self.add(KeyAction::Find, Action::OpenSearch, "find");
+        self.add_removal_of_landed(inputs.list);
         self.add(KeyAction::Group, Action::ToggleGrouping, "group");
         self.add(KeyAction::Project, Action::ToggleProjectOnly, "this project");
         self.add(KeyAction::Options, Action::OpenOptions, "options");

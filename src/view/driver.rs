@@ -330,6 +330,8 @@ impl<'a> Driver<'a> {
             ViewEffect::LoadAnswer(job, purpose) => self.background.load_answer(job, purpose),
             ViewEffect::Copy(text) => return notify::copy(&text),
             ViewEffect::Review(job, effect) => effect.start(job, self.background),
+            ViewEffect::PreviewLanding(job) => self.background.preview_landing(job),
+            ViewEffect::LoadCheckOutput(job) => self.background.load_check_output(job),
             ViewEffect::PullRequest(job, action) => {
                 self.background.in_order(Lane::Git(job), move |client| {
                     let kind = RequestKind::Plain { notice: String::new() };

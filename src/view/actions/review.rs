@@ -103,6 +103,7 @@ impl ActionTable<'_> {
             self.add(KeyAction::SinceReview, Action::Review(ReviewKey::ToggleScope), label);
         }
         self.add_visits(row, review.place_to_edit());
+        self.add_worktree(row);
         self.add(KeyAction::Palette, Action::OpenPalette, "actions");
         self.add(KeyAction::Help, Action::OpenHelp, "help");
 
@@ -114,6 +115,7 @@ impl ActionTable<'_> {
             KeyAction::NextHunk,
             KeyAction::NextFile,
         ]);
+        self.hint_worktree(row);
         self.hint(&[KeyAction::Back, KeyAction::Select, KeyAction::Files, KeyAction::Search]);
         self.hint(&[KeyAction::MarkReviewed, KeyAction::Edit, KeyAction::Help]);
     }
