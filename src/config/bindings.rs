@@ -78,14 +78,13 @@ actions! {
     Command "command" "alt+x" "Run a command in the job's directory"
     Land "land" "alt+l" "Show what will land, and land it"
     Check "check" "alt+t" "Run the project's check"
-    SendFailure "send_failure" "alt+y" "Send a failed check to the agent"
+    SendFailure "send_failure" "alt+y" "Send a failed check, or CI's log, to the agent"
     Update "update" "alt+u" "Update the worktree from its target"
     SetUp "set_up" "alt+w" "Repeat the project's set-up"
     RemoveLanded "remove_landed" "alt+z" "Remove every job that has landed"
     PullRequest "pull_request" "" "Commit and push the job's work, and open a pull request"
-    DraftPullRequest "draft_pull_request" "" "The same, as a draft"
+    DraftPullRequest "draft_pull_request" "" "Open a pull request as a draft"
     CopyPullRequest "copy_pull_request" "" "Copy the address of the job's pull request"
-    SendLog "send_log" "alt+i" "Send the agent the log of its pull request's failed checks"
     NextAgent "next_agent" "alt+a" "Go to the next agent that was given the same task"
     Pick "pick" "alt+p" "Keep this agent's job, and discard the others for its task"
     Find "find" "ctrl+f" "Find"
@@ -119,7 +118,6 @@ const OPTIONAL: &[KeyAction] = &[
     KeyAction::Update,
     KeyAction::SetUp,
     KeyAction::RemoveLanded,
-    KeyAction::SendLog,
     KeyAction::NextAgent,
     KeyAction::Pick,
 ];

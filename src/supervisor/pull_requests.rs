@@ -137,7 +137,7 @@ impl Supervisor {
             Some(Err(error)) => (PollEnd::Failed(error.clone()), vec![Err(error); asked.len()]),
         };
         let is_paused = self.pull_requests.schedule.finish(repository, &end, Now::get());
-        let paused = is_paused.then(|| GhError::Limited.to_string());
+        let paused = is_paused.then(|| "gh is low on quota".to_owned());
         for (job, found) in asked.into_iter().zip(found) {
             let news = match found {
                 Ok(None) => continue,

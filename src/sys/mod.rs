@@ -32,7 +32,7 @@ pub(crate) use os::{LAUNCHCTL, boot_id, memory, own_program, peer_uid, release_m
 pub(crate) use port::{Port, receive_descriptor, send_descriptor, wait_readable};
 pub use pty::LineMode;
 pub(crate) use pty::{Pty, Spawn};
-pub(crate) use run::{output_within, set_umask};
+pub(crate) use run::{output_within, set_umask, start_of_output};
 pub(crate) use tty::{RawMode, Tty, terminal_size};
 
 /// The effective user id of this process.

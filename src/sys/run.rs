@@ -33,6 +33,16 @@ pub(crate) fn output_within(
     input: &[u8],
     limit: Duration,
 ) -> io::Result<Output> {
+    start_of_output(command, input, limit, u64::MAX)
+}
+
+/// The same, but its stdout is closed after `most` bytes, which ends most programs.
+pub(crate) fn start_of_output(
+    command: &mut Command,
+    input: &[u8],
+    limit: Duration,
+    most: u64,
+) -> io::Result<Output> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let mut child = command.spawn()?;
     let group = raw_pid(child.id());
@@ -51,7 +61,11 @@ pub(crate) fn output_within(
         });
     }
     std::thread::spawn(move || {
-        let output = child.wait_with_output().map(|mut output| {
+        let mut stdout = Vec::new();
+        let read =
+            child.stdout.take().map_or(Ok(0), |pipe| pipe.take(most).read_to_end(&mut stdout));
+        let output = read.and(child.wait()).map(|status| {
+            let mut output = Output { status, stdout, stderr: Vec::new() };
             while !output.status.success()
                 && let Ok(part) = complaint.recv_timeout(STDERR_PATIENCE)
                 && output.stderr.len() < MAX_STDERR_BYTES

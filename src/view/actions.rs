@@ -448,7 +448,7 @@ impl<'a> ActionTable<'a> {
                 row.worktree.as_ref().is_some_and(|tree| tree.added + tree.removed > 0);
             self.hint_if(has_changes && row.settled, KeyAction::Review);
             self.hint_worktree(row);
-            self.hint(&[KeyAction::SendLog, KeyAction::NextAgent, KeyAction::Pick]);
+            self.hint(&[KeyAction::NextAgent, KeyAction::Pick]);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint(&[KeyAction::Resend, KeyAction::Stop]);
             self.hint_if(!row.can(Ability::Answer), KeyAction::Interrupt);
@@ -525,7 +525,7 @@ impl<'a> ActionTable<'a> {
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
             self.hint_if(next.is_some(), KeyAction::Next);
             self.hint_worktree(row);
-            self.hint(&[KeyAction::SendLog, KeyAction::NextAgent, KeyAction::Pick]);
+            self.hint(&[KeyAction::NextAgent, KeyAction::Pick]);
             self.hint(&[KeyAction::Resend]);
             self.hint_if(row.can(Ability::Withdraw), KeyAction::Withdraw);
             self.hint_if(row.can(Ability::Answer), KeyAction::Interrupt);

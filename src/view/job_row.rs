@@ -23,7 +23,6 @@ const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "�
 const MAX_NAME: usize = 24;
 const MAX_DIRECTORY: usize = 12;
 const MAX_AGENT: usize = 8;
-const MAX_PULL_REQUEST: usize = 26;
 const SHORT_AGENT: usize = 2;
 const AGE: usize = 4;
 
@@ -181,7 +180,6 @@ impl JobLine<'_> {
         let notes = [
             outbox_note(row),
             self.has_unsent_reply.then(|| "draft".into()),
-            row.pr.as_ref().map(|pr| text::fit(&pr.summary(1), MAX_PULL_REQUEST)),
             row.followed.then(|| "followed".into()),
         ];
         let mut line: Line = notes
@@ -196,7 +194,12 @@ impl JobLine<'_> {
                 _ if awaits_review(row) && merge_failure(row).is_none() => MIN_TEXT_IN_REVIEW,
                 _ => text_width.min(MIN_TEXT),
             };
-            line.extend(marks(tree, column_width.saturating_sub(kept + line.width()), theme));
+            line.extend(marks(
+                tree,
+                row.pr.as_ref(),
+                column_width.saturating_sub(kept + line.width()),
+                theme,
+            ));
         }
         if line.width() + 4 > column_width { Line::default() } else { line }
     }

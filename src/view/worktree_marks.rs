@@ -4,7 +4,13 @@ use ratatui::text::Span;
 
 use super::draw::SEPARATOR;
 use super::theme::{DIM, Theme};
-use crate::job::{Row, RowState, StepState, Worktree, WorktreeStatus};
+use crate::job::{
+    PullRequest, PullRequestState, ReviewDecision, Row, RowState, StepState, Worktree,
+    WorktreeStatus, text,
+};
+
+/// Room for any state of a pull request, and for the start of an error from `gh`.
+const MAX_PULL_REQUEST: usize = 26;
 
 /// Whether it has finished, and left a change that has not landed.
 pub(super) fn awaits_review(row: &Row) -> bool {
@@ -26,7 +32,10 @@ pub(super) fn merge_failure(row: &Row) -> Option<&str> {
 }
 
 /// The words for how it stands, the most important first.
-fn states(tree: &Worktree) -> impl Iterator<Item = (&'static str, RowState)> {
+fn states(
+    tree: &Worktree,
+    request: Option<&PullRequest>,
+) -> impl Iterator<Item = (String, RowState)> {
     let is_landed = tree.status == WorktreeStatus::Landed;
     let check = tree.check.filter(|_| !is_landed).map(|state| match state {
         StepState::Running => ("checking…", RowState::Working),
@@ -39,18 +48,38 @@ fn states(tree: &Worktree) -> impl Iterator<Item = (&'static str, RowState)> {
         (is_landed, ("landed", RowState::Done)),
         (tree.status == WorktreeStatus::Conflicts, ("conflicts", RowState::NeedsInput)),
     ];
-    states.into_iter().filter_map(|(holds, state)| holds.then_some(state)).chain(check)
+    let owned = |(words, state): (&str, _)| (words.to_owned(), state);
+    let states = states.into_iter().filter_map(|(holds, state)| holds.then_some(state));
+    states.map(owned).chain(request.map(state_of_request)).chain(check.map(owned))
+}
+
+fn state_of_request(request: &PullRequest) -> (String, RowState) {
+    let state = match (request.state, request.checks, request.review) {
+        (PullRequestState::Merged, ..) => RowState::Done,
+        (PullRequestState::Closed, ..) => RowState::Stopped,
+        _ if request.problem.is_some() => RowState::NeedsInput,
+        (_, Some(StepState::Failed), _) => RowState::Failed,
+        (.., Some(ReviewDecision::ChangesRequested)) => RowState::NeedsInput,
+        _ => RowState::Working,
+    };
+    (text::fit(&request.summary(1), MAX_PULL_REQUEST), state)
 }
 
 /// Its size and how it stands, as far as they fit in `room` columns. The size gives way first.
-pub(super) fn marks(tree: &Worktree, room: usize, theme: Theme) -> Vec<Span<'static>> {
+pub(super) fn marks(
+    tree: &Worktree,
+    request: Option<&PullRequest>,
+    room: usize,
+    theme: Theme,
+) -> Vec<Span<'static>> {
     let size = vec![
         Span::styled(format!("+{}", tree.added), theme.state(RowState::Done)),
         Span::styled(format!(" -{}", tree.removed), theme.state(RowState::Failed)),
     ];
     let mut size = Some(size).filter(|_| tree.status != WorktreeStatus::Landed);
-    let mut states: Vec<_> =
-        states(tree).map(|(word, state)| vec![Span::styled(word, theme.state(state))]).collect();
+    let mut states: Vec<_> = states(tree, request)
+        .map(|(word, state)| vec![Span::styled(word, theme.state(state))])
+        .collect();
     while size.is_some() || !states.is_empty() {
         let parts: Vec<_> = size.iter().chain(&states).cloned().collect();
         let mut spans = parts.join(&Span::styled(SEPARATOR, DIM));

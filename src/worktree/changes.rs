@@ -24,6 +24,11 @@ const MAX_FILE_BYTES: usize = 2 << 20;
 /// Stands in the header of such a file, before how many lines it adds and removes.
 pub(crate) const LEFT_OUT: &str = "left out ";
 
+/// Enough of a patch for a first screen, with its list of files.
+const FIRST_BYTES: u64 = 32 << 10;
+
+const FILE_START: &[u8] = b"\ndiff --git ";
+
 /// The form that a review reads, whatever the user's settings. The ids cover binary files too.
 const FORMAT: [&str; 5] =
     ["--no-color", "--find-renames", "--full-index", "--src-prefix=a/", "--dst-prefix=b/"];
@@ -37,6 +42,8 @@ pub enum Scope {
     All,
     /// What has changed since the last review.
     SinceReview,
+    /// The first files of all, which come sooner than the whole.
+    FirstFiles,
 }
 
 /// A job's changes. This is part of the client protocol.
@@ -87,6 +94,12 @@ fn patch(
     store: &ReviewStore,
 ) -> Result<Vec<u8>, String> {
     comparison.git = comparison.git.clone().setting(MAX_TEXT_FILE);
+    if scope == Scope::FirstFiles {
+        let mut start = comparison.start_of_diff(&FORMAT, FIRST_BYTES);
+        // The last file may be cut short.
+        start.truncate(memchr::memmem::rfind(&start, FILE_START).map_or(0, |at| at + 1));
+        return Ok(start);
+    }
     let last = sys::read_json::<LastReview>(&store.record()).filter(|_| scope != Scope::All);
     let Some(last) = last else { return comparison.diff(&FORMAT, &[&comparison.base], &[]) };
     store.lend_to(comparison)?;
@@ -113,7 +126,7 @@ fn digest(patch: &[u8]) -> String {
 }
 
 fn without_huge_files(patch: &str) -> String {
-    let starts = memchr::memmem::find_iter(patch.as_bytes(), b"\ndiff --git ").map(|at| at + 1);
+    let starts = memchr::memmem::find_iter(patch.as_bytes(), FILE_START).map(|at| at + 1);
     let (mut kept, mut start) = (String::new(), 0);
     for end in starts.chain([patch.len()]) {
         let file = &patch[std::mem::replace(&mut start, end)..end];

@@ -9,6 +9,10 @@ use super::inspect::fork_point;
 use super::{Workspace, own_git_dir, project_of, shared_git_dir};
 use crate::job::Env;
 
+/// With these, no other program is run.
+const PLAINLY: [&str; 4] =
+    ["--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--submodule=short"];
+
 /// Where a job's changes are.
 pub(crate) enum Source {
     Worktree(Workspace),
@@ -78,7 +82,7 @@ impl Comparison {
         shared_dir: PathBuf,
         find_base: impl FnOnce() -> Result<String, String> + Send,
     ) -> Result<Self, String> {
-        let git = index.as_index_of(git);
+        let git = index.as_index_of(git).setting("core.quotePath=false");
         let base = std::thread::scope(|scope| {
             let base = scope.spawn(find_base);
             add_new_files(&git)?;
@@ -94,10 +98,13 @@ impl Comparison {
         sides: &[&str],
         paths: &[&str],
     ) -> Result<Vec<u8>, String> {
-        let plainly =
-            ["--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--submodule=short"];
-        let start = ["-c", "core.quotePath=false", "diff"];
-        self.git.run(&[&start[..], format, &plainly, sides, &["--"], paths].concat())
+        self.git.run(&[&["diff"], format, &PLAINLY, sides, &["--"], paths].concat())
+    }
+
+    /// The start of the whole patch. Unlike `diff`, this prints before it has read every file.
+    pub(super) fn start_of_diff(&self, format: &[&str], most: u64) -> Vec<u8> {
+        let args = [&["diff-index", "--patch"], format, &PLAINLY, &[&self.base, "--"]].concat();
+        self.git.first_bytes(&args, most)
     }
 }
 

@@ -106,13 +106,23 @@ impl Git {
         self.feed(args, &[])
     }
 
-    /// Runs it, and leaves its status to the caller.
-    pub(super) fn output(&self, args: &[&str], input: &[u8]) -> Result<Output, String> {
+    fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.dir).args(&self.options).args(args).env_clear().envs(&self.env);
         sys::set_umask(&mut command, self.umask);
-        let output = sys::output_within(&mut command, input, self.limit);
+        command
+    }
+
+    /// Runs it, and leaves its status to the caller.
+    pub(super) fn output(&self, args: &[&str], input: &[u8]) -> Result<Output, String> {
+        let output = sys::output_within(&mut self.command(args), input, self.limit);
         output.map_err(|error| format!("cannot run git: {error}"))
+    }
+
+    /// As much as it prints of its first `most` bytes, whatever then becomes of it.
+    pub(super) fn first_bytes(&self, args: &[&str], most: u64) -> Vec<u8> {
+        let output = sys::start_of_output(&mut self.command(args), &[], self.limit, most);
+        output.map(|output| output.stdout).unwrap_or_default()
     }
 
     /// Runs it with this on standard input.

@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use crate::review::worked;
 use crate::support::github::{GitHub, REPOSITORY};
-use crate::support::window::ctrl;
 use crate::support::{Home, kill, until};
 use crate::worktrees::{in_worktree, repository};
 
@@ -171,10 +170,10 @@ fn the_last_of_the_quota_is_left_to_other_tools() {
     let (job, _) = in_worktree(&home, "echo c >> src/lib");
     home.ok(&["pr", &job]);
     github.site().used = 4900;
-    home.when(&job, |row| row["pr"]["problem"] == "gh is rate limited");
+    home.when(&job, |row| row["pr"]["problem"] == "gh is low on quota");
     let asked = github.site().asked.len();
     let view = home.view();
-    view.sees("rate limited");
+    view.sees("low on quota");
     in_worktree(&home, "sleep 0.3");
     assert_eq!(github.site().asked.len(), asked);
 }
@@ -200,7 +199,7 @@ fn a_failed_checks_log_goes_through_the_outbox_once_for_each_commit() {
     github.site().commit(1)["statusCheckRollup"] =
         json!({"state": "FAILURE", "contexts": {"nodes": checks}});
     home.say(&job, "dialog: Sure?");
-    view.sees("#1 CI failed").press(&ctrl('@')).enter("send log");
+    view.sees("#1 CI failed").press("\x1by");
     home.when(&job, |row| row["pr"]["log_sent"] == true && row["replies_waiting"] == 1);
     home.refuses(&["pr", &job, "--send-log"], "has been sent already");
     home.ok(&["answer", &job, "yes"]);

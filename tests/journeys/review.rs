@@ -160,3 +160,20 @@ fn a_shell_an_editor_and_a_command_open_in_the_jobs_directory() {
     view.press("touch made").press(ENTER).sees_row(&["touch made"]);
     until("the command runs there", || Path::new(&path).join("made").exists());
 }
+
+#[test]
+fn a_large_change_ends_up_whole_and_can_be_landed_from_its_review() {
+    let home = repository();
+    worked(&home, "for n in $(seq 1000 1400); do seq $n 1$n | head -30 > f$n; done");
+    let view = review(&home);
+    view.sees("401 files +12030")
+        .press("f")
+        .enter("1399")
+        .sees("file 400 of 401")
+        .sees("30 + 1428");
+    view.press("\x1bl")
+        .sees("f1000")
+        .sees("enter land")
+        .press(ENTER)
+        .sees("All of its change has landed");
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Action, ActionTable};
 use crate::config::KeyAction;
-use crate::job::Row;
+use crate::job::{Ability, Row};
 use crate::protocol::client::PullRequestAction;
 use crate::view::batch::Batch;
 use crate::view::job_list::JobList;
@@ -19,8 +19,12 @@ impl ActionTable<'_> {
         }
         let Some(request) = &row.pr else { return };
         self.add(KeyAction::CopyPullRequest, Action::CopyAddress(request.url.clone()), "copy");
-        if request.has_log_to_send() {
-            self.add(KeyAction::SendLog, action(PullRequestAction::SendLog), "send CI's log");
+        if request.has_log_to_send() && !row.can(Ability::SendFailure) {
+            self.replace(
+                KeyAction::SendFailure,
+                action(PullRequestAction::SendLog),
+                "send CI's log",
+            );
         }
     }
 

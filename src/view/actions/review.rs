@@ -97,26 +97,23 @@ impl ActionTable<'_> {
         }
         if review.has_earlier_review() {
             let label = match review.scope() {
-                Scope::All => "since last review",
+                Scope::All | Scope::FirstFiles => "since last review",
                 Scope::SinceReview => "all changes",
             };
             self.add(KeyAction::SinceReview, Action::Review(ReviewKey::ToggleScope), label);
         }
         self.add_visits(row, review.place_to_edit());
         self.add_worktree(row);
+        self.add_worktree(row);
         self.add(KeyAction::Palette, Action::OpenPalette, "actions");
         self.add(KeyAction::Help, Action::OpenHelp, "help");
 
         self.hint_if(fold_label.is_some(), KeyAction::Open);
         self.hint(&[KeyAction::Comment, KeyAction::DeleteComment, KeyAction::SendComments]);
-        self.hint(&[
-            KeyAction::SinceReview,
-            KeyAction::NextAgent,
-            KeyAction::NextHunk,
-            KeyAction::NextFile,
-        ]);
-        self.hint_worktree(row);
-        self.hint(&[KeyAction::Back, KeyAction::Select, KeyAction::Files, KeyAction::Search]);
+        self.hint(&[KeyAction::SinceReview, KeyAction::NextHunk, KeyAction::NextFile]);
+        self.hint(&[KeyAction::Back, KeyAction::NextAgent]);
+        self.hint_if(ready == 0, KeyAction::Land);
+        self.hint(&[KeyAction::Select, KeyAction::Files, KeyAction::Search]);
         self.hint(&[KeyAction::MarkReviewed, KeyAction::Edit, KeyAction::Help]);
     }
 }

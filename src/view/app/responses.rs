@@ -14,8 +14,8 @@ impl App {
     pub(super) fn on_row_changed(&mut self, row: Arc<Row>) {
         self.drafts.on_row_changed(&row);
         self.search.on_row_changed(&row, &mut self.list);
-        if let Some(review) = self.review_of(row.id).filter(|_| row.settled) {
-            review.reload();
+        if let Some(review) = self.review_of(row.id) {
+            review.on_row_changed(&row);
         }
         if self.pane_of(row.id).is_some() {
             self.output_request.set_wanted(true);

@@ -13,6 +13,7 @@ use crate::view::footer::Confirmation;
 use crate::view::job_row::title;
 use crate::view::layout::Areas;
 use crate::view::review::{Outcome, Review, ReviewEvent, ReviewKey};
+use crate::view::worktree_marks::awaits_review;
 
 impl App {
     pub(super) fn review_of(&mut self, job: JobId) -> Option<&mut Review> {
@@ -51,7 +52,7 @@ impl App {
         match self.review_area(areas) {
             Some(area) => self.turn_review_to(row).lay_out(area, has_keyboard),
             // Its changes are likely to be wanted next, and are then there at once.
-            None if matches!(self.mode, Mode::Peek(_)) && row.worktree.is_some() => {
+            None if matches!(self.mode, Mode::Peek(_)) && awaits_review(row) => {
                 self.turn_review_to(row).hide();
             }
             None => self.review.iter_mut().for_each(Review::hide),

@@ -170,8 +170,10 @@ impl Review {
         let ready: Vec<_> = ready.collect();
         let text = message(&ready).into();
         let comments: Vec<_> = ready.into_iter().map(|(comment, _)| comment).collect();
-        let mut notice =
-            format!("sent {} as one reply", text::count(comments.len(), "comment", "comments"));
+        let mut notice = match comments.len() {
+            1 => "sent 1 comment".into(),
+            count => format!("sent {count} comments as one reply"),
+        };
         if let drafts @ 1.. = self.count_comments(&CommentState::Draft) {
             notice += &format!(" · {} not sent", text::count(drafts, "draft was", "drafts were"));
         }

@@ -35,9 +35,12 @@ use super::event::{LatestRequest, ViewEffect};
 use super::paragraph::StyledText;
 use super::picker::Picker;
 use super::text_box::TextBox;
-use crate::job::{CommentState, JobId, Row};
+use crate::job::{CommentState, JobId, Row, Worktree};
 use crate::lifecycle::Now;
 use crate::protocol::client::Scope;
+
+/// Of more changed lines than this, the first files are shown while the rest are read.
+const MANY_LINES: u64 = 500;
 
 /// Something that the user does in a review.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,8 +88,8 @@ pub(super) enum Focus {
 
 pub(super) struct Review {
     job: JobId,
-    /// Whether the job has no worktree, so that others may have made some of the changes.
-    is_shared: bool,
+    /// As its row last had it. Without one, others may have made some of the changes.
+    worktree: Option<Worktree>,
     returns_to_peek: bool,
     /// The changes that the user wants.
     scope: Scope,
@@ -115,7 +118,7 @@ impl Review {
     pub(super) fn new(row: &Row) -> Self {
         let mut review = Self {
             job: row.id,
-            is_shared: row.worktree.is_none(),
+            worktree: row.worktree.clone(),
             returns_to_peek: false,
             scope: Scope::All,
             loaded: None,
@@ -157,6 +160,15 @@ impl Review {
         self.returns_to_peek = returns_to_peek;
     }
 
+    /// Reads the changes again when a turn has ended, or the files are known to be others.
+    pub(super) fn on_row_changed(&mut self, row: &Row) {
+        let files = |tree: &Option<Worktree>| tree.as_ref().and_then(|it| it.tree.clone());
+        if row.settled || files(&row.worktree) != files(&self.worktree) {
+            self.reload();
+        }
+        self.worktree.clone_from(&row.worktree);
+    }
+
     /// What is on show stays until the answers come.
     pub(super) fn reload(&mut self) {
         self.changes_request.set_wanted(true);
@@ -168,13 +180,22 @@ impl Review {
         if self.deadline().is_some_and(|at| at <= now) {
             self.save_draft(effects);
         }
-        if self.frame.is_none() && self.loaded.is_some() {
+        if self.frame.is_none()
+            && self.loaded.as_ref().is_some_and(|it| *it != Ok(Scope::FirstFiles))
+        {
             return;
         }
         let job = self.job;
         let mut start = |effect| effects.push(ViewEffect::Review(job, effect));
         if self.changes_request.try_start() {
-            start(ReviewEffect::Load(self.scope));
+            let is_large =
+                self.worktree.as_ref().is_some_and(|it| it.added + it.removed > MANY_LINES);
+            let is_awaited = self.loaded.is_none() && self.frame.is_some();
+            start(ReviewEffect::Load(if is_large && is_awaited {
+                Scope::FirstFiles
+            } else {
+                self.scope
+            }));
         }
         if self.comments_request.try_start() {
             start(ReviewEffect::LoadComments(self.revision));
@@ -197,7 +218,10 @@ impl Review {
         match event {
             ReviewEvent::Loaded(scope, patch) => {
                 self.changes_request.finish();
-                if scope == self.scope {
+                if scope == Scope::FirstFiles {
+                    self.changes_request.set_wanted(true);
+                }
+                if scope == self.scope || scope == Scope::FirstFiles {
                     self.loaded = Some(patch.as_ref().map(|_| scope).map_err(String::clone));
                     self.set_patch(patch.unwrap_or_default());
                 }
@@ -372,7 +396,7 @@ impl Review {
     }
 
     fn mark_reviewed(&self, is_quiet: bool, effects: &mut Vec<ViewEffect>) {
-        if let Some(Ok(scope)) = self.loaded {
+        if let Some(Ok(scope @ (Scope::All | Scope::SinceReview))) = self.loaded {
             let digest = self.outline.patch().digest.clone();
             let effect = ReviewEffect::MarkReviewed { scope, digest, is_quiet };
             effects.push(ViewEffect::Review(self.job, effect));

@@ -11,7 +11,7 @@ use super::message::place;
 use super::outline::Item;
 use super::rows::{Rows, counts, fit_path};
 use super::{Focus, Review, colours};
-use crate::job::{CommentState, RowState, text};
+use crate::job::{CommentState, RowState, WorktreeStatus, text};
 use crate::protocol::client::Scope;
 use crate::view::draw::{DrawContext, SEPARATOR, below, draw_lines, indent, paragraph};
 use crate::view::theme::{DIM, Theme};
@@ -20,6 +20,7 @@ use crate::view::theme::{DIM, Theme};
 const WIDE: u16 = 120;
 const MAX_FILES_WIDTH: u16 = 44;
 
+const READING: &str = "Reading the changes…";
 const SHARED: &str = "Uncommitted changes, which may not all be this job's";
 
 #[derive(Clone, Copy)]
@@ -47,7 +48,7 @@ impl Review {
             self.reload();
         }
         let is_wide = area.width >= WIDE && self.outline.patch().files.len() > 1;
-        let summary_rows = Constraint::Length(1 + u16::from(self.is_shared));
+        let summary_rows = Constraint::Length(1 + u16::from(self.worktree.is_none()));
         let [summary, rest] = Layout::vertical([summary_rows, Constraint::Fill(1)]).areas(area);
         let files_width =
             Constraint::Length(if is_wide { MAX_FILES_WIDTH.min(area.width / 4) } else { 0 });
@@ -107,7 +108,7 @@ impl Review {
         let summary = indent(frame.summary, frame.margin());
         let scope = match &self.loaded {
             None => {
-                return draw_lines([Line::styled("Reading the changes…", DIM)], summary, buffer);
+                return draw_lines([Line::styled(READING, DIM)], summary, buffer);
             }
             Some(Err(why)) => {
                 let area = summary.union(indent(frame.content, frame.margin()));
@@ -130,8 +131,14 @@ impl Review {
     }
 
     fn summary(&self, scope: Scope, theme: Theme) -> Line<'static> {
+        if scope == Scope::FirstFiles {
+            return Line::styled(READING, DIM);
+        }
         let files = &self.outline.patch().files;
+        let has_landed =
+            self.worktree.as_ref().is_some_and(|it| it.status == WorktreeStatus::Landed);
         let mut line = Line::from(match files.len() {
+            0 if has_landed => "All of its change has landed".into(),
             0 if scope == Scope::All => "No change yet".into(),
             0 => "No change".into(),
             count => text::count(count, "file", "files"),
