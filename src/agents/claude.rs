@@ -1,5 +1,6 @@
 //! Claude Code. It keeps a record for each of its processes, which names the conversation.
 
+use std::cmp::Reverse;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,16 +11,18 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::bindings::first_safe_key;
-use super::editor::{Rules, typed_text};
+use super::commands::{self, AgentCommand};
+use super::editor::{Rules, TextEntry, typed_text};
 use super::flags::{Flags, Syntax};
-use super::jsonl::{self, Format, doing, setting, sum, text_of};
+use super::jsonl::{self, Format, called, context, returned, setting, sum, text_of};
 use super::transcript::MODE;
 use super::{
     Adapter, AgentInfo, ConversationDirs, ConversationStart, EditorInfo, Entry, Identity, InputBox,
-    Reading, WorkerCommand, entries,
+    Reading, WorkerCommand, changed_at, entries,
 };
-use crate::job::{Conversation, Cursor, Job, Outcome, Status};
+use crate::job::{Conversation, Cursor, Job, Outcome, Status, Title};
 use crate::sys::{self, process};
+use crate::terminal::reading::Menu;
 use crate::terminal::{CursorPosition, Screen};
 
 pub(super) struct Claude;
@@ -74,9 +77,38 @@ const INFO: AgentInfo = AgentInfo {
             "Yes, and switch to default (ask each time) for this session",
             "Yes, I trust this folder",
             "Yes, move here",
+            SUBMIT_FORM,
+        ],
+        text_options: &[
+            ("Type something", TextEntry::InOption),
+            ("Tell Claude what to change", TextEntry::InOption),
         ],
     },
 };
+
+const SUBMIT_FORM: &str = "Submit answers";
+
+/// Lines of its dialogs that say nothing about what is asked.
+const HEADINGS: [&str; 3] = ["Bash command", "Run shell command", "Do you want to proceed?"];
+
+/// Those that are of use without attaching.
+const COMMANDS: &[(&str, &str)] = &[
+    ("add-dir", "Let it work in another directory too"),
+    ("clear", "Begin a new conversation"),
+    ("code-review", "Look for bugs in the change"),
+    ("compact", "Summarise the conversation, to free its context"),
+    ("effort", "Set how hard it thinks"),
+    ("goal", "Keep going until a condition holds"),
+    ("init", "Write a CLAUDE.md"),
+    ("loop", "Repeat a prompt"),
+    ("model", "Change the model"),
+    ("plan", "Plan before changing anything"),
+    ("recap", "Sum up the conversation"),
+    ("rename", "Give the conversation a title"),
+    ("security-review", "Look for vulnerabilities in the change"),
+    ("simplify", "Tidy the change"),
+    ("verify", "Try the change out"),
+];
 
 #[rustfmt::skip]
 const SYNTAX: Syntax = Syntax {
@@ -146,6 +178,9 @@ const MAX_SPLIT_BYTES: usize = 256 << 10;
 /// A scheduled task can start this much later than it is due.
 const TASK_LATENESS: Duration = Duration::from_secs(30 * 60);
 
+/// More than it runs at once.
+const MAX_SUBAGENTS: usize = 16;
+
 /// The id for a `/loop` that sets its own pace, of which there is one at most.
 const WAKEUP: &str = "wakeup";
 
@@ -158,6 +193,8 @@ const FORMAT: Format = Format {
         "permission-mode",
         "worktree-state",
         "relocated",
+        "ai-title",
+        "custom-title",
     ],
     interpret,
 };
@@ -284,6 +321,9 @@ impl Adapter for Claude {
         command.env.insert(NO_AGENT_VIEW.into(), "1".into());
         command.env.entry(NO_FLICKER.into()).or_insert("1".into());
         keep_reports_on(command, ConversationDirs::of(&job.spec).data_dir, &mut flags);
+        if let Some(parent) = conversation.fork_of.as_ref().filter(|_| !written) {
+            flags.add(["--resume", parent, "--fork-session"]);
+        }
         if let Some(id) = &conversation.id {
             flags.add([if written { "--resume" } else { "--session-id" }, id]);
         }
@@ -364,6 +404,29 @@ impl Adapter for Claude {
         input.is_none() && screen.rows().iter().any(|row| row.contains(". Restore conversation"))
     }
 
+    /// The report of a form names its first question to the end, so each is read off the screen.
+    fn tidy_dialog(&self, menu: &mut Menu) -> Option<String> {
+        menu.body.retain(|line| !HEADINGS.contains(&line.as_str()));
+        let is_tabs = |line: &String| {
+            line.starts_with("Ask · ") || line.starts_with("Ask ") && line.ends_with(" Submit")
+        };
+        menu.body.first().filter(|line| is_tabs(line))?;
+        menu.body.remove(0);
+        let is_last_page = menu.options.first().is_some_and(|option| option == SUBMIT_FORM);
+        Some(if is_last_page { "Submit these answers?".into() } else { menu.body.join(" ") })
+    }
+
+    fn commands(&self, command: &WorkerCommand) -> Vec<AgentCommand> {
+        let projects = command.cwd.ancestors().map(|dir| dir.join(".claude"));
+        let own = projects.chain([self.data_dir(command)]).flat_map(|dir| {
+            [
+                commands::in_files(&dir.join("commands")),
+                commands::in_skills(&dir.join("skills"), ""),
+            ]
+        });
+        own.flatten().chain(commands::built_in(COMMANDS)).collect()
+    }
+
     fn literal_prefix(&self, text: &str) -> &'static str {
         let quits = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&text);
         // A message that starts with such a tag would not be recognised in the transcript, so its
@@ -419,6 +482,11 @@ impl Adapter for Claude {
         Some(Cursor { is_blank: !has_message(&path), ..jsonl::start_of(path) })
     }
 
+    fn conversations(&self, dirs: ConversationDirs<'_>) -> Vec<(String, Cursor)> {
+        let projects = entries(&dirs.data_dir.join("projects"));
+        projects.flat_map(|project| jsonl::transcripts_in(&project, |name| Some(name))).collect()
+    }
+
     /// Entering a worktree or another directory moves the transcript.
     fn read_on(
         &self,
@@ -431,6 +499,18 @@ impl Adapter for Claude {
         let cursor = &mut reading.cursor;
         cursor.is_blank = cursor.is_blank && !has_message(jsonl::path_of(cursor));
         Ok(())
+    }
+
+    fn read_subagents(&self, cursor: &Cursor) -> Vec<Vec<Entry>> {
+        let format = Format { interpret: interpret_type, ..FORMAT };
+        let dir = jsonl::path_of(cursor).with_extension("").join("subagents");
+        let mut transcripts = jsonl::transcripts_in(&dir, |name| Some(name));
+        transcripts.sort_by_cached_key(|(_, start)| Reverse(changed_at(start)));
+        let readings = transcripts.into_iter().take(MAX_SUBAGENTS).filter_map(|(_, cursor)| {
+            let mut reading = Reading { cursor, may_skip_past: true, ..Reading::default() };
+            format.read_on(&mut reading).ok().map(|()| reading.entries)
+        });
+        readings.collect()
     }
 
     fn origin(&self, start: &Cursor) -> io::Result<ConversationStart> {
@@ -453,21 +533,29 @@ fn has_message(transcript: &Path) -> bool {
 }
 
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {
-    interpret_type(record, entries);
+    if record["isSidechain"] != true {
+        interpret_type(record, entries);
+    }
     if record["forkedFrom"].is_object() {
         entries.push(Entry::Branched);
     }
 }
 
 fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
-    if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
+    if ["isMeta", "isCompactSummary"].iter().any(|flag| record[flag] == true) {
         return;
     }
     let message = &record["message"];
     let attachment = &record["attachment"];
     match record["type"].as_str().unwrap_or_default() {
         "user" => {
-            entries.extend(scheduled(&record["toolUseResult"]));
+            let blocks = message["content"].as_array().into_iter().flatten();
+            entries.extend(blocks.filter_map(|block| returned(&block["tool_use_id"])));
+            let result = &record["toolUseResult"];
+            if result["isAsync"] == true && result["agentId"].is_string() {
+                entries.push(Entry::SubagentStarted);
+            }
+            entries.extend(scheduled(result));
             entries.extend(user_entry(&message["content"], &record["origin"]));
         }
         "attachment" if attachment["type"] == "queued_command" => {
@@ -475,6 +563,7 @@ fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
             entries.extend(entry.filter(|entry| *entry != Entry::Prompted));
         }
         "system" if record["subtype"] == "turn_duration" => {
+            entries.push(Entry::Subagents(sum(record, &["pendingBackgroundAgentCount"])));
             entries.push(Entry::Ended(Outcome::Answered));
         }
         "system" if record["subtype"] == "scheduled_task_fire" => {
@@ -489,6 +578,10 @@ fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
         }
         "assistant" if message["model"] != "<synthetic>" => answered(record, entries),
         "permission-mode" => entries.extend(setting(MODE, &record["permissionMode"])),
+        "ai-title" => entries.push(Entry::Title(Title::FromModel(text_of(&record["aiTitle"])))),
+        "custom-title" => {
+            entries.push(Entry::Title(Title::FromUser(text_of(&record["customTitle"]))))
+        }
         "relocated" => {
             let is_worktree = |dir: &str| dir.contains("/.claude/worktrees/");
             if !record["relocatedCwd"].as_str().is_some_and(is_worktree) {
@@ -571,7 +664,10 @@ fn answered(record: &Value, entries: &mut Vec<Entry>) {
     // Each block of a message is a record of its own, and repeats the message's usage.
     if record["apiBlockIndex"].as_u64().unwrap_or(0) == 0 {
         let fields = ["input_tokens", "output_tokens", "cache_creation_input_tokens"];
-        entries.push(Entry::Tokens(sum(&message["usage"], &fields)));
+        let fresh = sum(&message["usage"], &fields);
+        entries.push(Entry::Tokens(fresh));
+        let cached = sum(&message["usage"], &["cache_read_input_tokens"]);
+        entries.extend(context(fresh.saturating_add(cached), None));
     }
     let text = text_of(&message["content"]);
     let last = message["stop_reason"] == "end_turn" && !text.is_empty();
@@ -579,7 +675,7 @@ fn answered(record: &Value, entries: &mut Vec<Entry>) {
     let blocks = message["content"].as_array().into_iter().flatten();
     for call in blocks.filter(|block| block["type"] == "tool_use") {
         let input = &call["input"];
-        entries.push(doing(&call["name"], input));
+        entries.push(called(&call["id"], &call["name"], input.clone()));
         let cancelled = match call["name"].as_str() {
             Some("CronDelete") => input["id"].as_str(),
             Some("ScheduleWakeup") => (input["stop"] == true).then_some(WAKEUP),

@@ -1,22 +1,24 @@
 //! Codex. It chooses its own ids, and is asked to put the current one in its window title.
 
 use std::collections::BTreeSet;
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::bindings::{first_safe_key, keys_of};
-use super::editor::typed_text;
+use super::commands::{self, AgentCommand};
+use super::editor::{TextEntry, typed_text};
 use super::flags::{Flags, Syntax};
-use super::jsonl::{self, Format, doing, error_text, setting, sum, text_of};
+use super::jsonl::{self, Format, called, context, error_text, returned, setting, sum, text_of};
 use super::{
     Adapter, AgentInfo, ConversationDirs, ConversationStart, EditorInfo, Entry, Identity, InputBox,
     Reading, WorkerCommand, entries,
 };
-use crate::job::{Conversation, Cursor, Job, Outcome, Status};
+use crate::job::{Conversation, Cursor, Job, Outcome, Status, Title};
 use crate::sys;
+use crate::terminal::reading::Menu;
 use crate::terminal::{CURSOR, Screen, reading};
 
 pub(super) struct Codex;
@@ -55,6 +57,10 @@ const INFO: AgentInfo = AgentInfo {
             "Yes, implement this plan Switch to Default and start coding",
             "Trust and continue",
         ],
+        text_options: &[
+            ("None of the above", TextEntry::InNotes),
+            ("No, and tell Codex what to do differently", TextEntry::AsReply),
+        ],
     },
 };
 
@@ -85,6 +91,24 @@ const FORMAT: Format = Format {
     types: &["session_meta", "event_msg", "response_item", "token_usage_record"],
     interpret,
 };
+
+/// Those that are of use without attaching.
+const COMMANDS: &[(&str, &str)] = &[
+    ("clear", "Begin a new conversation"),
+    ("compact", "Summarise the conversation, to free its context"),
+    ("goal", "Keep going until a condition holds"),
+    ("init", "Write an AGENTS.md"),
+    ("model", "Change the model"),
+    ("permissions", "Change what it may do without asking"),
+    ("plan", "Plan before changing anything"),
+    ("recap", "Sum up the conversation"),
+    ("rename", "Give the conversation a title"),
+    ("review", "Look for bugs in the change"),
+    ("stop", "End its background commands"),
+];
+
+/// How much of the end of its list of titles is read, which is the last few thousand.
+const TITLES_BYTES: u64 = 256 << 10;
 
 const CWD: &str = "cwd";
 const MODEL: &str = "model";
@@ -128,6 +152,21 @@ fn next_part(dirs: ConversationDirs<'_>, id: &str, current: &Path) -> Option<Pat
     parts.filter(|(other, _)| *other > part).min().map(|(_, path)| path)
 }
 
+/// Titles are kept apart from the transcripts. A thread's first is its model's, and any later one
+/// is the user's.
+fn title(dirs: ConversationDirs<'_>, id: &str) -> Option<Title> {
+    let mut file = std::fs::File::open(dirs.data_dir.join("session_index.jsonl")).ok()?;
+    let start = file.metadata().ok()?.len().saturating_sub(TITLES_BYTES);
+    let mut end = Vec::new();
+    file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut end)).ok()?;
+    let end = String::from_utf8_lossy(&end);
+    let records = end.lines().filter(|line| line.contains(id));
+    let records = records.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut names = records.map(|record| text_of(&record["thread_name"]));
+    let first = names.next()?;
+    Some(names.next_back().map_or(Title::FromModel(first), Title::FromUser))
+}
+
 /// Leaves permissions and the model to the thread. A new thread with no message yet remembers
 /// nothing, and is given those of the last.
 fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
@@ -150,7 +189,7 @@ fn keep_choices(conversation: &Conversation, flags: &mut Flags) {
 /// by the key hints below it.
 fn is_field_of_dialog(below: &[String]) -> bool {
     let hints = below.iter().map(|row| row.trim()).rfind(|row| !row.is_empty());
-    hints.is_some_and(reading::is_dialog_hints)
+    hints.is_some_and(|hints| reading::is_dialog_hints(hints) || hints.contains(" to clear notes"))
 }
 
 /// A side conversation has an input box of its own, beyond a line that runs to the last row.
@@ -185,6 +224,8 @@ impl Adapter for Codex {
         if let Some(id) = conversation.id.as_ref().filter(|_| conversation.cursor.is_written()) {
             // Without the directory, a picker can open that sends no report.
             flags.add(["resume", "-C", &command.cwd.to_string_lossy(), id]);
+        } else if let Some(parent) = &conversation.fork_of {
+            flags.add(["fork", "-C", &command.cwd.to_string_lossy(), parent]);
         }
         command.argv = flags.into_argv();
     }
@@ -246,6 +287,17 @@ impl Adapter for Codex {
         rows[last_item].contains("Blocked by hook").then(|| format!("a hook blocked it: {reason}"))
     }
 
+    /// Its question about an edit names the file only further down.
+    fn tidy_dialog(&self, menu: &mut Menu) -> Option<String> {
+        let file = menu.body.iter().find_map(|line| line.strip_prefix("Destination: "))?;
+        let is_edit = menu.body.first()?.ends_with("the following edits?");
+        is_edit.then(|| format!("approve edit: {file}"))
+    }
+
+    fn commands(&self, _: &WorkerCommand) -> Vec<AgentCommand> {
+        commands::built_in(COMMANDS)
+    }
+
     fn literal_prefix(&self, text: &str) -> &'static str {
         if text.starts_with(['!', '/']) { " " } else { "" }
     }
@@ -281,6 +333,13 @@ impl Adapter for Codex {
         days(dirs).find_map(first_part).map(|(_, path)| jsonl::start_of(path))
     }
 
+    fn conversations(&self, dirs: ConversationDirs<'_>) -> Vec<(String, Cursor)> {
+        fn id_in(name: &str) -> Option<&str> {
+            name.get(name.len().checked_sub(ID_CHARS)?..).filter(|_| !name.contains('_'))
+        }
+        days(dirs).flat_map(|day| jsonl::transcripts_in(&day, id_in)).collect()
+    }
+
     fn read_on(
         &self,
         dirs: ConversationDirs<'_>,
@@ -292,6 +351,7 @@ impl Adapter for Codex {
             reading.cursor = jsonl::start_of(next);
             FORMAT.read_on(reading)?;
         }
+        reading.entries.extend(title(dirs, id).map(Entry::Title));
         Ok(())
     }
 
@@ -327,9 +387,20 @@ fn interpret(record: &Value, entries: &mut Vec<Entry>) {
         (Some("message"), _) if is_typed(payload) => Entry::Said(text_of(&payload["content"])),
         (Some("item_completed"), Some("AgentMessage")) => Entry::Text(text_of(&item["content"])),
         (Some("item_completed"), Some("Plan")) => Entry::Text(text_of(&item["text"])),
-        (Some("function_call" | "custom_tool_call"), _) => {
-            let arguments = payload["arguments"].as_str().unwrap_or_default();
-            doing(&payload["name"], &serde_json::from_str(arguments).unwrap_or_default())
+        (Some("function_call"), _) => {
+            let input = serde_json::from_str(payload["arguments"].as_str().unwrap_or_default());
+            called(&payload["call_id"], &payload["name"], input.unwrap_or_default())
+        }
+        (Some("custom_tool_call"), _) => {
+            called(&payload["call_id"], &payload["name"], payload["input"].clone())
+        }
+        (Some("function_call_output" | "custom_tool_call_output"), _) => {
+            return entries.extend(returned(&payload["call_id"]));
+        }
+        (Some("token_count"), _) => {
+            let tokens = sum(&payload["info"]["last_token_usage"], &["total_tokens"]);
+            return entries
+                .extend(context(tokens, payload["info"]["model_context_window"].as_u64()));
         }
         (Some("thread_settings_applied"), _) => {
             return settings(&payload["thread_settings"], entries);

@@ -27,6 +27,19 @@ pub struct EditorInfo {
     pub(crate) dialog_guard: Duration,
     /// The whole wording of each option that says yes for this once, the narrowest first.
     pub(super) yes_options: &'static [&'static str],
+    /// How each option starts that takes the user's own words.
+    pub(super) text_options: &'static [(&'static str, TextEntry)],
+}
+
+/// How words are given to an option that asks for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextEntry {
+    /// The option is a field, whose wording is its placeholder.
+    InOption,
+    /// Tab opens a field below the options.
+    InNotes,
+    /// The option only closes the dialog, and the words follow as a message.
+    AsReply,
 }
 
 /// An input box that has the keyboard.
@@ -95,6 +108,16 @@ pub fn yes_option(adapter: Option<&dyn Adapter>, options: &[String]) -> Option<u
     let position =
         |yes: &&str| options.iter().position(|option| label(option).eq_ignore_ascii_case(yes));
     own.iter().chain(PLAIN).find_map(position)
+}
+
+/// The index of the option that takes the user's own words, and how it takes them.
+pub(crate) fn text_option(
+    adapter: Option<&dyn Adapter>,
+    options: &[String],
+) -> Option<(usize, TextEntry)> {
+    adapter?.info().editor.text_options.iter().find_map(|(start, entry)| {
+        Some((options.iter().rposition(|option| option.starts_with(start))?, *entry))
+    })
 }
 
 /// An option without the one key that is its short cut, as in "Yes (y)".

@@ -6,11 +6,12 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ConversationStart, Entry, Reading};
-use crate::job::Cursor;
+use super::{ConversationStart, Entry, Reading, ToolCall, entries};
+use crate::job::{ContextUse, Cursor};
 
 /// How much is read of a conversation that began elsewhere: its last turns, and in a few ms.
 const PAST_BYTES: u64 = 2 << 20;
@@ -61,6 +62,12 @@ impl Format {
             *offset += count;
             if let Some(record) = record {
                 (self.interpret)(&record, &mut reading.entries);
+                if reading
+                    .forked_at
+                    .is_some_and(|fork| written_at(&record).is_some_and(|at| at < fork))
+                {
+                    reading.entries.push(Entry::Branched);
+                }
             }
         }
         Ok(())
@@ -125,15 +132,30 @@ pub(super) fn text_of(content: &Value) -> String {
     content.as_str().map_or_else(|| texts.join("\n"), String::from)
 }
 
-/// A tool call in a few words, such as "Running cargo test".
-pub(super) fn doing(tool: &Value, arguments: &Value) -> Entry {
-    let field = |names: &[&str]| names.iter().find_map(|name| arguments[name].as_str());
-    let tool = tool.as_str().unwrap_or("a tool");
-    Entry::Doing(match (field(&["command", "cmd"]), field(&["path", "file_path", "pattern"])) {
-        (Some(command), _) => format!("Running {command}"),
-        (None, Some(target)) => format!("{tool} {target}"),
-        (None, None) => format!("Using {tool}"),
-    })
+pub(super) fn called(id: &Value, tool: &Value, input: Value) -> Entry {
+    Entry::Called(ToolCall::new(id, tool, input))
+}
+
+pub(super) fn returned(id: &Value) -> Option<Entry> {
+    id.as_str().map(|id| Entry::Returned(id.into()))
+}
+
+/// A request that failed records no usage, which says nothing of the context.
+pub(super) fn context(tokens: u64, limit: Option<u64>) -> Option<Entry> {
+    (tokens > 0).then_some(Entry::Context(ContextUse { tokens, limit }))
+}
+
+pub(super) fn written_at(record: &Value) -> Option<Timestamp> {
+    record["timestamp"].as_str()?.parse().ok()
+}
+
+/// The transcripts in a directory, each with the id that `id_in` finds in its name.
+pub(super) fn transcripts_in(dir: &Path, id_in: fn(&str) -> Option<&str>) -> Vec<(String, Cursor)> {
+    let transcripts = entries(dir).filter_map(|path| {
+        let id = id_in(path.file_name()?.to_str()?.strip_suffix(".jsonl")?)?.to_owned();
+        Some((id, start_of(path)))
+    });
+    transcripts.collect()
 }
 
 pub(super) fn setting(name: &'static str, value: &Value) -> Option<Entry> {

@@ -8,6 +8,7 @@ mod bindings;
 pub(crate) mod chats;
 mod claude;
 mod codex;
+mod commands;
 mod editor;
 mod flags;
 mod harmless;
@@ -15,26 +16,32 @@ mod jsonl;
 mod launch;
 mod pi;
 mod program;
+mod tools;
 mod transcript;
 mod variables;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub(crate) use backup::{back_up, needs_backup};
-pub(crate) use editor::{EditorInfo, clean};
-pub use editor::{InputBox, yes_option};
+pub use commands::AgentCommand;
+pub(crate) use editor::{EditorInfo, clean, text_option};
+pub use editor::{InputBox, TextEntry, yes_option};
 pub(crate) use harmless::is_harmless_flag;
 pub(crate) use launch::open_elsewhere;
 pub use launch::{WorkerCommand, command};
 pub(crate) use program::check_directory;
 pub use program::find_program;
+pub use tools::ToolCall;
 use transcript::ConversationStart;
+pub(crate) use transcript::subject_of;
 pub use transcript::{Chat, Entry, Identity, Reading, read};
 pub(crate) use variables::{is_tool_environment, without_enclosing_agent, worker_environments};
 
 use self::flags::Flags;
 use crate::job::{Conversation, Cursor, Job, Kind, Spec, Status};
+use crate::terminal::reading::Menu;
 use crate::terminal::{Reported, Screen};
 
 /// In the order in which roost looks for an installed one.
@@ -142,6 +149,15 @@ pub trait Adapter: Sync {
         false
     }
 
+    /// Takes its own headings out of a dialog's body, and words the question where its report does
+    /// not say it well.
+    fn tidy_dialog(&self, _menu: &mut Menu) -> Option<String> {
+        None
+    }
+
+    /// The commands that it takes after a `/`, when it is run like this.
+    fn commands(&self, command: &WorkerCommand) -> Vec<AgentCommand>;
+
     /// What goes before a message so that it is not taken for one of the agent's commands.
     fn literal_prefix(&self, text: &str) -> &'static str;
 
@@ -161,6 +177,9 @@ pub trait Adapter: Sync {
     /// The start of a conversation's transcript, once there is one.
     fn locate(&self, dirs: ConversationDirs<'_>, id: &str) -> Option<Cursor>;
 
+    /// The id and the transcript of every conversation that it has kept.
+    fn conversations(&self, dirs: ConversationDirs<'_>) -> Vec<(String, Cursor)>;
+
     /// Adds the entries after `reading.cursor` and moves it on, wherever the transcript is now.
     fn read_on(
         &self,
@@ -168,6 +187,11 @@ pub trait Adapter: Sync {
         id: &str,
         reading: &mut Reading,
     ) -> io::Result<()>;
+
+    /// The latest entries of each subagent that may be at work, if it records those elsewhere.
+    fn read_subagents(&self, _cursor: &Cursor) -> Vec<Vec<Entry>> {
+        Vec::new()
+    }
 
     /// Where and how a conversation began.
     fn origin(&self, start: &Cursor) -> io::Result<ConversationStart>;
@@ -206,6 +230,11 @@ pub fn adapter(kind: &Kind) -> Option<&'static dyn Adapter> {
 pub(crate) fn is_remote_controlled(spec: &Spec) -> bool {
     let flags = adapter(&spec.kind).map_or(&[][..], |adapter| adapter.info().remote_flags);
     spec.argv.iter().any(|word| flags.contains(&Flags::name_of(word)))
+}
+
+/// When a transcript was last written to.
+pub(crate) fn changed_at(start: &Cursor) -> Option<SystemTime> {
+    start.transcript.as_ref()?.metadata().ok()?.modified().ok()
 }
 
 /// A directory's entries, one at a time: it can hold every conversation that there ever was.

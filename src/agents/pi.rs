@@ -5,18 +5,18 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::bindings::{first_safe_key, keys_of};
+use super::commands::{self, AgentCommand};
 use super::editor::{Rules, typed_text};
 use super::flags::{Flags, Syntax};
-use super::jsonl::{self, Format, doing, error_text, setting, sum, text_of};
+use super::jsonl::{self, Format, called, context, error_text, returned, setting, sum, text_of};
 use super::{
     Adapter, AgentInfo, ConversationDirs, ConversationStart, EditorInfo, Entry, Identity, InputBox,
     Reading, StateSources, WorkerCommand, entries,
 };
-use crate::job::{Activity, Conversation, Cursor, Job, Outcome, Status};
+use crate::job::{Activity, Conversation, Cursor, Job, Outcome, Status, Title};
 use crate::sys;
 use crate::terminal::{Reported, Screen};
 
@@ -53,6 +53,7 @@ const INFO: AgentInfo = AgentInfo {
         strips: |_| false,
         dialog_guard: Duration::ZERO,
         yes_options: &["Trust (this session only)"],
+        text_options: &[],
     },
 };
 
@@ -66,8 +67,22 @@ const SYNTAX: Syntax = Syntax {
     lists: &[],
 };
 
-const FORMAT: Format =
-    Format { types: &["session", "message", "model_change", "thinking_level_change"], interpret };
+const FORMAT: Format = Format {
+    types: &["session", "message", "model_change", "thinking_level_change", "session_info"],
+    interpret,
+};
+
+/// Those that are of use without attaching.
+const COMMANDS: &[(&str, &str)] = &[
+    ("clone", "Go on in a copy of the conversation"),
+    ("compact", "Summarise the conversation, to free its context"),
+    ("export", "Save the conversation as HTML"),
+    ("model", "Change the model"),
+    ("name", "Give the conversation a title"),
+    ("new", "Begin a new conversation"),
+    ("reload", "Read extensions, skills and prompts again"),
+    ("thinking", "Set how hard it thinks"),
+];
 
 const PROVIDER: &str = "provider";
 const MODEL: &str = "model";
@@ -145,6 +160,17 @@ impl Adapter for Pi {
             flags.remove(&["--name", "-n"]);
             keep_choices(conversation, &mut flags);
         }
+        let parent = conversation.fork_of.as_ref().filter(|_| !conversation.cursor.is_written());
+        if let Some(parent) = parent {
+            // By its path, it is found in any project.
+            let path = self
+                .locate(ConversationDirs::of(&job.spec), parent)
+                .and_then(|start| start.transcript);
+            flags.add([
+                "--fork",
+                &path.map_or(parent.clone(), |path| path.to_string_lossy().into()),
+            ]);
+        }
         // By id, a conversation from another directory would be forked.
         match (&conversation.cursor.transcript, &conversation.id) {
             (Some(path), _) => flags.add(["--session", &path.to_string_lossy()]),
@@ -199,6 +225,16 @@ impl Adapter for Pi {
         last.is_some_and(|row| row.trim() == "Navigated to selected point")
     }
 
+    fn commands(&self, command: &WorkerCommand) -> Vec<AgentCommand> {
+        let own = [command.cwd.join(".pi"), agent_dir(command)].into_iter().flat_map(|dir| {
+            [
+                commands::in_files(&dir.join("prompts")),
+                commands::in_skills(&dir.join("skills"), "skill:"),
+            ]
+        });
+        own.flatten().chain(commands::built_in(COMMANDS)).collect()
+    }
+
     fn literal_prefix(&self, text: &str) -> &'static str {
         if text.starts_with(['!', '/']) { "\u{200b}" } else { "" }
     }
@@ -233,6 +269,13 @@ impl Adapter for Pi {
             .map(jsonl::start_of)
     }
 
+    fn conversations(&self, dirs: ConversationDirs<'_>) -> Vec<(String, Cursor)> {
+        let folders = entries(dirs.data_dir).chain([dirs.data_dir.into()]);
+        folders
+            .flat_map(|dir| jsonl::transcripts_in(&dir, |name| Some(name.split_once('_')?.1)))
+            .collect()
+    }
+
     fn read_on(
         &self,
         dirs: ConversationDirs<'_>,
@@ -263,7 +306,7 @@ fn copied_entries(transcript: &Path) -> io::Result<usize> {
     let mut branched_at = None;
     let mut count = 0;
     FORMAT.find(transcript, |record, entries| {
-        let written_at = record["timestamp"].as_str().and_then(|at| at.parse::<Timestamp>().ok());
+        let written_at = jsonl::written_at(record);
         if record["parentSession"].is_string() {
             branched_at = written_at;
         } else if written_at.is_some() && written_at < branched_at {
@@ -286,6 +329,10 @@ fn interpret(record: &Value, entries: &mut Vec<Entry>) {
         (Some("thinking_level_change"), _) => {
             entries.extend(setting(THINKING, &record["thinkingLevel"]));
         }
+        (Some("session_info"), _) => {
+            entries.push(Entry::Title(Title::FromUser(text_of(&record["name"]))));
+        }
+        (_, Some("toolResult")) => entries.extend(returned(&message["toolCallId"])),
         (_, Some("user")) => entries.push(Entry::Said(text_of(&message["content"]))),
         (_, Some("assistant")) => answered(message, entries),
         _ => {}
@@ -295,10 +342,11 @@ fn interpret(record: &Value, entries: &mut Vec<Entry>) {
 fn answered(message: &Value, entries: &mut Vec<Entry>) {
     entries.extend(message["model"].as_str().map(|model| Entry::Model(model.into())));
     entries.push(Entry::Tokens(sum(&message["usage"], &["input", "output", "cacheWrite"])));
+    entries.extend(context(sum(&message["usage"], &["totalTokens"]), None));
     entries.push(Entry::Text(text_of(&message["content"])));
     let blocks = message["content"].as_array().into_iter().flatten();
     let calls = blocks.filter(|block| block["type"] == "toolCall");
-    entries.extend(calls.map(|call| doing(&call["name"], &call["arguments"])));
+    entries.extend(calls.map(|call| called(&call["id"], &call["name"], call["arguments"].clone())));
     let error = message["errorMessage"].as_str().unwrap_or("the turn failed");
     let outcome = match message["stopReason"].as_str() {
         Some("stop" | "length") => Outcome::Answered,

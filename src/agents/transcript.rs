@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::tools::{self, ToolCall};
 use super::{Adapter, ConversationDirs, WorkerCommand, adapter, chats, worker_environments};
-use crate::job::{Cursor, Env, Job, Kind, MAX_TEXT_BYTES, Outcome, Status};
+use crate::job::{
+    ContextUse, Cursor, Dialog, Env, Job, Kind, MAX_TEXT_BYTES, Outcome, Status, Subject, Title,
+};
 
 /// The setting that holds the permission mode which a worker's screen showed last.
 pub(super) const MODE: &str = "mode";
@@ -23,8 +26,18 @@ pub enum Entry {
     Prompted,
     /// Something that the agent has written to the user.
     Text(String),
-    /// A tool call, in a few words.
-    Doing(String),
+    /// The model has called a tool.
+    Called(ToolCall),
+    /// The tool call with this id has its result.
+    Returned(String),
+    /// The agent has started a subagent, which goes on after the turn.
+    SubagentStarted,
+    /// This many subagents are still at work.
+    Subagents(u64),
+    /// What the agent calls the conversation.
+    Title(Title),
+    /// How full the model's context is.
+    Context(ContextUse),
     /// The turn is over.
     Ended(Outcome),
     /// The model that wrote the answer.
@@ -92,6 +105,8 @@ pub struct Reading {
     pub cursor: Cursor,
     /// Whether the start of a long transcript that has never been read may be left out.
     pub may_skip_past: bool,
+    /// For a fork, the time before which a record can only be a copy.
+    pub forked_at: Option<Timestamp>,
     /// What was added since the last reading, oldest first.
     pub entries: Vec<Entry>,
     /// Whether something may be missing from the entries, as the transcript is gone, was rewritten
@@ -112,6 +127,7 @@ pub struct ConversationStart {
 pub fn read(job: &Job, status: Option<&Status>) -> Reading {
     let expects_receipt = job.outbox.in_flight().is_some();
     let mut reading = Reading { may_skip_past: !expects_receipt, ..Reading::default() };
+    reading.forked_at = job.conversation.fork_of.is_some().then_some(job.created_at);
     let Some(adapter) = adapter(&job.spec.kind) else { return reading };
     if job.spec.kind == Kind::Followed {
         (reading.identity, reading.chat) = chats::look(job);
@@ -145,6 +161,32 @@ pub fn read(job: &Job, status: Option<&Status>) -> Reading {
     let mode = status.and_then(|status| status.mode.clone());
     reading.entries.extend(mode.map(|value| Entry::Setting { name: MODE, value }));
     reading
+}
+
+/// What a job's dialog asks to do, from the end of its transcript. It blocks on files.
+pub(crate) fn subject_of(job: &Job, dialog: &Dialog) -> Option<Subject> {
+    let conversation = &job.conversation;
+    let cursor = Cursor { offset: 0, ..conversation.cursor.clone() };
+    let mut reading = Reading { cursor, may_skip_past: true, ..Reading::default() };
+    let dirs = ConversationDirs::of(&job.spec);
+    let adapter = adapter(&job.spec.kind)?;
+    adapter.read_on(dirs, conversation.id.as_ref()?, &mut reading).ok()?;
+    let transcripts = [reading.entries].into_iter().chain(adapter.read_subagents(&reading.cursor));
+    tools::subject_of(dialog, &transcripts.flat_map(open_calls).collect::<Vec<_>>(), &job.spec.cwd)
+}
+
+/// The calls of the last turn that have no result yet.
+fn open_calls(entries: Vec<Entry>) -> Vec<ToolCall> {
+    let mut open = Vec::<ToolCall>::new();
+    for entry in entries {
+        match entry {
+            Entry::Called(call) => open.push(call),
+            Entry::Returned(id) => open.retain(|call| call.id != id),
+            Entry::Ended(_) => open.clear(),
+            _ => {}
+        }
+    }
+    open
 }
 
 fn dirs_with<'a>(job: &'a Job, data_dir: Option<&'a Path>) -> ConversationDirs<'a> {

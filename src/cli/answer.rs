@@ -11,24 +11,25 @@ use crate::lifecycle::JobAction;
 pub(super) struct AnswerArgs {
     #[command(flatten)]
     job: JobArg,
-    /// yes (for this once), no, or an option's number
-    #[arg(value_parser = choice)]
-    choice: Choice,
+    /// yes (for this once), no, an option's number, or several such as 1,3
+    #[arg(required_unless_present = "text")]
+    choice: Option<Choice>,
+    /// Your own words, for the option that asks for them
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<String>,
     /// Answer only the dialog with this `dialog.id` of the JSON [default: the one open now]
     #[arg(long, value_name = "ID")]
     dialog: Option<String>,
 }
 
-fn choice(word: &str) -> Result<Choice, &'static str> {
-    match word.to_lowercase().as_str() {
-        "yes" | "y" => Ok(Choice::Yes),
-        "no" | "n" => Ok(Choice::No),
-        number => number.parse().map(Choice::Number).map_err(|_| "it must be yes, no or a number"),
-    }
-}
-
 impl AnswerArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
+        let choice = match (self.choice, self.text) {
+            (Some(choice), None) => choice,
+            (Some(Choice::Numbers(numbers)), Some(text)) => Choice::Text { numbers, text },
+            (None, text) => Choice::Text { numbers: Vec::new(), text: text.unwrap_or_default() },
+            (Some(_), Some(_)) => bail!("--text goes alone, or with the numbers of options"),
+        };
         let mut row = super::manage::find_strictly(&self.job.job, &mut context.client)?;
         if row.can(Ability::Answer) && row.worker == WorkerPresence::None {
             // A followed chat's options can be read only once roost is attached to the chat.
@@ -37,10 +38,7 @@ impl AnswerArgs {
         let Some(open) = row.dialog else {
             bail!("{} has no dialog open; `roost reply` sends it text", row.name);
         };
-        let action = JobAction::Answer {
-            dialog: self.dialog.unwrap_or(open.id.clone()),
-            choice: self.choice,
-        };
+        let action = JobAction::Answer { dialog: self.dialog.unwrap_or(open.id.clone()), choice };
         let picked = context.client.act(&row.id.to_string(), action)?.remark;
         remark(&format!("{} · {picked}", open.question));
         Ok(())

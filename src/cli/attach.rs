@@ -29,6 +29,7 @@ pub(super) fn run(job: &str, context: &mut CliContext) -> Result<()> {
         }
         let notices = tokio::sync::mpsc::unbounded_channel().1;
         let outcome = Attachment {
+            next_job: None,
             console,
             paths: &paths,
             row: &row,

@@ -8,7 +8,7 @@ use color_eyre::eyre::Result;
 
 use super::{CliContext, text_argument};
 use crate::client::console::learn_terminal;
-use crate::client::dispatch::{Caller, Plan, Task};
+use crate::client::dispatch::{Caller, Plan, Start, Task};
 use crate::config::{self, Config};
 use crate::job::Keep;
 
@@ -42,9 +42,12 @@ pub(super) struct RunArgs {
     /// Work in the directory itself, whatever the settings say
     #[arg(long, conflicts_with = "worktree")]
     no_worktree: bool,
-    /// Make this existing conversation of the agent a job
+    /// Make an earlier conversation a job: its id, or the start of it
     #[arg(long, value_name = "ID", conflicts_with = "worktree")]
     resume: Option<String>,
+    /// Begin with a copy of this job's conversation, or of the one with this id
+    #[arg(long, value_name = "JOB", conflicts_with = "resume")]
+    fork: Option<String>,
     /// How long it may idle before it is reaped, such as 30m, 8h or never
     #[arg(long, value_name = "DURATION", value_parser = keep)]
     keep: Option<Keep>,
@@ -81,15 +84,7 @@ fn keep(duration: &str) -> Result<Keep, String> {
 impl CommonArgs {
     fn plan(self, task: Task) -> Plan {
         let Self { name, cwd, worktree } = self;
-        Plan {
-            task,
-            prompt: None,
-            raw: false,
-            name,
-            cwd,
-            worktree: worktree.then_some(true),
-            keep: None,
-        }
+        Plan { name, cwd, worktree: worktree.then_some(true), ..Plan::of(task) }
     }
 }
 
@@ -100,8 +95,10 @@ fn dispatch(plan: Plan, config: &Config, context: &mut CliContext) -> Result<()>
 
 impl RunArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
-        let Self { agent, model, common, no_worktree, resume, keep, raw, prompt, flags } = self;
-        let plan = common.plan(Task::Agent { agent, model, flags, resume });
+        let Self { agent, model, common, no_worktree, resume, fork, keep, raw, prompt, flags } =
+            self;
+        let start = resume.map(Start::Resume).or(fork.map(Start::Fork)).unwrap_or(Start::New);
+        let plan = common.plan(Task::Agent { agent, model, flags, start });
         let worktree = plan.worktree.or(no_worktree.then_some(false));
         let plan =
             Plan { prompt: prompt.map(text_argument).transpose()?, raw, keep, worktree, ..plan };

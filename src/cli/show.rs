@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{CliContext, JobArg};
 use crate::client::unexpected;
-use crate::job::text;
+use crate::job::{Subject, text};
 use crate::protocol::client::{Detail, Request, Response};
 
 #[derive(Args)]
@@ -29,8 +29,18 @@ impl ShowArgs {
     }
 }
 
+fn whole_text(subject: &Subject) -> String {
+    match subject {
+        Subject::Command { text, notes } => [notes, std::slice::from_ref(text)].concat().join("\n"),
+        Subject::Edit { files } => {
+            files.iter().flat_map(|file| [&file.path, "\n", &file.diff]).collect()
+        }
+        Subject::Plan { text } => text.clone(),
+    }
+}
+
 fn describe(
-    Detail { row, answer, replies, .. }: &Detail,
+    Detail { row, answer, replies, subject, .. }: &Detail,
     out: &mut impl Write,
 ) -> std::io::Result<()> {
     let age = text::age(row.changed_at, Timestamp::now());
@@ -44,6 +54,7 @@ fn describe(
         answer.as_ref().is_some_and(|answer| text::answer_start(answer) == row.summary);
     let fields = [
         ("job", Some(format!("{} ({})", row.name, row.id))),
+        ("title", Some(row.title.clone()).filter(|title| *title != row.name)),
         ("state", Some(format!("{} for {age}{marks}", row.state.label()))),
         ("decided by", Some(row.decided_by.clone())),
         ("question", row.question.clone()),
@@ -55,6 +66,7 @@ fn describe(
         ("agent", Some(row.agent.clone() + if row.followed { " (followed)" } else { "" })),
         ("model", row.model.clone()),
         ("tokens", (row.tokens > 0).then(|| row.tokens.to_string())),
+        ("context", row.context.map(|used| used.to_string())),
         ("directory", Some(row.cwd.display().to_string())),
         ("branch", worktree),
         ("session", row.session_id.clone()),
@@ -70,11 +82,17 @@ fn describe(
     }
     if let Some(dialog) = &row.dialog {
         writeln!(out, "\nDialog")?;
-        for line in &dialog.body {
+        for line in
+            text::plain(&subject.as_ref().map_or(dialog.body.join("\n"), whole_text)).lines()
+        {
             writeln!(out, "  {line}")?;
         }
         for (number, option) in (1..).zip(&dialog.options) {
-            writeln!(out, "  {number}. {option}")?;
+            let takes_text = dialog.text_option == Some(number);
+            writeln!(out, "  {number}. {option}{}", if takes_text { " (--text)" } else { "" })?;
+        }
+        if dialog.multiple {
+            writeln!(out, "  Several can be picked, as in 1,2")?;
         }
     }
     if !replies.is_empty() {

@@ -8,6 +8,7 @@ use color_eyre::eyre::{Result, bail, eyre};
 use crossterm::event::KeyCode;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
+use unicode_width::UnicodeWidthStr;
 
 use super::Client;
 use super::console::{self, Console, ConsoleEvent};
@@ -29,6 +30,9 @@ const UNREAD_PATIENCE: Duration = Duration::from_secs(1);
 /// How long it gets to answer.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(4);
 
+/// Long enough to notice a banner and read it.
+const BANNER_TIME: Duration = Duration::from_secs(5);
+
 /// Why an attachment ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum AttachOutcome {
@@ -44,10 +48,26 @@ pub(crate) struct Attachment<'a> {
     pub(crate) paths: &'a Paths,
     pub(crate) row: &'a Row,
     pub(crate) detach: Key,
+    /// It detaches too, and is then read by the caller.
+    pub(crate) next_job: Option<Key>,
     /// [`JobAction::Open`], or [`JobAction::Reopen`] if the user has asked twice.
     pub(crate) action: JobAction,
-    /// Bytes to put on the terminal meanwhile, such as a notification.
-    pub(crate) notices: UnboundedReceiver<String>,
+    pub(crate) notices: UnboundedReceiver<Notice>,
+}
+
+/// Something to put on the terminal while a job has it.
+pub(crate) enum Notice {
+    /// Bytes that leave the screen as it is, such as a notification.
+    Unseen(String),
+    /// A line to show over the screen's top right corner, for a few seconds.
+    Banner(String),
+}
+
+/// The bytes that draw a banner, and put the cursor and its colours back.
+fn banner(line: &str) -> String {
+    let cols = usize::from(console::size().cols);
+    let line = text::fit(&format!(" {} ", text::line(line)), cols.saturating_sub(1));
+    format!("\x1b7\x1b[1;{}H\x1b[0;7m{line}\x1b[m\x1b8", cols - line.width())
 }
 
 /// Returns once the host has stopped reading the terminal, as then it cannot see the detach key.
@@ -113,7 +133,10 @@ impl Attachment<'_> {
                         return Ok(outcome);
                     }
                 }
-                Some(notice) = self.notices.recv() => self.console.write(&notice),
+                Some(notice) = self.notices.recv() => match notice {
+                    Notice::Unseen(bytes) => self.console.write(&bytes),
+                    Notice::Banner(_) => {}
+                },
             }
         }
     }
@@ -178,6 +201,7 @@ impl Attachment<'_> {
         let handover = Handover {
             size: console::size(),
             detach: self.detach,
+            next_job: self.next_job,
             prologue,
             typed: typed.clone(),
             profile,
@@ -189,6 +213,7 @@ impl Attachment<'_> {
             return Ok(None);
         }
         let mut give_up = None;
+        let mut banner_ends = None;
         let mut taken = false;
         let tty = self.console.tty.clone();
         let folder = self.paths.job(self.row.id);
@@ -227,7 +252,18 @@ impl Attachment<'_> {
                         give_up = give_up.or(Some(Instant::now() + DETACH_PATIENCE));
                     }
                 },
-                Some(notice) = self.notices.recv() => wire.send(&ToHost::Notice(notice)),
+                Some(notice) = self.notices.recv() => wire.send(&ToHost::Notice(match notice {
+                    Notice::Unseen(bytes) => bytes,
+                    Notice::Banner(line) => {
+                        banner_ends = Some(Instant::now() + BANNER_TIME);
+                        banner(&line)
+                    }
+                })),
+                () = sys::sleep_until(banner_ends) => {
+                    banner_ends = None;
+                    // A host paints the whole screen again at a resize, even to the same size.
+                    wire.send(&ToHost::Resize(console::size()));
+                }
                 () = sys::sleep_until(give_up) => break Ok(None),
             }
         };

@@ -5,23 +5,30 @@ use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{OptionExt, Report, Result, bail, eyre};
 
-use super::Client;
-use crate::agents::{self, ConversationDirs, chats};
+use super::{Client, conversations};
+use crate::agents::{self, Adapter, AgentCommand, ConversationDirs, chats};
 use crate::config::{AgentConfig, Config};
-use crate::job::{Cursor, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text};
+use crate::job::{
+    Ability, Cursor, Env, Keep, Kind, Row, Size, Spec, check_text, current_env, text,
+};
 use crate::lifecycle::check_name;
-use crate::protocol::client::{ExistingConversation, NewJob, Request, RequestKey};
+use crate::protocol::client::{ExistingConversation, NewJob, Request, RequestKey, Topic};
 use crate::{sys, worktree};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Task {
-    Agent {
-        agent: Option<String>,
-        model: Option<String>,
-        flags: Vec<String>,
-        resume: Option<String>,
-    },
+    Agent { agent: Option<String>, model: Option<String>, flags: Vec<String>, start: Start },
     Command(Vec<String>),
+}
+
+/// Which conversation an agent's job begins in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    New,
+    /// The one whose id starts with this.
+    Resume(String),
+    /// A copy of that job's, or of the one whose id starts with this.
+    Fork(String),
 }
 
 /// What a user asked to have dispatched.
@@ -31,10 +38,40 @@ pub(crate) struct Plan {
     pub(crate) prompt: Option<String>,
     pub(crate) raw: bool,
     pub(crate) name: Option<String>,
+    /// What the user typed for a command, if that is not its whole command line.
+    pub(crate) topic: Option<Topic>,
     pub(crate) cwd: Option<PathBuf>,
     /// `None` leaves it to the settings.
     pub(crate) worktree: Option<bool>,
     pub(crate) keep: Option<Keep>,
+}
+
+impl Plan {
+    /// With no prompt, and everything else left to the settings.
+    pub(crate) fn of(task: Task) -> Self {
+        Self {
+            task,
+            prompt: None,
+            raw: false,
+            name: None,
+            topic: None,
+            cwd: None,
+            worktree: None,
+            keep: None,
+        }
+    }
+
+    pub(crate) fn of_conversation(agent: Option<String>, start: Start) -> Self {
+        Self::of(Task::Agent { agent, model: None, flags: Vec::new(), start })
+    }
+}
+
+/// The conversation that a job is to carry on or copy.
+struct Source {
+    agent: Option<String>,
+    id: String,
+    /// The job that has it.
+    row: Option<Row>,
 }
 
 /// The shell that a job is dispatched from.
@@ -85,6 +122,7 @@ fn directory(asked: Option<&Path>) -> Result<PathBuf> {
 fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, caller: &Caller) -> NewJob {
     NewJob {
         name: None,
+        topic: None,
         spec: Spec {
             umask: caller.umask,
             limits: Some(caller.limits),
@@ -93,6 +131,7 @@ fn bare_job(kind: Kind, agent: &str, argv: Vec<String>, cwd: PathBuf, caller: &C
         },
         env: caller.env.clone(),
         conversation: None,
+        fork_of: None,
         wants_worktree: false,
         size: sys::terminal_size().map(|(cols, rows)| Size::new(cols, rows)),
         prompt: None,
@@ -134,28 +173,60 @@ fn agent_job(
     Ok(job)
 }
 
-/// Makes the job one of an existing conversation, in the directory where that began.
-fn resume_conversation(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Result<()> {
-    let spec = &mut job.spec;
-    if id.is_empty()
-        || id.starts_with('-')
-        || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    {
+/// What a job of that agent would be, with no flags and in this directory.
+pub(super) fn agent_spec(config: &Config, agent: &str, caller: &Caller) -> Result<Spec> {
+    Ok(agent_job(config, agent, &[], directory(None).unwrap_or("/".into()), caller)?.spec)
+}
+
+/// The commands that an agent would take after a `/` in that directory.
+pub(crate) fn agent_commands(
+    config: &Config,
+    agent: &str,
+    cwd: PathBuf,
+    caller: &Caller,
+) -> Vec<AgentCommand> {
+    let Ok(NewJob { spec, env, .. }) = agent_job(config, agent, &[], cwd, caller) else {
+        return Vec::new();
+    };
+    let command = agents::WorkerCommand { argv: spec.argv, cwd: spec.cwd, env };
+    let mut commands =
+        agents::adapter(&spec.kind).map_or(Vec::new(), |adapter| adapter.commands(&command));
+    commands.sort_by(|a, b| a.name.cmp(&b.name));
+    commands.dedup_by(|a, b| a.name == b.name);
+    commands
+}
+
+fn check_id(id: &str) -> Result<()> {
+    let is_id = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if id.is_empty() || id.starts_with('-') || !is_id {
         bail!("`{id}` is not a conversation id");
     }
-    job.conversation = Some(ExistingConversation { id: id.into(), start: Cursor::default() });
+    Ok(())
+}
+
+fn locate(adapter: &dyn Adapter, spec: &Spec, id: &str) -> Result<Cursor> {
+    let start = adapter.locate(ConversationDirs::of(spec), id).filter(Cursor::is_written);
+    start.ok_or_else(|| eyre!("{} has no conversation {id}", spec.agent))
+}
+
+/// Makes the job one of an existing conversation, in the directory where that began.
+fn resume_conversation(job: &mut NewJob, source: Source, cwd_was_asked: bool) -> Result<()> {
+    let Source { id, row, .. } = source;
+    // This comes first, as that job's worker has it open, and "open elsewhere" would say less.
+    if let Some(row) = row {
+        bail!(text::already_a_job(row.id, &row.name));
+    }
+    let spec = &mut job.spec;
+    job.conversation = Some(ExistingConversation { id: id.clone(), start: Cursor::default() });
     let Some(adapter) = agents::adapter(&spec.kind) else {
         let takes_id = spec.resume.iter().flatten().any(|word| word.contains("{id}"));
         return takes_id
             .then_some(())
             .ok_or_else(|| eyre!("{} has no `resume` command with {{id}}", spec.agent));
     };
-    let start = adapter
-        .locate(ConversationDirs::of(spec), id)
-        .filter(Cursor::is_written)
-        .ok_or_else(|| eyre!("{} has no conversation {id}", spec.agent))?;
-    if adapter.is_open(ConversationDirs::of(spec), id) {
-        bail!(agents::open_elsewhere(id));
+    let start = locate(adapter, spec, &id)?;
+    if adapter.is_open(ConversationDirs::of(spec), &id) {
+        bail!(agents::open_elsewhere(&id));
     }
     let began = adapter.origin(&start)?;
     match began.cwd.filter(|dir| *dir != spec.cwd) {
@@ -165,8 +236,29 @@ fn resume_conversation(job: &mut NewJob, id: &str, cwd_was_asked: bool) -> Resul
         }
         _ => {}
     }
-    job.name = job.name.take().or_else(|| text::name_from(&began.first_message?));
-    job.conversation = Some(ExistingConversation { id: id.into(), start });
+    job.topic = began.first_message.as_deref().and_then(Topic::of_prompt);
+    job.conversation = Some(ExistingConversation { id, start });
+    Ok(())
+}
+
+/// Makes the job begin as a copy of a conversation, in that conversation's directory.
+fn fork_conversation(job: &mut NewJob, source: Source, cwd_was_asked: bool) -> Result<()> {
+    let spec = &mut job.spec;
+    let adapter = agents::adapter(&spec.kind);
+    let adapter = adapter.ok_or_else(|| eyre!("{} cannot fork a conversation", spec.agent))?;
+    let began = adapter.origin(&locate(adapter, spec, &source.id)?)?;
+    let (cwd, parent) = match source.row {
+        Some(row) => (Some(row.cwd), Some(Topic { name: row.name, title: row.title })),
+        None => (began.cwd, began.first_message.as_deref().and_then(Topic::of_prompt)),
+    };
+    if let Some(cwd) = cwd.filter(|_| !cwd_was_asked) {
+        spec.cwd = directory(Some(&cwd))?;
+    }
+    job.topic = parent.filter(|_| job.prompt.is_none()).map(|Topic { name, title }| Topic {
+        name: format!("{}-fork", text::name_of_command(&name)),
+        title: format!("Fork of {title}"),
+    });
+    job.fork_of = Some(source.id);
     Ok(())
 }
 
@@ -184,10 +276,16 @@ impl Client {
                 let program = argv.first().ok_or_eyre("there is no command to run")?;
                 let program = program.rsplit('/').next().unwrap_or(program);
                 let line = [&[program.to_owned()], &argv[1..]].concat().join(" ");
-                let name = name.or_else(|| Some(text::name_of_command(&line)));
-                NewJob { name, ..bare_job(Kind::Command, "command", argv.clone(), cwd, caller) }
+                let topic = plan.topic.clone().or_else(|| Some(Topic::of_command(&line)));
+                NewJob {
+                    name,
+                    topic,
+                    ..bare_job(Kind::Command, "command", argv.clone(), cwd, caller)
+                }
             }
-            Task::Agent { agent, model, flags, resume } => {
+            Task::Agent { agent, model, flags, start } => {
+                let source = self.source(start, agent.as_deref(), config, caller)?;
+                let agent = source.as_ref().map_or(agent, |source| &source.agent);
                 let agent = agent.clone().or_else(|| default_agent(config, &caller.env));
                 let mut job =
                     agent_job(config, &agent.ok_or_eyre(no_agent())?, flags, cwd, caller)?;
@@ -200,20 +298,18 @@ impl Client {
                 }
                 job.name = name;
                 job.spec.model = model.clone();
-                if let Some(id) = resume {
-                    // Check for a job first. Its worker has the conversation open, so the later check
-                    // would refuse with the less useful "open elsewhere".
-                    let rows = self.list("")?;
-                    if let Some(row) = rows.iter().find(|row| row.session_id.as_ref() == Some(id)) {
-                        bail!("that conversation is job {} ({}) already", row.id, row.name);
+                job.prompt = plan.prompt.as_deref().map(Into::into);
+                match (start, source) {
+                    (Start::Fork(_), Some(source)) => {
+                        fork_conversation(&mut job, source, plan.cwd.is_some())?
                     }
-                    resume_conversation(&mut job, id, plan.cwd.is_some())?;
+                    (_, Some(source)) => resume_conversation(&mut job, source, plan.cwd.is_some())?,
+                    (_, None) => {}
                 }
                 job
             }
         };
         agents::find_program(&job.spec.argv[0], &job.env, &job.spec.cwd).map_err(Report::msg)?;
-        job.prompt = plan.prompt.map(Into::into);
         job.raw = plan.raw;
         job.spec.keep = plan.keep;
 
@@ -223,6 +319,40 @@ impl Client {
         job.wants_worktree =
             plan.worktree.unwrap_or_else(|| config.worktree && fresh && in_repository());
         Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.row)
+    }
+
+    /// Finds the conversation that is asked for, and whose it is.
+    fn source(
+        &mut self,
+        start: &Start,
+        agent: Option<&str>,
+        config: &Config,
+        caller: &Caller,
+    ) -> Result<Option<Source>> {
+        let (Start::Resume(wanted) | Start::Fork(wanted)) = start else { return Ok(None) };
+        let rows = self.list("")?;
+        let may_be_job = |row: &Row| row.name == *wanted || row.id.has_prefix(wanted);
+        if matches!(start, Start::Fork(_)) && rows.iter().any(may_be_job) {
+            let row = self.find(wanted)?;
+            let id = row.session_id.clone().filter(|_| row.can(Ability::Fork));
+            let id = id.ok_or_else(|| eyre!("{} has no conversation to fork yet", row.name))?;
+            let agent = Some(agent.unwrap_or(&row.agent).into());
+            return Ok(Some(Source { agent, id, row: Some(row) }));
+        }
+        check_id(wanted)?;
+        // roost cannot read the conversations of a user's own agent, so it takes the id as it is.
+        let default = default_agent(config, &caller.env);
+        let spec = default.and_then(|default| agent_spec(config, &default, caller).ok());
+        let is_default_custom = spec.is_some_and(|spec| spec.kind == Kind::Custom);
+        let (agent, id) = match conversations::find(wanted, agent, config, caller)? {
+            Some((agent, id)) => (Some(agent), id),
+            None if agent.is_some() || is_default_custom => {
+                (agent.map(String::from), wanted.clone())
+            }
+            None => bail!("no agent has a conversation that starts with `{wanted}`"),
+        };
+        let row = rows.into_iter().find(|row| row.session_id.as_ref() == Some(&id));
+        Ok(Some(Source { agent, id, row }))
     }
 
     /// Claude Code's background chats that have no row yet.
@@ -249,7 +379,11 @@ impl Client {
         job.spec.kind = Kind::Followed;
         job.spec.chat = chat.id.clone();
         chats::check(&job.spec, chat).map_err(Report::msg)?;
-        job.name = chat.name.as_deref().and_then(text::name_from).or(chat.id.clone());
+        job.topic = chat
+            .name
+            .as_deref()
+            .and_then(Topic::of_prompt)
+            .or(chat.id.as_deref().map(Topic::of_command));
         let id = chat.session_id.clone();
         job.conversation = Some(ExistingConversation { id, start: Cursor::default() });
         Ok(self.done(&Request::Dispatch(RequestKey::random(), Box::new(job)))?.row)

@@ -3,6 +3,7 @@
 pub(crate) mod attach;
 mod connection;
 pub(crate) mod console;
+pub(crate) mod conversations;
 pub(crate) mod dispatch;
 mod error;
 mod launchd;

@@ -40,7 +40,8 @@ actions! {
     Detach "detach" "ctrl+z" "Come back from an open job"
     Peek "peek" "space" "Peek and reply"
     SendNow "send_now" "alt+enter" "Interrupt the turn and send the reply"
-    Next "next" "tab" "Go to the next job that needs input; complete an @"
+    Next "next" "tab" "Go to the next job that needs input; complete an @ or a /"
+    OpenNext "open_next" "alt+n" "Open the next job that needs input, even from an open one"
     Up "up" "up" "Move up"
     Down "down" "down" "Move down"
     PageUp "page_up" "pgup" "Move or scroll a page up"
@@ -63,6 +64,8 @@ actions! {
     Group "group" "ctrl+s" "Group by state or by directory"
     Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"
     Options "options" "ctrl+o" "Agent, model, directory, name, worktree of new jobs"
+    Resume "resume" "alt+r" "Make an earlier conversation of any agent a job"
+    Fork "fork" "alt+k" "Start a job from a copy of this conversation"
     Follow "follow" "ctrl+b" "Follow Claude Code's background chats"
     Newline "newline" "ctrl+j shift+enter" "New line"
     Editor "editor" "ctrl+g" "Write in $VISUAL or $EDITOR"
@@ -74,8 +77,16 @@ actions! {
 }
 
 /// The actions that the view is usable without. Their default keys give way to the user's.
-const OPTIONAL: [KeyAction; 5] =
-    [KeyAction::Undo, KeyAction::Mark, KeyAction::Copy, KeyAction::HandOver, KeyAction::Palette];
+const OPTIONAL: &[KeyAction] = &[
+    KeyAction::OpenNext,
+    KeyAction::Undo,
+    KeyAction::Mark,
+    KeyAction::Copy,
+    KeyAction::HandOver,
+    KeyAction::Resume,
+    KeyAction::Fork,
+    KeyAction::Palette,
+];
 
 /// The keys in force.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -74,6 +74,7 @@ struct Viewer {
     size: Size,
     feed: Feed,
     detach: Key,
+    next_job: Option<Key>,
     decoder: Decoder,
     /// What was typed after the detach key.
     unread: Vec<u8>,
@@ -164,6 +165,7 @@ impl Viewers {
             size: screen.size(),
             feed,
             detach: handover.detach,
+            next_job: handover.next_job,
             decoder: Decoder::default(),
             unread: Vec::new(),
             undo: String::new(),
@@ -382,6 +384,10 @@ impl Viewers {
             if input == Input::Key(viewer.detach) {
                 has_detached = true;
                 return;
+            }
+            if viewer.next_job.is_some_and(|key| input == Input::Key(key)) {
+                has_detached = true;
+                return viewer.unread.extend_from_slice(raw);
             }
             has_acted |= matches!(
                 input,

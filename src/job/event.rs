@@ -111,6 +111,8 @@ pub enum Role {
     User,
     /// The agent.
     Agent,
+    /// The agent, in a call of a tool. The text is one line about that call.
+    Tool,
 }
 
 /// Something said in a conversation.

@@ -1,6 +1,7 @@
 //! The vocabulary: what a job is, and what is said about one. No I/O.
 
 mod arguments;
+mod dialog;
 mod env;
 mod event;
 mod harmless;
@@ -11,6 +12,7 @@ mod row;
 mod state;
 mod status;
 pub mod text;
+mod title;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -24,6 +26,8 @@ use sha2::{Digest, Sha256};
 use crate::sys::Limits;
 
 pub(crate) use arguments::hide_arguments;
+pub(crate) use dialog::MAX_FIELD_CHARS;
+pub use dialog::{Choice, Dialog, DialogKind, FileEdit, Filling, Subject};
 pub(crate) use env::{Doubt, Sources, is_listed};
 pub use env::{Env, SealedEnv, current_env};
 pub use event::{ConversationMessage, Event, EventKind, Role};
@@ -35,9 +39,8 @@ pub use row::{Ability, Row, RowState, WaitReason, WorkerPresence};
 pub use state::{
     Ending, JobState, Outcome, Progress, Rest, StartError, StartFailure, Turn, Worker,
 };
-pub use status::{
-    Activity, Choice, Dialog, DialogKind, Draft, Exit, Order, Resume, Returned, Status, Typing,
-};
+pub use status::{Activity, Draft, Exit, Order, Resume, Returned, Status, Typing};
+pub use title::Title;
 
 /// Names a job for good: eight hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -278,6 +281,31 @@ pub struct Conversation {
     pub model: Option<String>,
     /// All that its turns have used.
     pub tokens: u64,
+    /// How full the model's context was at its last request.
+    pub context: Option<ContextUse>,
+    /// The id of the conversation that this one is to begin as a copy of.
+    pub fork_of: Option<String>,
+}
+
+/// How full a model's context is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContextUse {
+    /// The tokens in it.
+    pub tokens: u64,
+    /// How many it can hold, if the agent records that.
+    pub limit: Option<u64>,
+}
+
+/// Such as "42% of 258k", or "84k" where the limit is not known.
+impl fmt::Display for ContextUse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.limit.filter(|limit| *limit > 0) {
+            Some(limit) => {
+                write!(f, "{}% of {}", self.tokens.saturating_mul(100) / limit, text::amount(limit))
+            }
+            None => f.write_str(&text::amount(self.tokens)),
+        }
+    }
 }
 
 impl Conversation {
@@ -312,6 +340,8 @@ pub struct Job {
     pub id: JobId,
     /// What the user calls it. It need not be unique.
     pub name: String,
+    /// What it is about.
+    pub title: Title,
     /// What was dispatched.
     pub spec: Spec,
     /// The worktree that roost made for it.
@@ -360,6 +390,7 @@ impl Job {
         Self {
             id,
             name,
+            title: Title::Name,
             spec,
             worktree: None,
             size: Size::default(),

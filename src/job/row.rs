@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialog, JobId, Worktree};
+use super::{ContextUse, Dialog, JobId, Worktree};
 
 /// The state that a row shows. These names are public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,6 +78,8 @@ pub enum Ability {
     DropReply,
     /// Dismiss the question that its last answer ended in.
     MarkDone,
+    /// Start a new job from a copy of its conversation.
+    Fork,
 }
 
 /// Whether there is a worker that can be watched or attached to.
@@ -141,6 +143,8 @@ pub struct Row {
     pub id: JobId,
     /// What the user calls it.
     pub name: String,
+    /// What it is about, for a person to read.
+    pub title: String,
     /// The agent's name in the settings, or `command`.
     pub agent: String,
     /// Where its workers run.
@@ -171,6 +175,8 @@ pub struct Row {
     pub model: Option<String>,
     /// All that its turns have used.
     pub tokens: u64,
+    /// How full its model's context is.
+    pub context: Option<ContextUse>,
     /// What it is doing, the start of its last answer, or why it failed.
     pub summary: String,
     /// What it asks, while it needs input.
@@ -213,6 +219,8 @@ pub struct Row {
     pub created_at: Timestamp,
     /// When its state last changed.
     pub changed_at: Timestamp,
+    /// When a turn last began or made progress.
+    pub progress_at: Timestamp,
 }
 
 impl Row {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Run, Size, Ticket, hide_arguments};
+use super::{Dialog, Env, Filling, Run, Size, Ticket, hide_arguments};
 
 /// What a worker is doing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,65 +39,6 @@ impl Activity {
     /// Whether the worker reports that it is at its own prompt.
     pub(crate) fn is_rest(&self) -> bool {
         matches!(self, Self::Idle | Self::Done | Self::Error)
-    }
-}
-
-/// What a dialog is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DialogKind {
-    /// It asks whether something may be done.
-    Permission,
-    /// It asks anything else.
-    Question,
-    /// It asks the user to log in.
-    Auth,
-    /// A start that sends no report, such as onboarding or a login.
-    Startup,
-}
-
-/// A dialog that an agent has open.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Dialog {
-    /// Differs for every dialog and whenever its wording changes. An answer names it.
-    pub id: String,
-    /// What it is for.
-    pub kind: DialogKind,
-    /// What it asks, on one line.
-    pub question: String,
-    /// The lines above the options.
-    pub body: Vec<String>,
-    /// Empty when they cannot be read.
-    pub options: Vec<String>,
-}
-
-/// An answer to a dialog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Choice {
-    /// The option that is known to say yes for this once.
-    Yes,
-    /// Close it as Esc does.
-    No,
-    /// Counted from 1.
-    Number(usize),
-}
-
-impl Dialog {
-    /// The index of the option that `choice` means, or `None` to decline. `yes` is the option that
-    /// is known to be a yes for this once.
-    pub fn pick(&self, choice: Choice, yes: Option<usize>) -> Result<Option<usize>, String> {
-        let count = self.options.len();
-        match choice {
-            Choice::No => Ok(None),
-            Choice::Yes | Choice::Number(_) if count == 0 => {
-                Err("this dialog's options cannot be read; attach to it, or answer no".into())
-            }
-            Choice::Number(n) if (1..=count).contains(&n) => Ok(Some(n - 1)),
-            Choice::Number(n) => Err(format!("there is no option {n}; pick 1 to {count}")),
-            Choice::Yes => (yes.map(Some))
-                .ok_or_else(|| format!("no option is a plain yes; pick 1 to {count}")),
-        }
     }
 }
 
@@ -257,8 +198,12 @@ pub enum Order {
     Answer {
         /// The id of the dialog that the user saw.
         dialog: String,
-        /// The index of the option, or `None` to decline.
+        /// The index of the option to press Enter on, or `None` to decline. The button below a
+        /// list of boxes comes after the last.
         option: Option<usize>,
+        /// It is empty unless the dialog says that it takes more.
+        #[serde(default, skip_serializing_if = "Filling::is_empty")]
+        filling: Filling,
     },
     /// Presses the key that ends a turn.
     Interrupt,

@@ -59,6 +59,11 @@ pub fn count(n: usize, one: &str, many: &str) -> String {
     format!("{n} {}", if n == 1 { one } else { many })
 }
 
+/// A count that is rounded once it is large, such as `950` or `84k`.
+pub(crate) fn amount(count: u64) -> String {
+    if count < 10_000 { count.to_string() } else { format!("{}k", count / 1000) }
+}
+
 /// A length of time in its largest unit, such as `14s` or `3h`.
 pub(crate) fn span(seconds: u64) -> String {
     let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
@@ -116,6 +121,11 @@ pub(crate) fn name_from(prompt: &str) -> Option<String> {
         name = format!("{name}-{word}");
     }
     Some(name)
+}
+
+/// Why a conversation cannot be brought in.
+pub(crate) fn already_a_job(id: super::JobId, name: &str) -> String {
+    format!("that conversation is job {id} ({name}) already")
 }
 
 /// A command's name: the start of its command line.

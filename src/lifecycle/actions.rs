@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Lifecycle, Now, StartConsent, replies, turn, worker};
-use crate::agents;
+use crate::agents::{self, TextEntry};
 use crate::job::{
-    Choice, Delivery, Draft, Ending, EventKind, Order, ReplyId, Rest, RowState, check_text, text,
+    Choice, Delivery, Draft, Ending, EventKind, Filling, Order, ReplyId, Rest, RowState, Title,
+    check_text, text,
 };
 
 /// More than fits on a row.
@@ -164,6 +165,19 @@ impl Lifecycle {
         })
     }
 
+    /// What an action comes to. Words for an option that only closes its dialog are a reply.
+    pub(crate) fn meaning_of(&self, action: JobAction) -> JobAction {
+        let adapter = agents::adapter(&self.job().spec.kind);
+        if let JobAction::Answer { dialog, choice: Choice::Text { numbers, text } } = &action
+            && let Some(open) = self.dialog().filter(|open| open.id == *dialog)
+            && let Some((option, TextEntry::AsReply)) = agents::text_option(adapter, &open.options)
+            && numbers.iter().all(|number| *number == option + 1)
+        {
+            return JobAction::Reply { text: text.as_str().into(), raw: false, now: true };
+        }
+        action
+    }
+
     fn act(&mut self, action: JobAction) -> Result<String, String> {
         let has_worker = self.job().state.has_worker();
         match action {
@@ -189,7 +203,10 @@ impl Lifecycle {
             JobAction::Shutdown => self.shut_down(),
             JobAction::Pin(pinned) => self.context.job.pinned = pinned,
             JobAction::Archive(archived) => self.context.job.archived = archived,
-            JobAction::Rename(name) => self.context.job.name = check_name(&name)?,
+            JobAction::Rename(name) => {
+                self.context.job.name = check_name(&name)?;
+                self.context.job.title = Title::Name;
+            }
             JobAction::Seen => self.context.mark_seen(),
         }
         Ok(String::new())
@@ -310,11 +327,29 @@ impl Lifecycle {
     fn answer(&mut self, id: String, choice: Choice) -> Result<String, String> {
         let dialog = self.dialog().filter(|dialog| dialog.id == id);
         let dialog = dialog.ok_or("that dialog has gone or changed; nothing was typed")?;
-        let yes = agents::yes_option(agents::adapter(&self.job().spec.kind), &dialog.options);
-        let option = dialog.pick(choice, yes)?;
-        let picked = option.map_or("declined".into(), |index| dialog.options[index].clone());
-        self.context.order(Order::Answer { dialog: id, option });
-        Ok(picked)
+        let adapter = agents::adapter(&self.job().spec.kind);
+        let picked = dialog.pick(&choice, agents::yes_option(adapter, &dialog.options))?;
+        let field = agents::text_option(adapter, &dialog.options);
+        let field =
+            field.filter(|(option, _)| dialog.text_option.is_some() && picked.contains(option));
+        let text = match (choice, field) {
+            (Choice::Text { text, .. }, _) => Some(text),
+            (_, Some((option, TextEntry::InOption | TextEntry::InNotes))) => {
+                return Err(format!("option {} wants words; give them with --text", option + 1));
+            }
+            _ => None,
+        };
+        let wording = |option: &usize| match &text {
+            Some(text) if dialog.text_option == Some(option + 1) => text::line(text),
+            _ => dialog.options[*option].clone(),
+        };
+        let wordings: Vec<_> = picked.iter().map(wording).collect();
+        let (option, ticked) = match picked.first() {
+            Some(_) if dialog.multiple => (Some(dialog.options.len()), picked),
+            only => (only.copied(), Vec::new()),
+        };
+        self.context.order(Order::Answer { dialog: id, option, filling: Filling { ticked, text } });
+        Ok(if wordings.is_empty() { "declined".into() } else { wordings.join(", ") })
     }
 
     fn interrupt(&mut self) -> String {

@@ -58,6 +58,8 @@ impl FollowedChat {
                 question: text::line(&question),
                 body: Vec::new(),
                 options: Vec::new(),
+                multiple: false,
+                text_option: None,
             }),
             Chat::Gone(_) if matches!(self, Self::Gone { .. }) => self.clone(),
             Chat::Gone(at_least) => Self::Gone { since: now.checked_sub(at_least).unwrap_or(now) },

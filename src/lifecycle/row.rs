@@ -2,7 +2,7 @@
 
 use super::context::JobContext;
 use super::owner::WorkerRules;
-use super::replies;
+use super::{replies, turn};
 use crate::job::{
     Ability, Activity, Delivery, Dialog, Draft, Kind, Rest, Row, RowState, WaitReason,
     WorkerPresence, text,
@@ -40,6 +40,7 @@ impl RowInputs<'_> {
             None => RowState::Working,
             Some(Rest::Asked) => RowState::NeedsInput,
             Some(Rest::Idle) => RowState::Idle,
+            Some(Rest::Done) if turn::awaits_subagents(self.context) => RowState::Working,
             Some(Rest::Done) => RowState::Done,
             Some(Rest::Failed(_)) => RowState::Failed,
             Some(Rest::Stopped(_)) => RowState::Stopped,
@@ -72,7 +73,9 @@ impl RowInputs<'_> {
             } else {
                 "its status report"
             };
-            return obstacle(&dialog.question, signal);
+            // A file's own name would be cut off the row, behind the job's directory.
+            let in_directory = format!(": {}/", context.job.spec.cwd.display());
+            return obstacle(&dialog.question.replacen(&in_directory, ": ", 1), signal);
         }
         if let Some(Activity::Prompting { prompt, .. }) =
             host.current_status().map(|status| &status.activity)
@@ -152,11 +155,15 @@ impl RowInputs<'_> {
         let conversation = &job.conversation;
         let is_owed_a_turn = job.shown_state == RowState::Working;
         match job.state.rest() {
-            Some(Rest::Stopped(note)) => note.clone(),
+            Some(Rest::Stopped(note)) => match conversation.answer_start.as_deref() {
+                None | Some("") => note.clone(),
+                Some(answer) => text::line(&format!("{note} · {answer}")),
+            },
             None => {
                 let reported = context.host.status().and_then(|status| status.message.as_deref());
                 reported.or(context.turn_notes.latest_step()).map(text::line).unwrap_or_default()
             }
+            Some(Rest::Done) if turn::awaits_subagents(context) => "waiting for a subagent".into(),
             Some(_) if is_owed_a_turn && job.state.is_running() => String::new(),
             Some(_) if is_owed_a_turn => "starting…".into(),
             Some(Rest::Failed(cause)) => cause.clone(),
@@ -226,6 +233,7 @@ impl RowInputs<'_> {
             (Ability::Reply, job.is_resumable() || !has_ended),
             (Ability::Answer, self.dialog.is_some()),
             (Ability::Interrupt, job.shown_state == RowState::Working || self.dialog.is_some()),
+            (Ability::Fork, job.conversation.cursor.is_written()),
             (Ability::Stop, !has_ended || outbox.owes() || outbox.has(Delivery::Held)),
             (Ability::Restart, is_live && job.is_resumable() && !is_followed),
             (Ability::Resend, can_resend),
@@ -248,6 +256,7 @@ impl RowInputs<'_> {
         Row {
             id: job.id,
             name: job.name.clone(),
+            title: job.title.words().unwrap_or(&job.name).into(),
             agent: job.spec.agent.clone(),
             cwd: job.spec.cwd.clone(),
             state: job.shown_state,
@@ -263,6 +272,7 @@ impl RowInputs<'_> {
             session_id: job.conversation.id.clone().filter(|_| knows_its_id),
             model: job.conversation.model.clone().or_else(|| job.spec.model.clone()),
             tokens: job.conversation.tokens,
+            context: job.conversation.context,
             summary: self.summary_line(),
             question: question.filter(|_| job.shown_state == RowState::NeedsInput),
             dialog: self.dialog.cloned(),
@@ -284,6 +294,7 @@ impl RowInputs<'_> {
             worktree: job.worktree.clone(),
             created_at: job.created_at,
             changed_at: job.changed_at,
+            progress_at: job.progress_at,
         }
     }
 }

@@ -5,7 +5,8 @@ use super::sender::{self, Author};
 use super::{Write, replies, turn};
 use crate::agents::{Entry, Identity, Reading};
 use crate::job::{
-    Activity, Conversation, ConversationMessage, Delivery, Ending, Job, Outcome, Rest, Role, text,
+    Activity, Conversation, ConversationMessage, Delivery, Ending, Job, Outcome, Rest, Role, Title,
+    text,
 };
 
 /// Whether entries were written while roost watched.
@@ -48,10 +49,10 @@ pub(super) fn follow_identity(
 }
 
 /// Removes the entries that a branch has from its parent, which would be shown and counted twice,
-/// and could pass for a receipt. A job that has had no answer was brought in as that branch, and
-/// has not seen them.
+/// and could pass for a receipt. A job that has had no answer, and is no fork, was brought in as
+/// that branch, and has not seen them.
 pub(super) fn split_off_copied(job: &Job, entries: &mut Vec<Entry>) -> Vec<Entry> {
-    let has_seen_parent = job.conversation.model.is_some();
+    let has_seen_parent = job.conversation.model.is_some() || job.conversation.fork_of.is_some();
     match entries.iter().rposition(|entry| *entry == Entry::Branched) {
         Some(branch) if has_seen_parent => entries.drain(..branch).collect(),
         _ => Vec::new(),
@@ -71,10 +72,11 @@ pub(super) fn take(context: &mut JobContext, reading: Reading, copied: Vec<Entry
         job.conversation.unrecorded = false;
     }
     if !copied.is_empty() {
-        take_copied(&mut job.conversation, copied);
+        take_copied(context, copied);
         rest_on_found_answer(context);
     }
-    let has_messages = reading.entries.iter().any(|entry| !matches!(entry, Entry::Setting { .. }));
+    let is_message = |entry: &Entry| !matches!(entry, Entry::Setting { .. } | Entry::Title(_));
+    let has_messages = reading.entries.iter().any(is_message);
     for entry in reading.entries {
         take_entry(context, entry, age, author);
     }
@@ -90,15 +92,29 @@ fn rest_on_found_answer(context: &mut JobContext) {
     }
 }
 
-fn take_copied(conversation: &mut Conversation, entries: Vec<Entry>) {
+fn take_copied(context: &mut JobContext, entries: Vec<Entry>) {
+    // A new fork has its parent's past, which nobody has stored for it.
+    let is_new_to_job = context.job.conversation.model.is_none();
     for entry in entries {
-        match entry {
-            Entry::Said(_) => conversation.question = None,
-            Entry::Text(answer) => conversation.set_answer(&answer),
+        let conversation = &mut context.job.conversation;
+        let (role, text) = match entry {
+            Entry::Said(text) => {
+                conversation.question = None;
+                (Role::User, text)
+            }
+            Entry::Text(answer) => {
+                conversation.set_answer(&answer);
+                (Role::Agent, answer)
+            }
+            Entry::Called(call) => (Role::Tool, call.summary(&context.job.spec.cwd)),
             Entry::Setting { name, value } => {
                 conversation.settings.insert(name.into(), value);
+                continue;
             }
-            _ => {}
+            _ => continue,
+        };
+        if is_new_to_job {
+            context.write(Write::Message(ConversationMessage { role, text }));
         }
     }
 }
@@ -118,9 +134,16 @@ fn take_entry(context: &mut JobContext, entry: Entry, age: Age, author: Author) 
         Entry::Unscheduled { id } => {
             conversation.tasks.remove(&id);
         }
+        Entry::Context(used) => conversation.context = Some(used),
+        // A fork is given its parent's title, which says nothing of what it is for.
+        Entry::Title(Title::FromModel(_)) if conversation.fork_of.is_some() => {}
+        Entry::Title(title) => context.job.title.offer(title),
+        Entry::SubagentStarted => context.turn_notes.note_subagent(),
+        Entry::Subagents(count) => context.turn_notes.set_subagents(count),
         Entry::Said(text) => {
             conversation.begun = true;
             conversation.question = None;
+            context.job.title.offer(Title::FromPrompt(text::line(&text)));
             if age == Age::Past || !sender::take_receipt(context, &text, author) {
                 context.write(Write::Message(ConversationMessage { role: Role::User, text }));
             }
@@ -131,13 +154,13 @@ fn take_entry(context: &mut JobContext, entry: Entry, age: Age, author: Author) 
             replies::set_aside(context, Delivery::Refused, &cause);
             turn::record_end(context, Outcome::Cancelled);
         }
-        Entry::Refused(_) | Entry::Branched => {}
+        Entry::Refused(_) | Entry::Returned(_) | Entry::Branched => {}
         Entry::Text(text) => {
             note_agent_at_work(&mut context.job);
             turn::note_answer(context, text);
             turn::record_progress(context);
         }
-        Entry::Doing(call) => {
+        Entry::Called(call) => {
             note_agent_at_work(&mut context.job);
             // Beside background work, no report says that a turn has begun.
             if age == Age::New && context.activity() == Some(&Activity::Working) {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::context::{JobContext, StatusChange};
 use super::{End, Write};
+use crate::agents::ToolCall;
 use crate::job::{Activity, ConversationMessage, Delivery, EventKind, Outcome, Rest, Role, text};
 
 /// How long one of the two may trail the other. The worst seen is 215 ms.
@@ -21,6 +22,10 @@ pub(super) struct TurnNotes {
     latest_step: Option<String>,
     /// Whether one of the agent's own commands was sent, and no turn has been recorded since.
     is_after_agent_command: bool,
+    /// How many subagents the transcript last showed at work.
+    subagents: u64,
+    /// Whether a turn has ended whose answer was not announced, as its subagents went on.
+    is_announcement_owed: bool,
 }
 
 impl TurnNotes {
@@ -29,9 +34,24 @@ impl TurnNotes {
         self.latest_step.as_deref()
     }
 
+    pub(super) fn note_subagent(&mut self) {
+        self.subagents += 1;
+    }
+
+    pub(super) fn set_subagents(&mut self, count: u64) {
+        self.subagents = count;
+    }
+
     pub(super) fn note_agent_command(&mut self) {
         self.is_after_agent_command = true;
     }
+}
+
+/// Whether the agent has answered for now, and will go on by itself once its subagents have ended.
+pub(super) fn awaits_subagents(context: &JobContext) -> bool {
+    context.turn_notes.subagents > 0
+        && context.job.conversation.question.is_none()
+        && context.host.live_status().is_some_and(|status| status.child_open)
 }
 
 pub(super) fn open(context: &mut JobContext) {
@@ -39,6 +59,7 @@ pub(super) fn open(context: &mut JobContext) {
     if context.job.state.open_turn() {
         context.job.progress_at = context.now.wall;
         context.turn_notes.latest_step = None;
+        context.turn_notes.is_announcement_owed = false;
     }
 }
 
@@ -52,8 +73,10 @@ pub(super) fn record_progress(context: &mut JobContext) {
     }
 }
 
-pub(super) fn record_tool_call(context: &mut JobContext, call: &str) {
-    context.turn_notes.latest_step = Some(text::line(call));
+pub(super) fn record_tool_call(context: &mut JobContext, call: &ToolCall) {
+    let text = call.summary(&context.job.spec.cwd);
+    context.turn_notes.latest_step = Some(text.clone());
+    context.write(Write::Message(ConversationMessage { role: Role::Tool, text }));
     record_progress(context);
 }
 
@@ -117,6 +140,9 @@ pub(super) fn take_report(context: &mut JobContext, change: StatusChange) {
 
 /// Ends the turn if the report and the transcript agree, or if one has waited long enough.
 pub(super) fn follow(context: &mut JobContext) {
+    if context.turn_notes.is_announcement_owed && context.job.state.rest() == Some(&Rest::Done) {
+        announce_answer(context);
+    }
     let (Some(turn), Some(status)) = (context.job.state.turn(), context.host.status()) else {
         return;
     };
@@ -181,8 +207,12 @@ pub(super) fn conclude(context: &mut JobContext, outcome: Outcome) {
 
 fn announce_answer(context: &mut JobContext) {
     let answer = context.job.conversation.answer_start.get_or_insert_default().clone();
+    context.turn_notes.is_announcement_owed = awaits_subagents(context);
     // What the job now waits for is announced in its place.
-    if context.dialog().is_some() || context.job.outbox.find(Delivery::needs_decision).is_some() {
+    if context.turn_notes.is_announcement_owed
+        || context.dialog().is_some()
+        || context.job.outbox.find(Delivery::needs_decision).is_some()
+    {
         return;
     }
     match context.job.conversation.question.clone() {

@@ -3,13 +3,16 @@
 //! Raise [`PROTOCOL`] at any change to these, or to a type in them. A test catches a changed field
 //! of the common messages, but not a new variant.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::host::{Picture, Position};
-use crate::job::{ConversationMessage, Cursor, Env, Event, JobId, ReplyView, Row, Size, Spec};
+use crate::job::{
+    ConversationMessage, Cursor, Env, Event, JobId, ReplyView, Row, Size, Spec, Subject, text,
+};
 use crate::lifecycle::JobAction;
 
 /// The version of this build, as users see it.
@@ -60,17 +63,40 @@ pub struct ExistingConversation {
     pub start: Cursor,
 }
 
+/// What a new job is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Topic {
+    /// It is numbered if another job has it.
+    pub name: String,
+    /// In the user's own words.
+    pub title: String,
+}
+
+impl Topic {
+    pub(crate) fn of_prompt(prompt: &str) -> Option<Self> {
+        Some(Self { name: text::name_from(prompt)?, title: text::line(prompt) })
+    }
+
+    pub(crate) fn of_command(line: &str) -> Self {
+        Self { name: text::name_of_command(line), title: text::line(line) }
+    }
+}
+
 /// All that a client knows of a job that it wants made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewJob {
     /// `None` has one made that no other job has.
     pub name: Option<String>,
+    /// What its name and title are made from, if not from its prompt.
+    pub topic: Option<Topic>,
     /// What to run.
     pub spec: Spec,
     /// The dispatching shell's, secrets and all.
     pub env: Env,
     /// `None` begins a new one.
     pub conversation: Option<ExistingConversation>,
+    /// The id of a conversation that the new one is to begin as a copy of.
+    pub fork_of: Option<String>,
     /// Whether it is to run in a new worktree of the checkout that holds its directory.
     pub wants_worktree: bool,
     /// That of the client's terminal, if it has one.
@@ -82,10 +108,14 @@ pub struct NewJob {
 }
 
 impl NewJob {
-    /// Its name, or else its prompt's first words, or else its agent's name.
+    pub(crate) fn topic(&self) -> Option<Topic> {
+        self.topic.clone().or_else(|| Topic::of_prompt(self.prompt.as_deref()?))
+    }
+
+    /// Its name, or else that of its topic, or else its agent's.
     pub(crate) fn base_name(&self) -> String {
-        let from_prompt = || crate::job::text::name_from(self.prompt.as_deref()?);
-        self.name.clone().or_else(from_prompt).unwrap_or_else(|| self.spec.agent.clone())
+        let of_topic = || Some(self.topic()?.name);
+        self.name.clone().or_else(of_topic).unwrap_or_else(|| self.spec.agent.clone())
     }
 }
 
@@ -114,6 +144,8 @@ pub enum Request {
     Find(String),
     /// The [`Detail`] of that job.
     Show(String),
+    /// The [`Peek`] of that job, with a page of its conversation.
+    Peek(JobId, Stretch),
     /// The rows that match a filter, in batches, then [`Response::Listed`].
     List(String),
     /// The jobs that match a filter, the first `excerpts` of them with the text that did.
@@ -188,6 +220,57 @@ pub struct Detail {
     pub messages: Vec<ConversationMessage>,
     /// What has happened since the user last looked.
     pub unseen: Vec<Event>,
+    /// What its dialog asks to do.
+    pub subject: Option<Subject>,
+}
+
+/// The order of a message in its conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct MessagePlace(pub i64);
+
+/// Which page of a conversation is wanted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stretch {
+    /// The one that starts at the last match of a search, or else the last.
+    Opening {
+        /// As the user typed it, or empty.
+        search: String,
+    },
+    /// The one that ends just before that message.
+    Before(MessagePlace),
+    /// The one that starts just after it.
+    After(MessagePlace),
+}
+
+/// Messages and tool calls that follow one another.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct MessagePage {
+    /// Oldest first, and each one whole.
+    pub messages: Vec<ConversationMessage>,
+    /// From the first to the last, if there is any.
+    pub places: Option<RangeInclusive<MessagePlace>>,
+    /// Whether the conversation has messages before these.
+    pub has_earlier: bool,
+    /// Whether it has any after them.
+    pub has_later: bool,
+}
+
+/// What the view's pane shows of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Peek {
+    /// As in a list.
+    pub row: Row,
+    /// Whether its conversation has had an answer.
+    pub has_answer: bool,
+    /// The replies that have not arrived.
+    pub unsent: Vec<ReplyView>,
+    /// What has happened since the user last looked.
+    pub unseen: Vec<Event>,
+    /// What its dialog asks to do.
+    pub subject: Option<Subject>,
+    /// The page that was asked for.
+    pub page: MessagePage,
 }
 
 /// A job that a search has found.
@@ -256,6 +339,8 @@ pub enum Response {
     Worktrees(Vec<WorktreeView>),
     /// The answer to [`Request::Show`].
     Detail(Box<Detail>),
+    /// The answer to [`Request::Peek`].
+    Peek(Box<Peek>),
     /// A batch of a list, most urgent first.
     Rows(Vec<Row>),
     /// The list is complete.

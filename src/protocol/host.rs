@@ -55,6 +55,9 @@ pub struct Handover {
     pub size: Size,
     /// The key that gives the terminal back.
     pub detach: Key,
+    /// Another that does, and that the client then gets to read.
+    #[serde(default)]
+    pub next_job: Option<Key>,
     /// Written just before the first picture, to end whatever the client was showing.
     pub prologue: String,
     /// Text typed while the job woke.

@@ -107,7 +107,7 @@ impl Term {
     /// Whether it is in what the row itself shows.
     pub(crate) fn is_on(&self, row: &Row) -> bool {
         let branch = row.worktree.as_ref().map_or("", |worktree| &worktree.branch);
-        [&row.name, &*row.cwd.to_string_lossy(), branch, row.text()]
+        [&row.name, &row.title, &*row.cwd.to_string_lossy(), branch, row.text()]
             .iter()
             .any(|text| self.is_in(text))
             || row.id.has_prefix(&self.text.to_lowercase())

@@ -3,6 +3,7 @@
 mod file;
 mod filter;
 mod migrate;
+mod peek;
 mod query;
 pub mod record;
 mod search;

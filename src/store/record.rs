@@ -100,6 +100,7 @@ stored_as_is!(BTreeMap<String, String>, BTreeMap<String, Timestamp>);
 struct Record {
     id: JobId,
     name: String,
+    title: Option<Title>,
     spec: Spec,
     worktree: Option<Worktree>,
     size: Size,
@@ -179,6 +180,7 @@ impl From<job::Job> for Record {
         Self {
             id: job.id,
             name: job.name,
+            title: Some(job.title.convert()),
             spec: job.spec.convert(),
             worktree: job.worktree.convert(),
             size: job.size,
@@ -248,6 +250,7 @@ impl From<Record> for job::Job {
         Self {
             id: record.id,
             name: record.name,
+            title: record.title.convert().unwrap_or(job::Title::Name),
             spec,
             worktree: record.worktree.convert(),
             size: record.size,
@@ -318,7 +321,11 @@ stored_struct!(Conversation = job::Conversation {
     question: Option<String>,
     model: Option<String>,
     tokens: u64,
+    context: Option<ContextUse>,
+    fork_of: Option<String>,
 });
+
+stored_struct!(ContextUse = job::ContextUse { tokens: u64, limit: Option<u64>, });
 
 stored_struct!(Cursor = job::Cursor {
     transcript: Option<PathBuf>,
@@ -349,6 +356,10 @@ stored_enum!(Kind = job::Kind { Custom, Command, Followed, #[serde(untagged)] Bu
 stored_enum!(Keep = job::Keep { Forever, Millis(millis: u64), });
 stored_enum!(RowState = job::RowState { Working, NeedsInput, Idle, Done, Failed, Stopped });
 stored_enum!(Outcome = job::Outcome { Answered, Cancelled, Failed(cause: String), });
+
+stored_enum!(Title = job::Title {
+    Missing, FromPrompt(words: String), FromModel(words: String), FromUser(words: String), Name,
+});
 
 stored_enum!(Ending = job::Ending {
     Reap(reason: String), Restart, Copy(cause: String), Shutdown, Stop, Remove,

@@ -19,7 +19,7 @@ const TEXT: &str = "SELECT text FROM messages WHERE id = ?";
 pub(crate) type Matches = Vec<(Row, Option<String>)>;
 
 /// A connection of its own, so that a search holds nothing else up.
-pub(crate) struct Searcher(Store);
+pub(crate) struct Searcher(pub(super) Store);
 
 impl Searcher {
     pub(crate) fn open(path: &Path) -> Result<Self> {

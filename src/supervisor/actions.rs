@@ -7,7 +7,7 @@ use super::parked::Parked;
 use super::requests::STOPPING;
 use super::step::StepOptions;
 use super::{Supervisor, ssh};
-use crate::job::{Conversation, Env, Job, JobId, Kind, SealedEnv, Worktree};
+use crate::job::{Conversation, Env, Job, JobId, Kind, SealedEnv, Title, Worktree, text};
 use crate::lifecycle::{JobAction, Lifecycle, Now, Until, check_name};
 use crate::protocol::client::{NewJob, RequestKey};
 use crate::protocol::failure;
@@ -21,22 +21,28 @@ impl Supervisor {
         worktree: Option<Worktree>,
     ) -> Result<JobId, String> {
         let name = new.name.clone().unwrap_or_else(|| self.unused_name(&new.base_name()));
-        let NewJob { mut spec, mut env, conversation, size, prompt, raw, .. } = new;
+        let mut title = if new.name.is_some() { Title::Name } else { Title::Missing };
+        if let Some(topic) = new.topic() {
+            title.offer(Title::FromPrompt(topic.title));
+        }
+        let NewJob { mut spec, mut env, conversation, fork_of, size, prompt, raw, .. } = new;
         if self.stopping.is_some() {
             return Err(STOPPING.into());
         }
         self.check_not_removing(&spec.cwd)?;
         let has_begun = spec.kind != Kind::Followed;
         let conversation =
-            conversation.map_or_else(Conversation::default, |existing| Conversation {
-                id: Some(existing.id),
-                cursor: existing.start,
-                begun: has_begun,
-                reports: has_begun,
-                ..Conversation::default()
+            conversation.map_or(Conversation { fork_of, ..Conversation::default() }, |existing| {
+                Conversation {
+                    id: Some(existing.id),
+                    cursor: existing.start,
+                    begun: has_begun,
+                    reports: has_begun,
+                    ..Conversation::default()
+                }
             });
         if let Some(owner) = conversation.id.as_ref().and_then(|id| self.owner_of(id, None)) {
-            return Err(format!("that conversation is job {} ({}) already", owner.id, owner.name));
+            return Err(text::already_a_job(owner.id, &owner.name));
         }
         let ids = std::iter::repeat_with(|| JobId(sys::random() as u32));
         let id = ids.into_iter().find(|id| !self.slots.contains_key(id)).unwrap_or(JobId(0));
@@ -52,7 +58,7 @@ impl Supervisor {
         self.note_shell(env);
         let now = Now::get();
         let job = Job::new(id, check_name(&name)?, spec, now.wall);
-        let job = Job { conversation, worktree, size: size.unwrap_or_default(), ..job };
+        let job = Job { title, conversation, worktree, size: size.unwrap_or_default(), ..job };
         self.add(Lifecycle::new(job, self.idle_limit(), now), secrets);
         let options = StepOptions { key: Some(key), env: Some(&sealed), must_store: true };
         let result = self.try_step(id, options, |lifecycle, now| {
@@ -87,14 +93,15 @@ impl Supervisor {
         env: Env,
         peer: &Peer,
     ) -> Result<(), String> {
-        let handling = action.handling();
         if let Some(id) = self.database.store.outcome_of(key).map_err(failure)? {
             // The host's verdict on the first try is no longer known.
-            let until = Some(handling.answered).filter(|until| *until != Until::Verdict);
+            let until = Some(action.handling().answered).filter(|until| *until != Until::Verdict);
             self.park(id, peer, until.unwrap_or(Until::Now), String::new());
             return Ok(());
         }
         let id = self.resolve(job)?;
+        let action = self.slots[&id].lifecycle.meaning_of(action);
+        let handling = action.handling();
         let is_password = matches!(action, JobAction::Reply { .. })
             && self.slots[&id].lifecycle.asks_for_secret();
         let until = if is_password { Until::Verdict } else { handling.answered };

@@ -5,9 +5,10 @@ use std::time::Instant;
 use super::connection::Peer;
 use super::workspaces::PendingDispatch;
 use super::{STOP_PATIENCE, Supervisor, home, output};
+use crate::agents;
 use crate::job::{Env, Job, JobId, Row};
 use crate::lifecycle::{JobAction, Until};
-use crate::protocol::client::{Hit, Request, Response};
+use crate::protocol::client::{Hit, Peek, Request, Response, Stretch};
 use crate::protocol::failure;
 use crate::store::{Filter, Matches, Searcher};
 
@@ -108,14 +109,9 @@ impl Supervisor {
             }
             // The connection itself deals with these.
             Request::Speaks(_) | Request::Screen { .. } => {}
-            Request::Show(job) => {
-                let lifecycle = &self.slots[&self.resolve(&job)?].lifecycle;
-                let detail = self
-                    .database
-                    .store
-                    .detail(lifecycle.job(), lifecycle.row())
-                    .map_err(failure)?;
-                peer.send(Response::Detail(Box::new(detail)));
+            Request::Show(job) => self.show(self.resolve(&job)?, peer)?,
+            Request::Peek(job, stretch) => {
+                self.peek(self.resolve(&job.to_string())?, stretch, peer)
             }
             Request::List(filter) => {
                 self.find(&filter, 0, peer, |peer, found| {
@@ -160,6 +156,32 @@ impl Supervisor {
             }
         }
         Ok(())
+    }
+
+    fn show(&self, id: JobId, peer: &Peer) -> Result<(), String> {
+        let lifecycle = &self.slots[&id].lifecycle;
+        let job = lifecycle.job().clone();
+        let mut detail =
+            Box::new(self.database.store.detail(&job, lifecycle.row()).map_err(failure)?);
+        match detail.row.dialog.clone() {
+            None => peer.send(Response::Detail(detail)),
+            Some(dialog) => answer_slowly(peer, move || {
+                detail.subject = agents::subject_of(&job, &dialog);
+                Ok(Response::Detail(detail))
+            }),
+        }
+        Ok(())
+    }
+
+    fn peek(&self, id: JobId, stretch: Stretch, peer: &Peer) {
+        let lifecycle = &self.slots[&id].lifecycle;
+        let (job, row, database) =
+            (lifecycle.job().clone(), lifecycle.row(), self.paths.database());
+        answer_slowly(peer, move || {
+            let subject = row.dialog.as_ref().and_then(|dialog| agents::subject_of(&job, dialog));
+            let peek = Searcher::open(&database).and_then(|store| store.peek(&job, row, &stretch));
+            Ok(Response::Peek(Box::new(Peek { subject, ..peek.map_err(failure)? })))
+        });
     }
 
     /// Nothing may be acknowledged into files that have lost their names.

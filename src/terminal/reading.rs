@@ -9,7 +9,7 @@ const POINTERS: [char; 4] = ['❯', '›', '→', '>'];
 /// A report's message for a dialog that the agent has no words for.
 const UNNAMED: &str = "dialog open";
 
-/// More than a peek has room for.
+/// How much is kept of a screen on which a dialog's own lines cannot be told from the rest.
 const MAX_BODY_LINES: usize = 16;
 
 /// Key hints and a footer. With more under it, a list is part of the conversation.
@@ -17,6 +17,15 @@ const MAX_ROWS_BELOW: usize = 8;
 
 /// Fewer rows between two rules are an input box, and no picker.
 const MIN_PICKER_ROWS: usize = 4;
+
+/// A shorter rule is not as wide as the screen, and says nothing of where its rows wrap.
+const MIN_WRAPPED_COLUMNS: usize = 40;
+
+/// How far from the edge a dialog may wrap its text.
+const WRAP_MARGIN: usize = 4;
+
+/// The wordings of the button that ends a list of boxes.
+const BUTTONS: [&str; 2] = ["Next", "Submit"];
 
 /// A dialog as it is read off a screen.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,8 +36,13 @@ pub struct Menu {
     has_top: bool,
     /// Each option's wording, top first. It is empty if they cannot be told for certain.
     pub options: Vec<String>,
-    /// `None` while the menu does not have the keyboard.
+    /// `None` while the menu does not have the keyboard. The button below a list of boxes comes
+    /// after the last option.
     pub selected: Option<usize>,
+    /// For a list of boxes with a button, whether each is ticked. Otherwise it is empty.
+    pub ticked: Vec<bool>,
+    /// What a field below the options shows.
+    pub notes: Option<String>,
 }
 
 fn is_rule(row: &str) -> bool {
@@ -74,6 +88,16 @@ pub fn menu(rows: &[String]) -> Menu {
     }
 }
 
+/// Reads a menu that has a field with a pointer of its own below it, if there is one.
+pub(crate) fn menu_with_notes(rows: &[String]) -> Option<Menu> {
+    let field = rows.iter().rposition(|row| row.trim_start().starts_with(POINTERS))?;
+    let start = Some(indented(&rows[field]).1).filter(|start| numbered(start).is_none())?;
+    let rest = rows[field + 1..].iter().take_while(|row| !row.trim().is_empty());
+    let notes = rest.fold(start.to_owned(), |notes, row| notes + row);
+    Some(Menu { notes: Some(notes), ..menu(&rows[..field]) })
+        .filter(|menu| !menu.options.is_empty())
+}
+
 /// The rows from the top rule to the end of a picker that is ruled on both sides, or else all.
 fn without_footer<'a>(rows: &'a [&'a str]) -> &'a [&'a str] {
     let rules: Vec<_> = (0..rows.len()).filter(|&at| is_rule(rows[at])).collect();
@@ -86,8 +110,7 @@ fn without_footer<'a>(rows: &'a [&'a str]) -> &'a [&'a str] {
 /// Reads a numbered menu that shows no pointer, as the input box below it has the keyboard.
 pub fn menu_without_focus(rows: &[String]) -> Menu {
     let rows: Vec<&str> = rows.iter().map(|row| unboxed(row)).collect();
-    let found = numbered_options(&rows, rows.len()).filter(|(_, options)| options.len() > 1);
-    with_body(&rows, found.map(|(first, options)| (first, Menu { options, ..Menu::default() })))
+    with_body(&rows, numbered_options(&rows, rows.len()).filter(|(_, menu)| menu.options.len() > 1))
 }
 
 /// Whether the screen ends in a menu, or in one and its key hints.
@@ -108,52 +131,87 @@ fn with_body(rows: &[&str], found: Option<(usize, Menu)>) -> Menu {
     let from_rule = found.is_some() || rows.iter().filter(|row| is_rule(row)).count() == 1;
     let above = rows[..end].iter().rev().take_while(|row| !from_rule || !is_rule(row));
     let mut body: Vec<_> = above.filter(is_text).map(|r| text::line(r)).collect();
-    // What is asked stands next to the options. With none, the title says most.
-    if found.is_some() || !from_rule {
+    // With no options, what is last on the screen says most, or else the title below a rule.
+    if found.is_none() && !from_rule {
         body.truncate(MAX_BODY_LINES);
     }
     body.reverse();
-    body.truncate(MAX_BODY_LINES);
+    if found.is_none() {
+        body.truncate(MAX_BODY_LINES);
+    }
     // With no rule above it, a dialog starts at its question, and the conversation ends there.
     let has_top = from_rule && rows[..end].iter().any(|row| is_rule(row));
-    if found.is_some() && !has_top {
+    // A dashed rule stands only inside a dialog, so one with no top is taller than the screen.
+    let fills_screen = rows[..end].iter().any(|row| row.trim_start().starts_with("╌╌╌"));
+    if found.is_some() && !has_top && !fills_screen {
         let asks =
             |line: &String| line.contains('?') && !line.contains(": ") && !line.contains('$');
-        body.drain(..body.iter().rposition(asks).unwrap_or(0));
+        let start =
+            body.iter().rposition(asks).unwrap_or(body.len().saturating_sub(MAX_BODY_LINES));
+        body.drain(..start);
     }
     Menu { body, has_top, ..found.map(|(_, menu)| menu).unwrap_or_default() }
 }
 
 /// The numbered options that start nearest above `end`, and the row of the first.
-fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Vec<String>)> {
+fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Menu)> {
     let entry = |row: &str| numbered(indented(row).1).map(|(n, label)| (n, text::line(label)));
     let first = rows[..end].iter().rposition(|row| matches!(entry(row), Some((1, _))))?;
     let column = indented(rows[first]).0;
     let mut options = Vec::<String>::new();
     let mut last_row = first;
+    let width = rows.iter().rfind(|row| is_rule(row)).map_or(0, |rule| rule.chars().count());
     for (at, row) in rows.iter().enumerate().skip(first) {
         let next = options.len() + 1;
         match (entry(row), options.last_mut()) {
             (Some((n, label)), _) if n == next => options.push(label),
             // A wrapped label or a description can change what an option means.
             (_, Some(last)) if at == last_row + 1 && indented(row).0 > column => {
-                *last = text::line(&format!("{last} · {row}"));
+                let joint = if wraps_into(rows[last_row], row, width) { " " } else { " · " };
+                last.extend([joint, row.trim_start().trim_start_matches(POINTERS).trim()]);
             }
             _ => continue,
         }
         last_row = at;
     }
     let below = rows[last_row + 1..].iter().filter(|row| !row.is_empty());
-    (below.count() <= MAX_ROWS_BELOW).then_some((first, options))
+    let mut menu = with_boxes(&options).unwrap_or(Menu { options, ..Menu::default() });
+    menu.options = menu.options.iter().map(|option| text::line(option)).collect();
+    (below.count() <= MAX_ROWS_BELOW).then_some((first, menu))
+}
+
+/// Whether the next row's first word had no room on this one.
+fn wraps_into(row: &str, next: &str, width: usize) -> bool {
+    let word = next.split_whitespace().next().unwrap_or_default();
+    width >= MIN_WRAPPED_COLUMNS && row.chars().count() + word.chars().count() + WRAP_MARGIN > width
+}
+
+/// The options as a list of boxes, if each has one and a button follows the last.
+fn with_boxes(options: &[String]) -> Option<Menu> {
+    let mut menu = Menu::default();
+    for option in options {
+        let (mark, label) = option.strip_prefix('[')?.split_once("] ")?;
+        menu.ticked.push(mark != " ");
+        menu.options.push(label.into());
+    }
+    let last = menu.options.last_mut()?;
+    let label = BUTTONS.iter().find_map(|button| last.strip_suffix(button))?;
+    *last = label.trim_end_matches([' ', '·']).into();
+    Some(menu)
 }
 
 /// The options around the lowest pointer, and the row of the first.
 fn pointed_options(rows: &[&str]) -> Option<(usize, Menu)> {
     let pointed = rows.iter().rposition(|row| row.trim_start().starts_with(POINTERS))?;
     let (column, label) = indented(rows[pointed]);
-    let (first, selected, options) = if let Some((number, _)) = numbered(label) {
-        let (first, options) = numbered_options(rows, pointed + 1)?;
-        (first, number.checked_sub(1)?, options)
+    let (first, selected, menu) = if let Some((number, _)) = numbered(label) {
+        let (first, menu) = numbered_options(rows, pointed + 1)?;
+        (first, number.checked_sub(1)?, menu)
+    } else if BUTTONS.contains(&label)
+        && let Some((first, menu)) = numbered_options(rows, pointed)
+        && !menu.ticked.is_empty()
+    {
+        return Some((first, Menu { selected: Some(menu.options.len()), ..menu }));
     } else {
         let aligned = |row: &&&str| !row.is_empty() && indented(row).0 == column;
         let above = rows[..pointed].iter().rev().take_while(aligned).count();
@@ -163,9 +221,10 @@ fn pointed_options(rows: &[&str]) -> Option<(usize, Menu)> {
         let mut below =
             rows[pointed - above + options.len()..].iter().filter(|row| !row.is_empty());
         below.next().copied().filter(is_hints)?;
-        (pointed - above, above, options.iter().map(|row| text::line(indented(row).1)).collect())
+        let options = options.iter().map(|row| text::line(indented(row).1)).collect();
+        (pointed - above, above, Menu { options, ..Menu::default() })
     };
-    let menu = Menu { options, selected: Some(selected), ..Menu::default() };
+    let menu = Menu { selected: Some(selected), ..menu };
     (menu.options.len() > selected.max(1)).then_some((first, menu))
 }
 

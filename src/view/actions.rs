@@ -47,6 +47,11 @@ pub(super) enum Action {
     Open(Arc<Row>),
     Peek(Arc<Row>),
     ClosePeek,
+    /// Gives up on an option that has asked for words.
+    CancelPick(JobId),
+    OpenNextNeedingInput,
+    Fork(JobId),
+    OpenResumePicker,
     TurnTab(Arc<Row>, Direction),
     GoToNextNeedingInput,
     /// Stops the jobs, and removes them if it comes twice in a row.
@@ -220,6 +225,7 @@ impl<'a> ActionTable<'a> {
                 table.hint(&[KeyAction::Back]);
             }
             (Mode::HandOver(_), _) => table.add_picker("put it in the box"),
+            (Mode::Resume(_), _) => table.add_picker("resume it"),
             (Mode::Palette(_), _) => table.add_picker("do it"),
             (Mode::GroupReply(_), _) => {
                 table.text_keys = TextKeys::CharactersAndEditing;
@@ -430,7 +436,7 @@ impl<'a> ActionTable<'a> {
             let label = if is_plain_terminal(row) { "type it now" } else { "interrupt and send" };
             self.add(KeyAction::SendNow, Action::SendReply(row.clone(), Timing::Now), label);
         } else {
-            if row.secret {
+            if row.secret || inputs.drafts.awaits_words(row) {
                 self.text_keys = TextKeys::Characters;
             }
             self.add(KeyAction::Open, Action::Open(row.clone()), "open");
@@ -453,7 +459,11 @@ impl<'a> ActionTable<'a> {
             self.add(KeyAction::Next, Action::GoToNextNeedingInput, next_label);
         }
         self.add(KeyAction::Peek, Action::ClosePeek, "back");
-        self.add(KeyAction::Back, Action::ClosePeek, "back");
+        if inputs.drafts.awaits_words(row) {
+            self.add(KeyAction::Back, Action::CancelPick(row.id), "pick another");
+        } else {
+            self.add(KeyAction::Back, Action::ClosePeek, "back");
+        }
         self.add(
             KeyAction::Fold,
             Action::TurnTab(row.clone(), Direction::Backward),
@@ -474,6 +484,8 @@ impl<'a> ActionTable<'a> {
                 KeyAction::SendNow,
             );
             self.hint(&[KeyAction::Newline, KeyAction::Back]);
+        } else if inputs.drafts.awaits_words(row) {
+            self.hint(&[KeyAction::Back]);
         } else {
             self.hint_if(inputs.pane.is_some_and(Pane::has_more_below), KeyAction::PageDown);
             self.hint_if(row.can(Ability::DiscardDraft), KeyAction::Dismiss);
@@ -510,6 +522,9 @@ impl<'a> ActionTable<'a> {
                 Action::UseAnswer(row.id, AnswerPurpose::HandOver),
                 "hand over",
             );
+        }
+        if row.can(Ability::Fork) {
+            self.add(KeyAction::Fork, Action::Fork(row.id), "fork");
         }
         let pin_label = if row.pinned { "unpin" } else { "pin" };
         self.add(KeyAction::Pin, request(JobAction::Pin(!row.pinned), ""), pin_label);
@@ -581,6 +596,8 @@ impl<'a> ActionTable<'a> {
         self.add(KeyAction::Group, Action::ToggleGrouping, "group");
         self.add(KeyAction::Project, Action::ToggleProjectOnly, "this project");
         self.add(KeyAction::Options, Action::OpenOptions, "options");
+        self.add(KeyAction::OpenNext, Action::OpenNextNeedingInput, "open the next");
+        self.add(KeyAction::Resume, Action::OpenResumePicker, "resume");
         self.add(KeyAction::Follow, Action::OpenChatPicker, "follow");
         self.add(KeyAction::Help, Action::OpenHelp, "help");
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use color_eyre::eyre::Result;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::conversation::LoadedDetail;
+use super::conversation::LoadedPeek;
 use super::event::{AnswerPurpose, ConnectionState, RequestKind, ViewEvent};
 use super::pane::PatchLine;
 use super::preview::JobScreen;
@@ -18,7 +18,7 @@ use crate::client::dispatch::Caller;
 use crate::client::{Client, Done, WatchedScreen, watch_screen};
 use crate::config::{Paths, untilde};
 use crate::job::{JobId, text};
-use crate::protocol::client::{Request, Response};
+use crate::protocol::client::{Request, Response, Stretch};
 use crate::protocol::failure;
 use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
@@ -120,16 +120,14 @@ impl Background {
         }
     }
 
-    pub(super) fn load_detail(&self, job: JobId, query: String) {
+    pub(super) fn load_peek(&self, job: JobId, stretch: Stretch) {
         self.spawn(move |client| {
             // Rows change as a supervisor stops, and looking at them must not start another.
             client.never_start_supervisor();
-            match client.request(&Request::Show(job.to_string())) {
-                Ok(Response::Detail(detail)) => {
-                    ViewEvent::Detail(Some(Box::new(LoadedDetail::new(*detail, &query))))
-                }
-                _ => ViewEvent::Detail(None),
-            }
+            ViewEvent::Peek(match client.request(&Request::Peek(job, stretch.clone())) {
+                Ok(Response::Peek(peek)) => Some(Box::new(LoadedPeek::new(*peek, stretch))),
+                _ => None,
+            })
         });
     }
 

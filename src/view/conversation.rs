@@ -1,27 +1,37 @@
-//! A job's conversation as paragraphs. It is built in the background, as an answer can be huge.
+//! A page of a job's conversation as paragraphs. It is built in the background, as an answer can be
+//! huge.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::markdown::Document;
 use super::paragraph::{Margin, Paragraph};
+use super::subject;
 use super::syntax::{self, ColouredCode};
 use super::theme::{ACCENT, DIM};
 use crate::job::Role;
-use crate::protocol::client::Detail;
+use crate::protocol::client::{MessagePage, MessagePlace, Peek, Stretch};
 
 /// What the pane shows of one job.
-pub(super) struct LoadedDetail {
-    pub(super) detail: Detail,
-    pub(super) conversation: Arc<Conversation>,
+pub(super) struct LoadedPeek {
+    /// Its page has become the passage.
+    pub(super) peek: Peek,
+    pub(super) asked: Stretch,
+    pub(super) passage: Arc<Passage>,
     pub(super) found: Option<Match>,
+    /// What its dialog asks to do.
+    pub(super) subject: Option<Arc<[Paragraph]>>,
 }
 
-impl LoadedDetail {
-    /// `query` is the search that is in force, or empty.
-    pub(super) fn new(detail: Detail, query: &str) -> Self {
-        let conversation = Conversation::new(&detail);
-        let found = terms(query).iter().find_map(|term| conversation.find(term));
-        Self { detail, conversation: conversation.into(), found }
+impl LoadedPeek {
+    pub(super) fn new(mut peek: Peek, asked: Stretch) -> Self {
+        let passage = Passage::new(std::mem::take(&mut peek.page));
+        let found = match &asked {
+            Stretch::Opening { search } => terms(search).iter().find_map(|term| passage.find(term)),
+            Stretch::Before(_) | Stretch::After(_) => None,
+        };
+        let subject = peek.subject.take().map(|subject| subject::paragraphs(&subject).into());
+        Self { peek, asked, passage: passage.into(), found, subject }
     }
 }
 
@@ -32,34 +42,39 @@ pub(super) struct Match {
     pub(super) marked: Paragraph,
 }
 
-#[derive(Default)]
-pub(super) struct Conversation {
+/// One page, ready to be wrapped.
+pub(super) struct Passage {
     document: Document,
     /// The first paragraph of the last message.
     last_message: usize,
+    pub(super) places: Option<RangeInclusive<MessagePlace>>,
+    pub(super) has_earlier: bool,
+    pub(super) has_later: bool,
 }
 
-impl Conversation {
-    fn new(detail: &Detail) -> Self {
+impl Passage {
+    fn new(MessagePage { messages, places, has_earlier, has_later }: MessagePage) -> Self {
         let mut document = Document::default();
         let mut last_message = 0;
-        let last_answer = detail.messages.iter().rposition(|message| message.role == Role::Agent);
-        for (index, message) in detail.messages.iter().enumerate() {
+        for (index, message) in messages.iter().enumerate() {
+            // Tool calls stand right below what led to them.
+            if message.role != Role::Tool && (index > 0 || has_earlier) {
+                document.paragraphs.push(Paragraph::blank());
+            }
             last_message = document.paragraphs.len();
             match message.role {
-                Role::User => document.paragraphs.extend(Paragraph::plain(
-                    Margin::hanging("› ", ACCENT),
-                    &message.text,
-                    DIM,
-                )),
-                Role::Agent => {
-                    let whole = detail.answer.as_ref().filter(|_| Some(index) == last_answer);
-                    document.add_markdown(whole.unwrap_or(&message.text));
+                Role::User => {
+                    let margin = Margin::hanging("› ", ACCENT);
+                    document.paragraphs.extend(Paragraph::plain(margin, &message.text, DIM));
+                }
+                Role::Agent => document.add_markdown(&message.text),
+                Role::Tool => {
+                    let margin = Margin::hanging("● ", DIM);
+                    document.paragraphs.push(Paragraph::one_row(margin, &message.text, DIM));
                 }
             }
-            document.paragraphs.push(Paragraph::blank());
         }
-        Self { document, last_message }
+        Self { document, last_message, places, has_earlier, has_later }
     }
 
     pub(super) fn paragraphs(&self) -> &[Paragraph] {
@@ -79,12 +94,9 @@ impl Conversation {
         syntax::colour(&self.document, self.last_message)
     }
 
-    /// The first match in the last message, or else the latest before it.
+    /// The first match. A page that was opened for a search starts at the message that has it.
     fn find(&self, term: &str) -> Option<Match> {
-        let paragraphs = self.paragraphs();
-        let mut order = (self.last_message..paragraphs.len()).chain((0..self.last_message).rev());
-        order.find_map(|index| {
-            let paragraph = &paragraphs[index];
+        self.paragraphs().iter().enumerate().find_map(|(index, paragraph)| {
             paragraph.texts().iter().enumerate().find_map(|(cell, text)| {
                 let at = fold(text.as_str()).find(term)?;
                 Some(Match {

@@ -10,7 +10,7 @@ use super::event::{RequestKind, ViewEffect};
 use super::history::History;
 use super::job_row::is_plain_terminal;
 use super::text_box::{TextBox, slash_command};
-use crate::job::{Ability, Choice, JobId, Row, check_text, text};
+use crate::job::{Ability, Choice, Dialog, JobId, MAX_FIELD_CHARS, Row, check_text, text};
 use crate::lifecycle::JobAction;
 
 /// What sending a draft would do.
@@ -22,6 +22,8 @@ pub(super) enum ReplyKind {
         dialog: String,
         choice: Choice,
     },
+    /// Picks these options once words have been given for the one that wants them.
+    AskForWords(Vec<usize>),
     DeclineAndSend,
     /// Runs one of the agent's own commands.
     SlashCommand(String),
@@ -37,16 +39,20 @@ impl ReplyKind {
                 let Some(open) = row.dialog.as_ref().filter(|open| open.id == *dialog) else {
                     return "that dialog has gone".into();
                 };
-                let number = match choice {
-                    Choice::Yes => return "answer yes, for this once".into(),
-                    Choice::No => return "answer no".into(),
-                    Choice::Number(number) => number,
-                };
-                match open.options.get(number.wrapping_sub(1)) {
-                    Some(option) => format!("pick {}", text::fit(option, 40)),
-                    None => "there is no such option".into(),
+                match choice {
+                    Choice::Yes => "answer yes, for this once".into(),
+                    Choice::No => "answer no".into(),
+                    Choice::Text { .. } => "answer in these words".into(),
+                    Choice::Numbers(numbers) => match open.pick(choice, None) {
+                        Ok(picked) if numbers.len() == 1 => {
+                            format!("pick {}", text::fit(&open.options[picked[0]], 40))
+                        }
+                        Ok(picked) => format!("pick these {}", picked.len()),
+                        Err(why) => why,
+                    },
                 }
             }
+            Self::AskForWords(_) => "pick it, then type your words".into(),
             Self::DeclineAndSend => "decline the dialog and send this".into(),
             Self::SlashCommand(word) => format!("run the agent's own {word}"),
             Self::Text => "send".into(),
@@ -68,7 +74,37 @@ struct ReplyDraft {
     /// The id of the dialog that was on show when the draft was begun. A digit answers only that
     /// one, so it cannot approve a later dialog that the user has not read.
     dialog: Option<String>,
+    /// The options of that dialog that have been picked, and wait for the words in the box.
+    picked: Option<Vec<usize>>,
     is_password: bool,
+}
+
+impl ReplyDraft {
+    /// The dialog that it was begun at, if that is still open.
+    fn open_dialog<'a>(&self, row: &'a Row) -> Option<&'a Dialog> {
+        row.dialog.as_ref().filter(|open| self.dialog.as_ref() == Some(&open.id))
+    }
+
+    /// What it does to the dialog that it was begun at. `None` if it is an ordinary reply.
+    fn answer(&self, row: &Row) -> Option<ReplyKind> {
+        let dialog = self.dialog.clone()?;
+        let open = self.open_dialog(row);
+        let field = open.and_then(|open| open.text_option);
+        let text = self.text_box.text();
+        let choice = match text.parse().ok().filter(|_| self.picked.is_none()) {
+            Some(Choice::Numbers(numbers))
+                if field.is_some_and(|field| numbers.contains(&field)) =>
+            {
+                return Some(ReplyKind::AskForWords(numbers));
+            }
+            Some(choice) => choice,
+            None if field.is_some() && text.chars().count() <= MAX_FIELD_CHARS => {
+                Choice::Text { numbers: self.picked.clone().unwrap_or_default(), text }
+            }
+            None => return open.map(|_| ReplyKind::DeclineAndSend),
+        };
+        Some(ReplyKind::Pick { dialog, choice })
+    }
 }
 
 #[derive(Default)]
@@ -110,6 +146,19 @@ impl Drafts {
         }
     }
 
+    /// Whether an option of the row's dialog has been picked, and waits for words.
+    pub(super) fn awaits_words(&self, row: &Row) -> bool {
+        self.by_job
+            .get(&row.id)
+            .is_some_and(|draft| draft.picked.is_some() && draft.open_dialog(row).is_some())
+    }
+
+    pub(super) fn cancel_pick(&mut self, job: JobId) {
+        if let Some(draft) = self.by_job.get_mut(&job) {
+            draft.picked = None;
+        }
+    }
+
     /// Changes a job's draft. Its first character wakes a reaped job, so that the agent is ready
     /// by the time that the reply is.
     pub(super) fn edit(
@@ -127,6 +176,9 @@ impl Drafts {
         if !was_empty || draft.text_box.is_empty() {
             return None;
         }
+        if draft.open_dialog(row).is_none() {
+            draft.picked = None;
+        }
         draft.dialog = row.dialog.as_ref().map(|dialog| dialog.id.clone());
         row.can(Ability::Wake).then(|| ViewEffect::act_silently(row.id, JobAction::Prepare))
     }
@@ -136,15 +188,10 @@ impl Drafts {
             return ReplyKind::Password;
         }
         let Some(draft) = self.by_job.get(&row.id) else { return ReplyKind::Text };
-        let text = draft.text_box.shown();
-        if let Some(dialog) = &draft.dialog {
-            if let Some(choice) = choice_of(&text) {
-                return ReplyKind::Pick { dialog: dialog.clone(), choice };
-            }
-            if row.dialog.as_ref().is_some_and(|open| open.id == *dialog) {
-                return ReplyKind::DeclineAndSend;
-            }
+        if let Some(answer) = draft.answer(row) {
+            return answer;
         }
+        let text = draft.text_box.shown();
         match slash_command(&text) {
             Some(word) if !is_plain_terminal(row) => ReplyKind::SlashCommand(word.into()),
             _ => ReplyKind::Text,
@@ -158,13 +205,29 @@ impl Drafts {
         row: &Row,
         timing: Timing,
         history: &mut History,
-    ) -> Result<ViewEffect, String> {
+    ) -> Result<Option<ViewEffect>, String> {
         let kind = self.kind(row);
         let text = self.text_box(row.id).map(TextBox::text).unwrap_or_default();
         check_text(&text)?;
         self.by_job.remove(&row.id);
         history.rewind();
-        Ok(match kind {
+        Ok(Some(match kind {
+            ReplyKind::AskForWords(numbers) => {
+                let dialog = row.dialog.as_ref().map(|dialog| dialog.id.clone());
+                let draft = ReplyDraft { dialog, picked: Some(numbers), ..ReplyDraft::default() };
+                self.by_job.insert(row.id, draft);
+                return Ok(None);
+            }
+            // Its words come back to the box if the dialog does not take them.
+            ReplyKind::Pick { dialog, choice: choice @ Choice::Text { .. } } => {
+                history.add(text.clone());
+                let action = JobAction::Answer { dialog, choice };
+                ViewEffect::Act {
+                    job: row.id,
+                    action,
+                    kind: RequestKind::Reply { job: row.id, text },
+                }
+            }
             ReplyKind::Password => ViewEffect::act(row.id, JobAction::Secret(text.into())),
             ReplyKind::Pick { dialog, choice } => {
                 let answer = JobAction::Answer { dialog, choice };
@@ -186,7 +249,7 @@ impl Drafts {
                     kind: RequestKind::Reply { job: row.id, text },
                 }
             }
-        })
+        }))
     }
 
     pub(super) fn draw(
@@ -199,7 +262,7 @@ impl Drafts {
         let empty = TextBox::default();
         self.text_box(row.id).unwrap_or(&empty).draw_with_mark(
             "›",
-            &placeholder(row),
+            &placeholder(row, self.awaits_words(row)),
             context,
             area,
             buffer,
@@ -207,16 +270,7 @@ impl Drafts {
     }
 }
 
-/// The answer to a dialog that a text stands for.
-fn choice_of(text: &str) -> Option<Choice> {
-    match text.trim().to_lowercase().as_str() {
-        "y" | "yes" => Some(Choice::Yes),
-        "n" | "no" => Some(Choice::No),
-        other => other.parse::<u8>().ok().map(|number| Choice::Number(number.into())),
-    }
-}
-
-fn placeholder(row: &Row) -> String {
+fn placeholder(row: &Row, awaits_words: bool) -> String {
     if row.secret {
         return "Password; it is hidden, and never stored".into();
     }
@@ -224,6 +278,9 @@ fn placeholder(row: &Row) -> String {
         Some(dialog) if dialog.options.is_empty() => {
             "Text declines this and is sent; or open the job".into()
         }
+        Some(_) if awaits_words => "Your words for that option".into(),
+        Some(dialog) if dialog.multiple => "Numbers such as 1,3, or your own words".into(),
+        Some(dialog) if dialog.text_option.is_some() => "y, n, a digit or your own words".into(),
         Some(_) => "y, n or a digit answers; text declines and is sent".into(),
         None if row.can(Ability::Reply) => format!("Reply to {}", row.name),
         None => format!("{} has ended", row.name),

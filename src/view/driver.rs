@@ -16,10 +16,10 @@ use super::notify;
 use super::saved::SavedState;
 use super::theme::Theme;
 use crate::client::Done;
-use crate::client::attach::{AttachOutcome, Attachment};
+use crate::client::attach::{AttachOutcome, Attachment, Notice};
 use crate::client::console::{self, Console, ConsoleEvent};
-use crate::client::dispatch::{Caller, default_agent};
-use crate::config::{Paths, Settings};
+use crate::client::dispatch::{Caller, agent_commands, default_agent};
+use crate::config::{KeyAction, Notify, Paths, Settings};
 use crate::job::{JobId, Row, Size, text};
 use crate::lifecycle::{JobAction, Now};
 use crate::protocol::failure;
@@ -294,7 +294,7 @@ impl<'a> Driver<'a> {
         let caller = self.background.caller().clone();
         let created = |row| Done { row, remark: String::new() };
         match effect {
-            ViewEffect::Notify { title, text } => {
+            ViewEffect::Notify { title, text, .. } => {
                 return notify::notification(config.notify, &caller.env, &title, &text);
             }
             ViewEffect::Act { job, action, kind } => {
@@ -318,10 +318,20 @@ impl<'a> Driver<'a> {
                 let chats = client.unfollowed_chats(&config, &caller);
                 chats.map_or_else(|error| ViewEvent::Error(failure(error)), ViewEvent::Chats)
             }),
-            ViewEffect::LoadDetail { job, query } => self.background.load_detail(job, query),
-            ViewEffect::Colour(conversation) => self.background.spawn(move |_| {
-                let coloured = conversation.colour();
-                ViewEvent::Coloured(conversation, coloured)
+            ViewEffect::ListPastConversations => self.background.spawn(move |client| {
+                let past = client.past_conversations(&config, &caller);
+                past.map_or_else(
+                    |error| ViewEvent::Error(failure(error)),
+                    ViewEvent::PastConversations,
+                )
+            }),
+            ViewEffect::ListCommands { typed, agent, cwd } => self.background.spawn(move |_| {
+                ViewEvent::Commands { typed, found: agent_commands(&config, &agent, cwd, &caller) }
+            }),
+            ViewEffect::LoadPeek(job, stretch) => self.background.load_peek(job, stretch),
+            ViewEffect::Colour(passage) => self.background.spawn(move |_| {
+                let coloured = passage.colour();
+                ViewEvent::Coloured(passage, coloured)
             }),
             ViewEffect::LoadAnswer(job, purpose) => self.background.load_answer(job, purpose),
             ViewEffect::Copy(text) => return notify::copy(&text),
@@ -364,8 +374,12 @@ impl<'a> Driver<'a> {
         let (notice, notices) = unbounded_channel();
         let paths = self.paths;
         let detach = self.app.config().keys.detach();
-        let mut attachment =
-            std::pin::pin!(Attachment { console, paths, row, detach, action, notices }.run());
+        // A key that types a character belongs to the job.
+        let next_job =
+            self.app.config().keys.key(KeyAction::OpenNext).filter(|key| key.text().is_none());
+        let mut attachment = std::pin::pin!(
+            Attachment { console, paths, row, detach, next_job, action, notices }.run()
+        );
         let outcome = loop {
             tokio::select! {
                 biased;
@@ -383,16 +397,24 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn update_while_attached(&mut self, event: ViewEvent, notice: &UnboundedSender<String>) {
+    fn update_while_attached(&mut self, event: ViewEvent, notice: &UnboundedSender<Notice>) {
         self.update(event);
         self.app.prepare_frame();
         let mut bytes = String::new();
         while let Some(effect) = self.app.next_effect() {
+            let config = self.app.config();
+            if let ViewEffect::Notify { title, needs_input, .. } = &effect
+                && config.notify != Notify::Off
+            {
+                let key = config.keys.key(KeyAction::OpenNext).filter(|_| *needs_input);
+                let hint = key.map(|key| format!(" · {key} opens it")).unwrap_or_default();
+                let _ = notice.send(Notice::Banner(format!("{title}{hint}")));
+            }
             bytes += &self.carry_out(effect);
         }
         bytes += &self.title();
         if !bytes.is_empty() {
-            let _ = notice.send(bytes);
+            let _ = notice.send(Notice::Unseen(bytes));
         }
     }
 

@@ -3,20 +3,22 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::conversation::{Conversation, LoadedDetail};
+use super::conversation::{LoadedPeek, Passage};
 use super::job_list::ListSettings;
 use super::pane::Diff;
 use super::preview::JobScreen;
 use super::saved::ProjectOptions;
 use super::syntax::ColouredCode;
+use crate::agents::AgentCommand;
 use crate::agents::chats::Listed;
 use crate::client::Done;
 use crate::client::console::ConsoleEvent;
+use crate::client::conversations::PastConversation;
 use crate::client::dispatch::Plan;
 use crate::config::Config;
 use crate::job::{Event, JobId, Row};
 use crate::lifecycle::JobAction;
-use crate::protocol::client::Hit;
+use crate::protocol::client::{Hit, Stretch};
 
 /// The state of the view's subscription to the supervisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,9 +49,9 @@ pub(super) enum ViewEvent {
         to: RequestKind,
         result: Result<Box<Done>, String>,
     },
-    /// The answer to [`ViewEffect::LoadDetail`], or `None` if that failed.
-    Detail(Option<Box<LoadedDetail>>),
-    Coloured(Arc<Conversation>, ColouredCode),
+    /// The answer to [`ViewEffect::LoadPeek`], or `None` if that failed.
+    Peek(Option<Box<LoadedPeek>>),
+    Coloured(Arc<Passage>, ColouredCode),
     /// A job's last answer, or `None` if it has given none.
     Answer {
         job: JobId,
@@ -69,7 +71,13 @@ pub(super) enum ViewEvent {
         typed: String,
         found: Vec<String>,
     },
+    /// The answer to [`ViewEffect::ListCommands`].
+    Commands {
+        typed: String,
+        found: Vec<AgentCommand>,
+    },
     Chats(Vec<Listed>),
+    PastConversations(Vec<PastConversation>),
     /// The text as the user's own editor left it.
     Edited(String),
     Settings {
@@ -121,12 +129,8 @@ pub(super) enum ViewEffect {
     },
     /// Gives the terminal to a job, after the action that opens it.
     Attach(Arc<Row>, JobAction),
-    /// The query is that of the search in force, whose match the pane opens at.
-    LoadDetail {
-        job: JobId,
-        query: String,
-    },
-    Colour(Arc<Conversation>),
+    LoadPeek(JobId, Stretch),
+    Colour(Arc<Passage>),
     LoadAnswer(JobId, AnswerPurpose),
     /// Puts text on the clipboard.
     Copy(String),
@@ -138,13 +142,21 @@ pub(super) enum ViewEffect {
         relative_to: PathBuf,
     },
     CheckDirectory(PathBuf),
+    /// Lists the commands that a half-typed `/word` could become.
+    ListCommands {
+        typed: String,
+        agent: String,
+        cwd: PathBuf,
+    },
     ListChats,
+    ListPastConversations,
     Follow(Listed),
     /// Opens the text in the user's own editor.
     RunEditor(String),
     Notify {
         title: String,
         text: String,
+        needs_input: bool,
     },
     SaveListSettings(ListSettings),
     SaveProjectOptions(PathBuf, ProjectOptions),

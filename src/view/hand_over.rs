@@ -27,7 +27,7 @@ impl HandOver {
             Item { value: Recipient::NewJob, label: "A new job".into(), note: String::new() };
         let jobs = rows.into_iter().map(|row| Item {
             value: Recipient::Job(row.id),
-            label: row.name.clone(),
+            label: row.title.clone(),
             note: format!("{} · {}", row.agent, row.state.label()),
         });
         let title = format!("Hand the answer of {} to", from.name);

@@ -19,7 +19,7 @@ pub(super) const SPINNER_STEP: Duration = Duration::from_millis(125);
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
-const MAX_NAME: usize = 24;
+const MAX_TITLE: usize = 32;
 const MAX_DIRECTORY: usize = 12;
 const MAX_AGENT: usize = 8;
 const SHORT_AGENT: usize = 2;
@@ -90,7 +90,7 @@ pub(super) fn time_to_next_age(row: &Row, now: Timestamp) -> Duration {
 /// The widths that the rows on the screen share.
 #[derive(Clone, Copy)]
 pub(super) struct Columns {
-    name: usize,
+    title: usize,
     text: usize,
     /// Zero where the directory is not shown.
     directory: usize,
@@ -100,9 +100,9 @@ pub(super) struct Columns {
 
 impl Columns {
     pub(super) fn fit(rows: &[&Row], width: usize, wants_directory: bool) -> Self {
-        let longest_name = rows.iter().map(|row| row.name.width()).max().unwrap_or(0);
-        let name = longest_name.min(MAX_NAME).min(width / 3);
-        let rest = width.saturating_sub(FIXED + name);
+        let longest_title = rows.iter().map(|row| row.title.width()).max().unwrap_or(0);
+        let title = longest_title.min(MAX_TITLE).min(width / 3);
+        let rest = width.saturating_sub(FIXED + title);
         let short_agent = if rest > MIN_TEXT + SHORT_AGENT { SHORT_AGENT + 1 } else { 0 };
         let directories = rows.iter().map(|row| directory_name(row).width().min(MAX_DIRECTORY) + 1);
         let needed = directories.max().unwrap_or(0);
@@ -112,7 +112,7 @@ impl Columns {
         let long_agent = agents.max().unwrap_or(0);
         let is_ample = rest >= AMPLE_TEXT + directory + long_agent;
         let agent = if is_ample { long_agent } else { short_agent };
-        Self { name, text: rest - directory - agent, directory, agent }
+        Self { title, text: rest - directory - agent, directory, agent }
     }
 }
 
@@ -143,7 +143,7 @@ impl JobLine<'_> {
             Span::styled(if self.is_marked { "▌" } else { " " }, theme.accent()),
             Span::styled(format!("{} ", icon(row, context.now)), theme.state(row.state)),
             Span::styled(
-                text::pad(&row.name, columns.name),
+                text::pad(&row.title, columns.title),
                 if row.unread { BOLD } else { Style::new() },
             ),
             Span::styled(if row.unread { " • " } else { "   " }, theme.accent()),
@@ -202,24 +202,24 @@ impl JobLine<'_> {
     }
 }
 
-/// The first line of the pane: the job's name, and as many facts about it as fit.
+/// The first line of the pane: the job's title, and as many facts about it as fit.
 pub(super) fn title(row: &Row, context: &DrawContext<'_>, width: usize) -> Line<'static> {
-    let tokens = match row.tokens {
-        0 => None,
-        tokens @ ..10_000 => Some(format!("{tokens} tokens")),
-        tokens => Some(format!("{}k tokens", tokens / 1000)),
-    };
+    let tokens = (row.tokens > 0).then(|| format!("{} tokens", text::amount(row.tokens)));
     let branch = row.worktree.as_ref().map(|tree| tree.branch.clone());
     let facts = [
         Some(row.agent.clone()),
+        row.context.map(|used| format!("context {used}")),
+        Some(row.name.clone()).filter(|name| *name != row.title),
         Some(tilde(project_dir(row), context.home)),
         branch,
         row.model.clone(),
         tokens,
     ];
+    // A long title leaves room for the first facts.
+    let title_room = (width / 2).max(MAX_TITLE).min(width.saturating_sub(2));
     let mut line = Line::from(vec![
         Span::styled(format!("{} ", icon(row, context.now)), context.theme.state(row.state)),
-        Span::styled(text::fit(&row.name, width.saturating_sub(2)), BOLD),
+        Span::styled(text::fit(&row.title, title_room), BOLD),
     ]);
     for fact in facts.into_iter().flatten() {
         let fact = Span::styled(format!("{SEPARATOR}{}", text::line(&fact)), DIM);

@@ -1,4 +1,5 @@
-//! The completions of a word that starts with `@`: agents, recent projects and files.
+//! The completions of a word: after `@` agents, recent projects and files, and after `/` the
+//! agent's commands.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use super::draw::{DrawContext, below, indent};
 use super::event::ViewEffect;
 use super::job_list::JobList;
 use super::picker::{Item, draw_items};
+use crate::agents::AgentCommand;
 use crate::config::{Config, tilde};
 
 /// How many completions are on show at once, over the bottom of the list.
@@ -22,10 +24,12 @@ pub(super) enum Mention {
     Project(PathBuf),
     /// As it is to be written. A directory's ends in a slash.
     Path(String),
+    /// With its slash.
+    Command(String),
 }
 
 pub(super) struct Mentions {
-    /// What follows the `@`.
+    /// The word, with its `@` or `/`.
     typed: String,
     /// What paths are relative to.
     dir: PathBuf,
@@ -42,9 +46,17 @@ impl Mentions {
         self.typed == typed && self.dir == dir
     }
 
-    /// The effect whose answer goes to [`Self::add_paths`].
-    pub(super) fn list_paths(&self) -> ViewEffect {
-        ViewEffect::ListPaths { typed: self.typed.clone(), relative_to: self.dir.clone() }
+    /// The effect whose answer goes to [`Self::add_paths`] or [`Self::add_commands`].
+    pub(super) fn look_for_more(&self, agent: Option<&str>) -> Option<ViewEffect> {
+        let dir = self.dir.clone();
+        Some(match self.typed.strip_prefix('@') {
+            Some(path) => ViewEffect::ListPaths { typed: path.into(), relative_to: dir },
+            None => ViewEffect::ListCommands {
+                typed: self.typed.clone(),
+                agent: agent?.into(),
+                cwd: dir,
+            },
+        })
     }
 
     /// Adds what only a new job can be given.
@@ -54,6 +66,7 @@ impl Mentions {
         list: &JobList,
         home: Option<&Path>,
     ) {
+        let Some(typed) = self.typed.strip_prefix('@').map(str::to_lowercase) else { return };
         let agents = config.agent_names().into_iter().map(|name| Item {
             value: Mention::Agent(name.into()),
             label: name.into(),
@@ -65,7 +78,6 @@ impl Mentions {
                 label: dir.file_name().unwrap_or_default().to_string_lossy().into(),
                 note: format!("project {}", tilde(dir, home)),
             });
-        let typed = self.typed.to_lowercase();
         let matches =
             agents.chain(projects).filter(|item| item.label.to_lowercase().starts_with(&typed));
         self.items.extend(matches);
@@ -73,7 +85,7 @@ impl Mentions {
 
     /// Takes the paths that were found on disk, unless the word has changed meanwhile.
     pub(super) fn add_paths(&mut self, typed: &str, paths: Vec<String>) {
-        if typed == self.typed {
+        if self.typed.strip_prefix('@') == Some(typed) {
             self.items.retain(|item| !matches!(item.value, Mention::Path(_)));
             let item = |path: String| Item {
                 label: path.clone(),
@@ -81,6 +93,18 @@ impl Mentions {
                 note: String::new(),
             };
             self.items.extend(paths.into_iter().map(item));
+        }
+    }
+
+    /// Takes those of the agent's commands that fit, unless the word has changed meanwhile.
+    pub(super) fn add_commands(&mut self, typed: &str, commands: Vec<AgentCommand>) {
+        if typed == self.typed {
+            let items = commands.into_iter().map(|AgentCommand { name, description }| Item {
+                value: Mention::Command(format!("/{name}")),
+                label: format!("/{name}"),
+                note: description,
+            });
+            self.items = items.filter(|item| item.label.starts_with(typed)).collect();
         }
     }
 

@@ -9,18 +9,18 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::actions::Direction;
-use super::conversation::{Conversation, LoadedDetail};
+use super::conversation::{LoadedPeek, Passage};
 use super::draw::{DrawContext, below, draw_lines};
 use super::event::ViewEffect;
 use super::job_row::title;
 use super::paragraph::Paragraph;
 use super::preview::Preview;
 use super::reader::Reader;
-use super::status::{short_option_lines, status, unseen_summary, whole_options};
+use super::status::{Status, short_option_lines, unseen_summary, whole_options};
 use super::syntax::ColouredCode;
 use super::theme::{BOLD, DIM, Theme};
 use crate::job::{JobId, ReplyView, Row, RowState, text};
-use crate::protocol::client::Detail;
+use crate::protocol::client::{Peek, Stretch};
 use crate::worktree::DiffLine;
 
 /// A lower pane keeps only its title above the content, which leaves more rows for a dialog.
@@ -80,7 +80,11 @@ impl DialogOptions {
 pub(super) struct Pane {
     job: JobId,
     tab: Tab,
-    detail: Option<Detail>,
+    peek: Option<Peek>,
+    /// What the dialog in `peek` asks to do.
+    subject: Option<Arc<[Paragraph]>>,
+    /// The search whose match was left for a reply, and is not opened at again.
+    left_search: Option<String>,
     /// What happened between the user's last peek and this one.
     unseen_summary: Option<String>,
     reader: Reader,
@@ -99,7 +103,9 @@ impl Pane {
         Self {
             job: row.id,
             tab,
-            detail: None,
+            peek: None,
+            subject: None,
+            left_search: None,
             unseen_summary: None,
             reader: Reader::default(),
             options: DialogOptions::Whole(Vec::new()),
@@ -114,7 +120,7 @@ impl Pane {
     }
 
     pub(super) fn is_loaded(&self) -> bool {
-        self.detail.is_some()
+        self.peek.is_some()
     }
 
     pub(super) fn shows_screen(&self) -> bool {
@@ -128,35 +134,44 @@ impl Pane {
 
     /// The reply that would be taken back.
     pub(super) fn last_pending_reply(&self) -> Option<&ReplyView> {
-        self.detail.as_ref()?.replies.iter().rfind(|reply| reply.is_pending())
+        self.peek.as_ref()?.unsent.iter().rfind(|reply| reply.is_pending())
     }
 
-    pub(super) fn set_detail(&mut self, loaded: LoadedDetail, is_peeking: bool) {
-        let LoadedDetail { detail, conversation, found } = loaded;
-        // A peek marks the events as seen, so only its first detail has them.
-        if self.detail.is_none() || !is_peeking {
-            self.unseen_summary = unseen_summary(&detail.unseen);
-        }
-        let is_same = |old: &Detail| old.messages == detail.messages && old.answer == detail.answer;
-        if !self.detail.as_ref().is_some_and(is_same) {
-            self.reader.set_conversation(conversation);
-        }
-        self.reader.set_match(found);
-        self.detail = Some(detail);
+    /// The page to ask for next. A dialog comes before the match of the search in force.
+    pub(super) fn wanted(&self, search: &str) -> Stretch {
+        let is_left = self.dialog.is_some() || self.left_search.as_deref() == Some(search);
+        self.reader.wanted(if is_left { "" } else { search })
     }
 
-    /// The conversation, if it has code that is still plain.
-    pub(super) fn uncoloured(&self) -> Option<&Arc<Conversation>> {
+    /// Whether the user has scrolled near to a page that is not loaded.
+    pub(super) fn needs_page(&self) -> bool {
+        self.tab == Tab::Conversation && self.reader.needs_page()
+    }
+
+    pub(super) fn set_peek(&mut self, loaded: LoadedPeek, is_peeking: bool) {
+        let LoadedPeek { peek, asked, passage, found, subject } = loaded;
+        // A peek marks the events as seen, so only its first answer has them.
+        if self.peek.is_none() || !is_peeking {
+            self.unseen_summary = unseen_summary(&peek.unseen);
+        }
+        self.reader.add(asked, passage, found);
+        self.subject = subject;
+        self.peek = Some(peek);
+    }
+
+    /// The latest page whose code is still plain.
+    pub(super) fn uncoloured(&self) -> Option<&Arc<Passage>> {
         self.reader.uncoloured()
     }
 
-    pub(super) fn set_colours(&mut self, of: &Arc<Conversation>, coloured: ColouredCode) {
+    pub(super) fn set_colours(&mut self, of: &Arc<Passage>, coloured: ColouredCode) {
         self.reader.set_colours(of, coloured);
     }
 
     /// Goes back to following the conversation, so that the reply and its answer are seen.
-    pub(super) fn on_reply_sent(&mut self) {
+    pub(super) fn on_reply_sent(&mut self, search: String) {
         self.unseen_summary = None;
+        self.left_search = Some(search);
         self.reader.rewind();
     }
 
@@ -196,7 +211,9 @@ impl Pane {
             self.dialog = dialog;
             self.reader.rewind();
         }
-        let mut status = status(row, self.detail.as_ref(), theme);
+        let is_current = self.peek.as_ref().is_some_and(|peek| peek.row.dialog == row.dialog);
+        let subject = self.subject.clone().filter(|_| is_current);
+        let mut status = Status::new(row, self.peek.as_ref(), subject, theme);
         let options = row.dialog.as_ref().map_or(&[][..], |dialog| &dialog.options);
         let max_option_rows = height * 2 / 3;
         self.options = DialogOptions::Whole(whole_options(options, theme));
@@ -206,7 +223,7 @@ impl Pane {
                 DialogOptions::Short(short_option_lines(options, width, max_option_rows, theme));
         }
         let reader_height = height.saturating_sub(self.options.rows(width).len());
-        self.reader.lay_out(status, row.dialog.is_some(), width, reader_height);
+        self.reader.lay_out(status, width, reader_height);
         if let Some(Ok(diff)) = &self.diff {
             self.diff_scroll = self.diff_scroll.min(diff.len().saturating_sub(height));
         }
@@ -259,7 +276,7 @@ impl Pane {
     }
 
     fn draw_conversation(&self, theme: Theme, area: Rect, buffer: &mut Buffer) {
-        if self.reader.is_empty() && self.detail.is_some() {
+        if self.reader.is_empty() && self.peek.is_some() {
             return draw_lines([Line::styled("No message yet", DIM)], area, buffer);
         }
         let rows = self.reader.visible_rows().map(|row| theme.adapt(row));

@@ -117,6 +117,8 @@ impl Margin {
 #[derive(Clone, Debug)]
 enum Content {
     Text(StyledText),
+    /// It is cut off where it would wrap.
+    OneRow(StyledText),
     /// The widths are those of each column's widest cell.
     TableRow {
         cells: Vec<StyledText>,
@@ -161,6 +163,11 @@ impl Paragraph {
         paragraphs
     }
 
+    /// A line that never takes more than a row.
+    pub(super) fn one_row(margin: Margin, text: &str, style: Style) -> Self {
+        Self { margin, content: Content::OneRow(StyledText::new(text, style)) }
+    }
+
     /// A table whose first row is its head.
     pub(super) fn table(margin: &Margin, rows: Vec<Vec<StyledText>>) -> Vec<Self> {
         let width_of = |column: usize| {
@@ -192,7 +199,7 @@ impl Paragraph {
     /// Its text, or that of each of its cells.
     pub(super) fn texts(&self) -> &[StyledText] {
         match &self.content {
-            Content::Text(text) => std::slice::from_ref(text),
+            Content::Text(text) | Content::OneRow(text) => std::slice::from_ref(text),
             Content::TableRow { cells, .. } => cells,
             Content::TableRule(_) | Content::Rule => &[],
         }
@@ -206,7 +213,7 @@ impl Paragraph {
     /// The same paragraph with a part of one of its [`Self::texts`] in reverse video.
     pub(super) fn with_reversed(mut self, index: usize, part: Range<usize>) -> Self {
         let text = match &mut self.content {
-            Content::Text(text) => text,
+            Content::Text(text) | Content::OneRow(text) => text,
             Content::TableRow { cells, .. } => &mut cells[index],
             Content::TableRule(_) | Content::Rule => return self,
         };
@@ -227,6 +234,12 @@ impl Paragraph {
         let mut rows = match &self.content {
             Content::Text(text) => {
                 text.wrap(room).into_iter().map(|row| text.spans(row).collect()).collect()
+            }
+            Content::OneRow(whole) => {
+                let fitted = text::fit(&whole.text, room);
+                let is_cut = fitted != whole.text;
+                let kept = fitted.len() - if is_cut { '…'.len_utf8() } else { 0 };
+                vec![whole.spans(0..kept).chain(is_cut.then(|| Span::styled("…", DIM))).collect()]
             }
             Content::TableRow { cells, widths } => table_rows(cells, &fit_columns(widths, room)),
             Content::TableRule(widths) => {

@@ -36,10 +36,17 @@ pub(super) struct Picker<T> {
     selected: usize,
 }
 
-impl<T: Copy> Picker<T> {
+impl<T: Clone> Picker<T> {
     pub(super) fn new(title: String, items: Vec<Item<T>>) -> Self {
         let matches = (0..items.len()).collect();
         Self { title, items, query: TextBox::default(), matches, selected: 0 }
+    }
+
+    /// Takes other items, and keeps what has been typed.
+    pub(super) fn replace(&mut self, title: String, items: Vec<Item<T>>) {
+        self.title = title;
+        self.items = items;
+        self.edit(|_| {});
     }
 
     pub(super) fn text_box(&self) -> &TextBox {
@@ -72,7 +79,7 @@ impl<T: Copy> Picker<T> {
             }
             FormAction::Confirm => {
                 if let Some(index) = self.matches.get(self.selected) {
-                    return Picked::Item(self.items[*index].value);
+                    return Picked::Item(self.items[*index].value.clone());
                 }
             }
             FormAction::Choose(_) => {}
@@ -84,7 +91,7 @@ impl<T: Copy> Picker<T> {
     pub(super) fn draw(&self, context: &DrawContext<'_>, area: Rect, buffer: &mut Buffer) {
         draw_lines([Line::styled(self.title.as_str(), BOLD)], area, buffer);
         let area = below(area, 1);
-        if self.matches.is_empty() {
+        if self.matches.is_empty() && !self.items.is_empty() {
             draw_lines([Line::styled("  Nothing matches", DIM)], area, buffer);
         }
         let items: Vec<_> = self.matches.iter().map(|index| &self.items[*index]).collect();

@@ -1,4 +1,4 @@
-//! Scrolls through a conversation and the status below it.
+//! Scrolls through the pages of a conversation that have been loaded, and the status below them.
 //!
 //! A place is a paragraph and a row of it, never a count of rows from the top. So only what is on
 //! the screen is ever wrapped.
@@ -8,12 +8,17 @@ use std::sync::Arc;
 use ratatui::style::Modifier;
 use ratatui::text::Line;
 
-use super::conversation::{Conversation, Match};
-use super::paragraph::Paragraph;
+use super::conversation::{Match, Passage};
+use super::pages::Pages;
+use super::status::Status;
 use super::syntax::ColouredCode;
+use crate::protocol::client::Stretch;
 
 /// How many rows are shown above a search's match.
 const ROWS_ABOVE_MATCH: isize = 2;
+
+/// The next page is asked for this many screens before it would come into sight.
+const SCREENS_AHEAD: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
@@ -29,11 +34,11 @@ impl Place {
 
 #[derive(Default)]
 pub(super) struct Reader {
-    conversation: Arc<Conversation>,
-    /// `None` until the conversation's code has been coloured.
-    coloured: Option<ColouredCode>,
+    pages: Pages,
+    /// The search that the pages were opened for. `None` until they have been.
+    search: Option<String>,
     found: Option<Match>,
-    status: Vec<Paragraph>,
+    status: Status,
     width: usize,
     height: usize,
     /// The first row on the screen.
@@ -45,27 +50,60 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn set_conversation(&mut self, conversation: Arc<Conversation>) {
-        self.conversation = conversation;
-        self.coloured = None;
-    }
-
-    pub(super) fn set_match(&mut self, found: Option<Match>) {
-        let index = |found: &Option<Match>| found.as_ref().map(|found| found.index);
-        self.is_scrolled &= index(&found) == index(&self.found);
-        self.found = found;
-    }
-
-    /// The conversation, if it has code that is still plain.
-    pub(super) fn uncoloured(&self) -> Option<&Arc<Conversation>> {
-        (self.coloured.is_none() && self.conversation.has_code()).then_some(&self.conversation)
-    }
-
-    /// Takes the colours, unless their conversation has been replaced meanwhile.
-    pub(super) fn set_colours(&mut self, of: &Arc<Conversation>, coloured: ColouredCode) {
-        if Arc::ptr_eq(of, &self.conversation) {
-            self.coloured = Some(coloured);
+    /// The page to ask for next. `search` is the one in force, or empty.
+    pub(super) fn wanted(&self, search: &str) -> Stretch {
+        match self.pages.places().filter(|_| self.search.as_deref() == Some(search)) {
+            Some(places) if self.nears_unloaded_start() => Stretch::Before(*places.start()),
+            Some(places) => Stretch::After(*places.end()),
+            None => Stretch::Opening { search: search.into() },
         }
+    }
+
+    /// Whether the user has scrolled near to a page that is not loaded.
+    pub(super) fn needs_page(&self) -> bool {
+        let is_near_end =
+            self.top.paragraph + self.height * (1 + SCREENS_AHEAD) >= self.pages.len();
+        self.nears_unloaded_start() || self.pages.has_later() && is_near_end
+    }
+
+    fn nears_unloaded_start(&self) -> bool {
+        self.is_scrolled
+            && self.pages.has_earlier()
+            && self.top.paragraph < self.height * SCREENS_AHEAD
+    }
+
+    /// Takes the page that was asked for, unless it no longer joins on to those that are here.
+    pub(super) fn add(&mut self, asked: Stretch, passage: Arc<Passage>, found: Option<Match>) {
+        let places = self.pages.places();
+        match asked {
+            Stretch::Opening { search } => {
+                *self = Self { search: Some(search), found, ..Self::default() };
+                self.pages.push_back(passage);
+            }
+            Stretch::After(last) if places.as_ref().is_some_and(|places| *places.end() == last) => {
+                self.pages.push_back(passage);
+            }
+            Stretch::Before(first)
+                if places.as_ref().is_some_and(|places| *places.start() == first) =>
+            {
+                let added = passage.paragraphs().len();
+                self.pages.push_front(passage);
+                self.top.paragraph += added;
+                if let Some(found) = &mut self.found {
+                    found.index += added;
+                }
+            }
+            Stretch::After(_) | Stretch::Before(_) => {}
+        }
+    }
+
+    /// The latest page whose code is still plain.
+    pub(super) fn uncoloured(&self) -> Option<&Arc<Passage>> {
+        self.pages.uncoloured()
+    }
+
+    pub(super) fn set_colours(&mut self, of: &Arc<Passage>, coloured: ColouredCode) {
+        self.pages.set_colours(of, coloured);
     }
 
     /// Forgets where the user has scrolled to.
@@ -79,27 +117,20 @@ impl Reader {
         self.is_scrolled = true;
     }
 
-    /// A dialog comes before a search's match, that before any other status, and that before the
-    /// start of the last message.
-    pub(super) fn lay_out(
-        &mut self,
-        status: Vec<Paragraph>,
-        has_dialog: bool,
-        width: usize,
-        height: usize,
-    ) {
+    /// A search's match comes before the status, and that before the start of the last message.
+    pub(super) fn lay_out(&mut self, status: Status, width: usize, height: usize) {
         self.status = status;
         self.width = width;
         self.height = height;
         self.last_top = self.moved(Place::start_of(self.len()), -height.cast_signed());
         let wanted = if self.is_scrolled {
             self.moved(self.top, 0)
-        } else if let Some(found) = self.found.as_ref().filter(|_| !has_dialog) {
+        } else if let Some(found) = &self.found {
             self.moved(self.place_of(found), -ROWS_ABOVE_MATCH)
         } else if self.status.is_empty() {
-            Place::start_of(self.conversation.last_message())
+            Place::start_of(self.pages.last_message())
         } else {
-            Place::start_of(self.conversation.paragraphs().len())
+            Place::start_of(self.status_start())
         };
         self.top = wanted.min(self.last_top);
     }
@@ -109,11 +140,11 @@ impl Reader {
     }
 
     pub(super) fn has_more_above(&self) -> bool {
-        self.top > Place::default()
+        self.top > Place::default() || self.pages.has_earlier()
     }
 
     pub(super) fn has_more_below(&self) -> bool {
-        self.top < self.last_top
+        self.top < self.last_top || self.pages.has_later()
     }
 
     pub(super) fn visible_rows(&self) -> impl Iterator<Item = Line<'_>> {
@@ -122,28 +153,30 @@ impl Reader {
     }
 
     pub(super) fn status_rows(&self) -> Vec<Line<'_>> {
-        self.status.iter().flat_map(|paragraph| paragraph.rows(self.width)).collect()
+        (self.status_start()..self.status_end()).flat_map(|index| self.rows_of(index)).collect()
+    }
+
+    /// An empty row sets the status apart from the messages.
+    fn status_start(&self) -> usize {
+        self.pages.len() + usize::from(self.pages.len() > 0)
+    }
+
+    fn status_end(&self) -> usize {
+        self.status_start() + self.status.len()
     }
 
     fn len(&self) -> usize {
-        // The last message's empty row is needed only above a status.
-        let paragraphs = self.conversation.paragraphs().len();
-        if self.status.is_empty() {
-            paragraphs.saturating_sub(1)
-        } else {
-            paragraphs + self.status.len()
-        }
+        let has_status = !self.status.is_empty() && !self.pages.has_later();
+        if has_status { self.status_end() } else { self.pages.len() }
     }
 
     fn rows_of(&self, index: usize) -> Vec<Line<'_>> {
-        let said = self.conversation.paragraphs();
         let marked = self.found.as_ref().filter(|found| found.index == index);
         let paragraph = marked
             .map(|found| &found.marked)
-            .or_else(|| self.coloured.as_ref()?.get(&index))
-            .or_else(|| said.get(index))
-            .or_else(|| self.status.get(index - said.len()));
-        paragraph.map(|paragraph| paragraph.rows(self.width)).unwrap_or_default()
+            .or_else(|| self.pages.get(index))
+            .or_else(|| self.status.get(index.checked_sub(self.status_start())?));
+        paragraph.map_or(vec![Line::default()], |paragraph| paragraph.rows(self.width))
     }
 
     fn place_of(&self, found: &Match) -> Place {

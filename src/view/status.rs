@@ -1,5 +1,7 @@
 //! What follows a job's messages: what it asks, and what it is owed.
 
+use std::sync::Arc;
+
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
@@ -7,41 +9,93 @@ use super::job_row::is_plain_terminal;
 use super::paragraph::{Margin, Paragraph};
 use super::theme::{DIM, Theme};
 use crate::job::{Ability, Event, EventKind, ReplyView, Row, RowState, text};
-use crate::protocol::client::Detail;
+use crate::protocol::client::Peek;
 
-/// The job's dialog without its options, or its question or summary, and then its unsent replies.
-pub(super) fn status(row: &Row, detail: Option<&Detail>, theme: Theme) -> Vec<Paragraph> {
+/// What follows a job's messages. A dialog's subject can be long, so it is shared and never copied.
+#[derive(Default)]
+pub(super) struct Status {
+    /// The job's dialog without its options, or its question or summary.
+    opening: Vec<Paragraph>,
+    subject: Arc<[Paragraph]>,
+    /// Its unsent replies, and whatever is added.
+    closing: Vec<Paragraph>,
+}
+
+impl Status {
+    /// `subject` is what the row's dialog asks to do, once that is known.
+    pub(super) fn new(
+        row: &Row,
+        peek: Option<&Peek>,
+        subject: Option<Arc<[Paragraph]>>,
+        theme: Theme,
+    ) -> Self {
+        let has_answer = peek.is_some_and(|peek| peek.has_answer);
+        Self {
+            opening: opening(row, has_answer, subject.is_some(), theme),
+            subject: subject.unwrap_or_default(),
+            closing: unsent(row, peek.map_or(&[], |peek| &peek.unsent), theme),
+        }
+    }
+
+    pub(super) fn extend(&mut self, paragraphs: Vec<Paragraph>) {
+        self.closing.extend(paragraphs);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.opening.len() + self.subject.len() + self.closing.len()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(super) fn get(&self, index: usize) -> Option<&Paragraph> {
+        self.opening.iter().chain(self.subject.iter()).chain(&self.closing).nth(index)
+    }
+}
+
+fn opening(row: &Row, has_answer: bool, has_subject: bool, theme: Theme) -> Vec<Paragraph> {
     let mut paragraphs = Vec::new();
-    let mut add = |mark: &str, mark_style, text: &str, style| {
-        paragraphs.extend(Paragraph::plain(Margin::hanging(mark, mark_style), text, style));
+    let mut add = |mark: &str, text: &str, style| {
+        paragraphs.extend(Paragraph::plain(Margin::hanging(mark, style), text, style));
     };
     let tint = theme.state(row.state);
-    let answer_shows_question = detail.is_some_and(|detail| detail.answer.is_some())
+    let answer_shows_question = has_answer
         && !row.can(Ability::DiscardDraft)
         && row.problem.is_none()
         && !is_plain_terminal(row);
     let has_summary =
         matches!(row.state, RowState::Failed | RowState::Working) && !row.summary.is_empty();
-    if let Some(dialog) = &row.dialog {
-        add("? ", tint, &dialog.question, tint.bold());
-        for line in dialog.body.iter().filter(|line| !dialog.question.contains(*line)) {
-            add("  ", DIM, line, DIM);
+    match &row.dialog {
+        // The subject has all that the rest of the question does, and has it whole.
+        Some(_) if has_subject => {
+            let heading = row.text().split_inclusive([':', '?']).next().unwrap_or_default();
+            add("? ", heading.trim_end_matches(':'), tint.bold());
         }
-    } else if row.state == RowState::NeedsInput && !answer_shows_question {
-        add("? ", tint, row.text(), tint.bold());
-    } else if has_summary {
-        add(&format!("{} ", row.icon()), tint, &row.summary, tint);
+        Some(dialog) => {
+            add("? ", &dialog.question, tint.bold());
+            for line in dialog.body.iter().filter(|line| !dialog.question.contains(*line)) {
+                add("  ", line, DIM);
+            }
+        }
+        None if row.state == RowState::NeedsInput && !answer_shows_question => {
+            add("? ", row.text(), tint.bold());
+        }
+        None if has_summary => add(&format!("{} ", row.icon()), &row.summary, tint),
+        None => {}
     }
-    for reply in detail.map(unsent_replies).unwrap_or_default() {
-        add(
-            &format!("› {} · ", reply.status),
-            theme.accent().bold(),
-            &text::line(&reply.text),
-            Style::new(),
-        );
+    paragraphs
+}
+
+fn unsent(row: &Row, replies: &[ReplyView], theme: Theme) -> Vec<Paragraph> {
+    let mut paragraphs = Vec::new();
+    for reply in replies {
+        let margin = Margin::hanging(&format!("› {} · ", reply.status), theme.accent().bold());
+        paragraphs.extend(Paragraph::plain(margin, &text::line(&reply.text), Style::new()));
     }
     if let Some(reason) = row.wait_reason {
-        add("  ", DIM, &format!("waiting for {}", reason.description()), DIM);
+        let waiting = format!("waiting for {}", reason.description());
+        paragraphs.extend(Paragraph::plain(Margin::hanging("  ", DIM), &waiting, DIM));
     }
     paragraphs
 }
@@ -76,16 +130,6 @@ pub(super) fn short_option_lines(
 
 fn option_mark(number: usize, theme: Theme) -> Span<'static> {
     Span::styled(format!("  {number} "), theme.state(RowState::NeedsInput).bold())
-}
-
-/// The replies that have not arrived: in the outbox, or cancelled since the last that did.
-fn unsent_replies(detail: &Detail) -> Vec<&ReplyView> {
-    let last_delivered = detail.replies.iter().rposition(ReplyView::is_delivered);
-    let replies = detail.replies.iter().enumerate();
-    replies
-        .filter(|(index, reply)| reply.is_pending() || Some(*index) > last_delivered)
-        .map(|(_, reply)| reply)
-        .collect()
 }
 
 /// One line on what has happened since the user last looked, if anything has.

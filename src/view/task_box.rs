@@ -11,9 +11,10 @@ use super::event::ViewEffect;
 use super::history::History;
 use super::saved::ProjectOptions;
 use super::text_box::{TextBox, slash_command};
-use crate::client::dispatch::{Plan, Task, no_agent};
+use crate::client::dispatch::{Plan, Start, Task, no_agent};
 use crate::config::{Config, tilde};
 use crate::job::{Row, check_text, text};
+use crate::protocol::client::Topic;
 
 /// A lone word this short, such as `q` or `exit`, was probably meant as a key of another program.
 const SLIP_LENGTH: usize = 4;
@@ -210,25 +211,22 @@ impl TaskBox {
         check_text(typed)?;
         let NextJob { agent, model, cwd, worktree, name } = self.next_job.clone();
         let plan_of = |task| Plan {
-            task,
-            prompt: None,
             raw: slash_command(typed).is_some(),
             name: name.clone(),
             cwd: Some(cwd),
             // Unlike a choice in the form, the setting allows a directory that is not a repository.
             worktree: (worktree != config.worktree).then_some(worktree),
-            keep: None,
+            ..Plan::of(task)
         };
         match typed.strip_prefix('!').map(str::trim) {
             Some("") => Err("type a command after the !".into()),
             Some(line) => {
                 let task = Task::Command(vec![self.shell.clone(), "-c".into(), line.into()]);
-                let name = name.clone().unwrap_or_else(|| text::name_of_command(line));
-                Ok(Plan { name: Some(name), ..plan_of(task) })
+                Ok(Plan { topic: Some(Topic::of_command(line)), ..plan_of(task) })
             }
             None if agent.is_none() => Err(format!("{} · ! runs a command now", no_agent())),
             None => {
-                let task = Task::Agent { agent, model, flags: Vec::new(), resume: None };
+                let task = Task::Agent { agent, model, flags: Vec::new(), start: Start::New };
                 Ok(Plan { prompt: Some(typed.into()), ..plan_of(task) })
             }
         }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Startup};
-use super::conversation::LoadedDetail;
+use super::conversation::LoadedPeek;
 use super::event::{RequestKind, ViewEffect, ViewEvent};
 use super::pane::PatchLine;
 use super::preview::JobScreen;
@@ -19,7 +19,7 @@ use crate::client::dispatch::Plan;
 use crate::config::{Config, KeyAction};
 use crate::job::{JobId, Row, Size};
 use crate::lifecycle::{JobAction, Now};
-use crate::protocol::client::Hit;
+use crate::protocol::client::{Hit, Stretch};
 use crate::terminal::styled_lines;
 use crate::worktree::DiffLine;
 
@@ -42,6 +42,8 @@ fn fields(id: u32, name: &str, state: &str, text: &str, age: u64, more: &Value) 
         "replies_waiting": 0, "replies_held": 0, "replies_uncertain": 0, "decided_by": "",
         "created_at": at, "changed_at": at,
     });
+    row["title"] = name.into();
+    row["progress_at"] = json!(at);
     row["replies_refused"] = 0.into();
     row["is_command"] = false.into();
     row["worker"] = "live".into();
@@ -110,6 +112,15 @@ fn jobs() -> Vec<Value> {
     ]
 }
 
+/// What the supervisor would say of that job, with messages from the place `first` on.
+fn peek_of(index: usize, messages: &[(&str, &str)], first: usize) -> Value {
+    let places = json!({"start": first, "end": first + messages.len() - 1});
+    let messages: Vec<_> =
+        messages.iter().map(|(role, text)| json!({"role": role, "text": text})).collect();
+    let page = json!({"messages": messages, "places": places, "has_earlier": first > 1, "has_later": false});
+    json!({"row": jobs()[index], "has_answer": true, "unsent": [], "unseen": [], "page": page})
+}
+
 struct View(App);
 
 impl View {
@@ -157,21 +168,22 @@ impl View {
     /// Opens the peek, and gives it the detail that the supervisor would.
     fn peek(self, index: usize) -> Self {
         let view = self.press("space");
-        let mut detail = jobs().swap_remove(index);
         let at = now().wall;
         let event = |kind| json!({"seq": 1, "at": at, "job": JobId(1), "name": "", "kind": kind, "text": ""});
         let answer = "The session store is the slow part, and there are two ways to cache it.\n\nRedis or in-process?";
-        let said = |role, text| json!({"role": role, "text": text});
-        detail["answer"] = answer.into();
-        detail["messages"] = json!([said("user", "Make checkout faster"), said("agent", answer)]);
-        detail["replies"] = json!([{"id": 2, "text": "Also the cart", "status": "held", "at": at}]);
-        detail["unseen"] = json!([event("done"), event("done"), event("question")]);
-        view.load(detail, "")
+        let mut peek = peek_of(index, &[("user", "Make checkout faster"), ("agent", answer)], 1);
+        peek["unsent"] = json!([{"id": 2, "text": "Also the cart", "status": "held", "at": at}]);
+        peek["unseen"] = json!([event("done"), event("done"), event("question")]);
+        view.load(peek, "")
     }
 
-    fn load(self, detail: Value, query: &str) -> Self {
-        let loaded = LoadedDetail::new(serde_json::from_value(detail).unwrap(), query);
-        self.tell(ViewEvent::Detail(Some(Box::new(loaded))))
+    fn load(self, peek: Value, search: &str) -> Self {
+        self.load_page(peek, Stretch::Opening { search: search.into() })
+    }
+
+    fn load_page(self, peek: Value, asked: Stretch) -> Self {
+        let loaded = LoadedPeek::new(serde_json::from_value(peek).unwrap(), asked);
+        self.tell(ViewEvent::Peek(Some(Box::new(loaded))))
     }
 
     fn write(self, text: &str) -> Self {

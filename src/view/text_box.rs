@@ -64,17 +64,20 @@ impl TextBox {
             .fold(self.shown(), |text, paste| text.replacen(&paste.token, &paste.text, 1))
     }
 
-    /// What follows the `@` of the word that ends at the cursor, if it starts with one.
+    /// The word that ends at the cursor, if it can be completed: one that starts with `@`, or with
+    /// `/` at the start of the text.
     pub(super) fn mention(&self) -> Option<String> {
         let cursor = self.area.cursor();
         let before: String = self.area.lines()[cursor.0].chars().take(cursor.1).collect();
-        before.rsplit(char::is_whitespace).next()?.strip_prefix('@').map(String::from)
+        let word = before.rsplit(char::is_whitespace).next()?;
+        let is_command = word.starts_with('/') && cursor.0 == 0 && word == before;
+        (word.starts_with('@') || is_command).then(|| word.into())
     }
 
-    /// Replaces the word of [`Self::mention`], with its `@`.
+    /// Replaces the word of [`Self::mention`].
     pub(super) fn replace_mention(&mut self, text: &str) {
         let Some(mention) = self.mention() else { return };
-        for _ in 0..=mention.chars().count() {
+        for _ in mention.chars() {
             self.area.delete_char();
         }
         self.paste(text);

@@ -42,7 +42,8 @@ fn story(entries: &[Entry]) -> Vec<String> {
     let told = entries.iter().filter_map(|entry| match entry {
         Entry::Said(text) => Some(format!("> {}", start(text))),
         Entry::Text(text) => Some(format!("< {}", start(text))),
-        Entry::Doing(text) | Entry::Refused(text) => Some(text.clone()),
+        Entry::Called(call) => Some(call.summary("/".as_ref())),
+        Entry::Refused(text) => Some(text.clone()),
         Entry::Ended(Outcome::Answered) => Some("answered".into()),
         Entry::Ended(Outcome::Cancelled) => Some("cancelled".into()),
         Entry::Ended(Outcome::Failed(cause)) => Some(format!("failed: {cause}")),

@@ -42,10 +42,10 @@ fn sleeps(home: &Home) -> bool {
 pub fn a_task_is_done_reaped_and_woken_under_its_last_screen(real: Real) {
     let Real { home, model, .. } = &real.reaping();
     let view = home.view();
-    view.enter("slow: 1").sees("1 working").sees_row(&["✓", "slow-1", "Thinking."]);
+    view.enter("slow: 1").sees("1 working").sees_row(&["✓", "Thinking."]);
     let job = only_job(home);
     let live = home.row(&job);
-    view.sees_row(&["∙", "slow-1", "Thinking."]);
+    view.sees_row(&["∙", "Thinking."]);
     let reaped = home.row(&job);
     assert_eq!(
         (&reaped["state"], &reaped["reaped"], &reaped["pid"]),
@@ -67,7 +67,7 @@ pub fn a_task_is_done_reaped_and_woken_under_its_last_screen(real: Real) {
         (&woken["session_id"], &woken["changed_at"]),
         (&live["session_id"], &live["changed_at"])
     );
-    view.press(&ctrl('z')).sees_row(&["slow-1", "Thinking."]);
+    view.press(&ctrl('z')).sees_row(&["❯", "Thinking."]);
     assert_eq!(model.requests().len(), requests);
 }
 
@@ -90,7 +90,7 @@ pub fn a_stopped_job_starts_on_the_second_enter_and_outlives_the_view(Real { hom
     view.press(ENTER).loses(VIEW).loses("Session is starting…").sees("Parked here");
     let worker = pid(&home.row(&job)["pid"]);
     drop(view);
-    home.view().sees_row(&["✓", "say-parked-here", "Parked here"]);
+    home.view().sees_row(&["✓", "Parked here"]);
     assert!(is_alive(worker));
 }
 

@@ -16,6 +16,7 @@ macro_rules! tests {
 mod commands;
 mod contract;
 mod conversation;
+mod deciding;
 mod endurance;
 mod followed;
 mod picture;

@@ -2,8 +2,9 @@
 
 use alacritty_terminal::term::cell::Flags;
 use alacritty_terminal::vte::ansi::{Color, NamedColor};
+use serde_json::json;
 
-use crate::support::window::{DOWN, ENTER, ESC, LEFT, RIGHT, UP, ctrl, paste};
+use crate::support::window::{DOWN, ENTER, ESC, LEFT, PAGE_UP, RIGHT, UP, ctrl, paste};
 use crate::support::{Home, Window, kill, until};
 
 fn named(home: &Home, name: &str, prompt: &str) {
@@ -248,7 +249,7 @@ fn the_box_takes_lines_pastes_history_an_editor_and_options() {
         .press(&paste(&long))
         .sees("[paste 1: 1000 lines")
         .press(ENTER)
-        .sees_row(&["✓", "one-two"]);
+        .sees_row(&["✓", "one two"]);
     assert_eq!(home.heard("one-two-long-paste"), [format!("one\ntwo\n{}", long.trim())]);
 
     view.press(&ctrl('o'))
@@ -267,7 +268,7 @@ fn the_box_takes_lines_pastes_history_an_editor_and_options() {
         .press(&ctrl('g'))
         .sees("❯ kept edited")
         .press(ENTER)
-        .sees_row(&["✓", "kept-edited"]);
+        .sees_row(&["✓", "kept edited"]);
     assert!(
         home.read("last-start.json").contains("\"big\"")
             && home.row("kept-edited")["cwd"].as_str().unwrap().ends_with("other/place")
@@ -389,4 +390,49 @@ fn no_color_is_honoured_and_a_tiny_window_is_survived() {
     view.sees_row(&["?", "Which?"]).press(" ").press(RIGHT).sees("│ Stand-in agent");
     let plain = (Color::Named(NamedColor::Foreground), Color::Named(NamedColor::Background));
     assert!(view.cells(false).iter().flatten().all(|cell| (cell.fg, cell.bg) == plain));
+}
+
+#[test]
+fn an_alert_names_its_job_while_attached_and_one_key_opens_it() {
+    let home = Home::new();
+    named(&home, "other", "say: Elsewhere");
+    named(&home, "mine", "say: Here");
+    let view = home.view();
+    view.sees("│ Here").press(ENTER).loses("Describe a task").sees("Stand-in agent");
+    home.ok(&["reply", "other", "ask: Which one"]);
+    view.sees("other needs input · alt+n opens it").loses("needs input").sees("say: Here");
+    view.press("\x1bn").sees("ask: Which one").loses("Describe a task");
+    home.when("other", |row| row["awake_because"] == "it is attached");
+    view.press("\x1bn").sees("nothing else needs you");
+    assert_eq!((home.heard("mine").len(), home.heard("other").len()), (1, 2));
+}
+
+#[test]
+fn earlier_turns_load_by_scrolling_and_a_search_opens_in_one() {
+    let home = Home::new();
+    let said = |role, text: String| {
+        let message = json!({"role": role, "content": text, "stopReason": "stop"});
+        json!({"type": "message", "message": message}).to_string() + "\n"
+    };
+    let turns = (1..=200)
+        .map(|n| said("user", format!("ask {n};")) + &said("assistant", format!("tell {n};")));
+    let head = json!({"type": "session", "cwd": home.work}).to_string() + "\n";
+    home.write(".pi/agent/sessions/0_long-ago.jsonl", &(head + &turns.collect::<String>()));
+    let view = home.view();
+    view.press("\x1br").sees_row(&["ask 1;", "pi"]).press(ENTER).sees("│ tell 200;").press(" ");
+    until("the first turn is in sight", || view.press(PAGE_UP).screen().contains("› ask 1;"));
+    view.press(ESC)
+        .sees("Describe a task")
+        .press(&ctrl('f'))
+        .press("\"tell 77;")
+        .sees("│ tell 78;");
+}
+
+#[test]
+fn names_that_roost_makes_are_unique_for_commands_too() {
+    let home = Home::new();
+    let jobs = [home.ok(&["exec", "true"]), home.ok(&["exec", "true"])];
+    let rows = jobs.map(|job| home.row(&job));
+    assert_eq!(rows.each_ref().map(|row| &row["name"]), ["true", "true-2"]);
+    assert_eq!(rows[1]["title"], "true");
 }

@@ -9,7 +9,11 @@ use crate::support::{Home, is_alive, kill, pid, text};
 fn an_idle_agent_is_reaped_and_one_enter_wakes_it_under_its_dimmed_screen() {
     let home = Home::new().reaping();
     let view = home.view();
-    view.enter("say: The cache is warm").sees_row(&["∙", "say-cache-is-warm", "The cache is warm"]);
+    view.enter("say: The cache is warm").sees_row(&[
+        "∙",
+        "say: The cache is warm",
+        "The cache is warm",
+    ]);
     let before = home.row("say-cache-is-warm");
     assert_eq!(home.job_processes(), [view.pid()]);
     assert!(
@@ -30,7 +34,7 @@ fn an_idle_agent_is_reaped_and_one_enter_wakes_it_under_its_dimmed_screen() {
         (&before["changed_at"], &before["session_id"])
     );
     assert_eq!(home.heard("say-cache-is-warm"), ["say: The cache is warm"]);
-    view.press(&ctrl('z')).sees_row(&["❯ ✓", "say-cache-is-warm"]);
+    view.press(&ctrl('z')).sees_row(&["❯ ✓", "The cache is warm"]);
 }
 
 #[test]

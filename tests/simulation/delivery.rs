@@ -41,7 +41,7 @@ fn a_menu_that_is_not_reported_is_a_dialog_and_replies_wait_behind_it() {
             (row.state, row.text(), row.replies_waiting),
             (RowState::NeedsInput, "Go on?", 1)
         );
-        answer(&mut world, Choice::Number(2));
+        answer(&mut world, Choice::Numbers(vec![2]));
         world.run_for(SECONDS);
         assert_eq!((world.said(), world.deeds().picks), (vec!["hi", "no"], 1));
     });
@@ -202,7 +202,7 @@ fn a_reply_that_may_have_been_answered_is_not_typed_again_after_a_crash() {
     for has_gap in [false, true] {
         let mut world = World::after("hi");
         world.tell(reply("swallow"));
-        world.transcript.extend((!has_gap).then(|| Entry::Doing("Looking".into())));
+        world.transcript.extend((!has_gap).then(|| Entry::Called(Default::default())));
         world.moves.1 = has_gap;
         world.kill_worker();
         world.run_for(SECONDS);

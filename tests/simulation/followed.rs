@@ -90,7 +90,7 @@ fn what_was_owed_to_a_chat_that_its_owner_removed_is_cancelled() {
     world.run_for(GRACE * 2);
     assert_eq!(
         (world.row().summary.as_str(), world.starts.len()),
-        ("its owner removed the chat", 0)
+        ("its owner removed the chat · Which one?", 0)
     );
     assert_eq!(world.closed.values().collect::<Vec<_>>(), [&Delivery::Cancelled]);
     assert!(world.ask(reply("more")).is_err());

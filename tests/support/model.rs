@@ -179,6 +179,10 @@ fn serve(mut stream: TcpStream, memory: &Mutex<Memory>) -> io::Result<()> {
                 decide(&body, last, &memory.lessons)
             }
         }
+        // A side request that gives a schema is one for a title.
+        _ if body.to_string().contains("json_schema") => {
+            Move::Say(json!({"title": "Scripted"}).to_string())
+        }
         _ => Move::Say("Scripted".into()),
     };
     let next = match next {

@@ -22,6 +22,7 @@ pub const ENTER: &str = "\r";
 pub const ESC: &str = "\x1b[27u";
 pub const UP: &str = "\x1b[A";
 pub const DOWN: &str = "\x1b[B";
+pub const PAGE_UP: &str = "\x1b[5~";
 pub const RIGHT: &str = "\x1b[C";
 pub const LEFT: &str = "\x1b[D";
 

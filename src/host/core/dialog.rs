@@ -8,12 +8,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use super::OrderResult;
+use super::answer::{Answer, Field, Step};
 use super::input::InputState;
 use super::outputs::Outputs;
 use super::reports::Reports;
 use super::snapshot::{Focus, QUIET, SETTLED, Snapshot};
-use crate::agents::Adapter;
-use crate::job::{Dialog, DialogKind};
+use crate::agents::{self, Adapter};
+use crate::job::{Dialog, DialogKind, Filling, text};
 use crate::terminal::reading::{self, Menu};
 use crate::terminal::{Reported, Screen};
 
@@ -47,8 +48,8 @@ struct DialogReport {
 /// What has been read of a dialog off the screen.
 struct ReadDialog {
     dialog: Dialog,
-    /// The option that Enter would pick.
-    selected: Option<usize>,
+    /// As the screen shows it now, with what an answer has filled in so far.
+    menu: Menu,
 }
 
 struct OpenDialog {
@@ -67,10 +68,7 @@ impl OpenDialog {
 }
 
 enum AnswerStep {
-    Selecting {
-        option: usize,
-        has_moved: bool,
-    },
+    Selecting(Answer),
     Declining,
     /// The key that closes the dialog has been pressed.
     Closing,
@@ -134,9 +132,7 @@ impl Dialogs {
 
     /// Whether an option is to be picked. An input box can keep the keyboard while it holds text.
     pub(super) fn needs_keyboard(&self) -> bool {
-        self.answer
-            .as_ref()
-            .is_some_and(|answer| matches!(answer.step, AnswerStep::Selecting { .. }))
+        self.answer.as_ref().is_some_and(|answer| matches!(answer.step, AnswerStep::Selecting(_)))
     }
 
     pub(super) fn is_unsupported(&self) -> bool {
@@ -144,13 +140,24 @@ impl Dialogs {
     }
 
     /// Starts to pick an option of that dialog, or with none to decline it.
-    pub(super) fn answer(&mut self, id: &str, option: Option<usize>, now: Instant) -> OrderResult {
-        if self.answer.is_some() || self.shown().is_none_or(|dialog| dialog.id != id) {
-            return Err("that dialog has gone or changed; nothing was typed");
-        }
-        let step = option.map_or(AnswerStep::Declining, |option| AnswerStep::Selecting {
-            option,
-            has_moved: false,
+    pub(super) fn answer(
+        &mut self,
+        id: &str,
+        option: Option<usize>,
+        mut filling: Filling,
+        now: Instant,
+    ) -> OrderResult {
+        let dialog = self.shown().filter(|dialog| dialog.id == id && self.answer.is_none());
+        let dialog = dialog.ok_or("that dialog has gone or changed; nothing was typed")?;
+        let field = agents::text_option(self.adapter, &dialog.options);
+        let field = field.map(|(option, entry)| Field { option, entry });
+        // On a line of its own, the text could be read back as an option.
+        let one_line = |text: String| {
+            agents::clean(self.adapter, &text).split_whitespace().collect::<Vec<_>>().join(" ")
+        };
+        filling.text = filling.text.map(one_line);
+        let step = option.map_or(AnswerStep::Declining, |option| {
+            AnswerStep::Selecting(Answer::new(option, filling, field))
         });
         self.begin(step, true, now);
         Ok(())
@@ -262,7 +269,12 @@ impl Dialogs {
         let rows = screen.rows();
         let menu = match snapshot.input_box().filter(|shown| !shown.text.is_empty()) {
             Some(draft) => reading::menu_without_focus(&rows[..draft.rows.start.saturating_sub(1)]),
-            None => reading::menu(&rows),
+            None => {
+                let has_notes = open.read.as_ref().is_some_and(|read| read.menu.notes.is_some());
+                let may_have_notes = has_notes || self.selecting().is_some_and(Answer::uses_notes);
+                let with_notes = may_have_notes.then(|| reading::menu_with_notes(&rows));
+                with_notes.flatten().unwrap_or_else(|| reading::menu(&rows))
+            }
         };
         let is_unknown_input = open.report.is_none() && !self.has_seen_input;
         let patience = match (menu.options.is_empty(), &open.report) {
@@ -289,15 +301,33 @@ impl Dialogs {
             None
         };
         self.is_unsupported = limitation.is_some();
-        let dialog = self.describe(open, &menu, limitation.as_deref());
+        let dialog = match &open.read {
+            Some(read) if self.is_being_answered(&read.menu, &menu) => read.dialog.clone(),
+            _ => self.describe(open, &menu, limitation.as_deref()),
+        };
         let has_changed = self.shown().is_some_and(|shown| shown.id != dialog.id);
         let Some(open) = &mut self.open else { return };
-        open.read = Some(ReadDialog { dialog, selected: menu.selected });
+        open.read = Some(ReadDialog { dialog, menu });
         // One dialog can follow another with no report between them.
         if has_changed {
             open.changed = snapshot.now;
             self.finish_answer();
         }
+    }
+
+    fn selecting(&self) -> Option<&Answer> {
+        match &self.answer.as_ref()?.step {
+            AnswerStep::Selecting(answer) => Some(answer),
+            AnswerStep::Declining | AnswerStep::Closing => None,
+        }
+    }
+
+    /// Whether a dialog is the one that is being answered, though the answer has changed its words.
+    fn is_being_answered(&self, before: &Menu, after: &Menu) -> bool {
+        let is_unchanged = before.body == after.body && before.options == after.options;
+        !after.options.is_empty()
+            && self.answer.is_some()
+            && self.selecting().map_or(is_unchanged, |answer| answer.explains(before, after))
     }
 
     fn describe(&self, open: &OpenDialog, menu: &Menu, limitation: Option<&str>) -> Dialog {
@@ -306,7 +336,10 @@ impl Dialogs {
             None if limitation.is_some() => (DialogKind::Startup, None),
             None => (DialogKind::Question, None),
         };
-        let question = limitation.map(String::from).or_else(|| menu.question(message));
+        let mut tidied = menu.clone();
+        let reworded = self.adapter.and_then(|adapter| adapter.tidy_dialog(&mut tidied));
+        let reworded = reworded.map(|question| text::line(&question));
+        let question = limitation.map(String::from).or(reworded).or_else(|| menu.question(message));
         let question = question.unwrap_or_else(|| match kind {
             DialogKind::Startup => "it waits for you before it starts".into(),
             _ => menu.title().unwrap_or("a dialog is open").into(),
@@ -316,7 +349,11 @@ impl Dialogs {
         let mut hasher = DefaultHasher::new();
         (self.pid, self.count, message, words).hash(&mut hasher);
         let id = format!("{:016x}", hasher.finish());
-        Dialog { id, kind, question, body: menu.body.clone(), options: menu.options.clone() }
+        let Menu { body, options, ticked, notes, .. } = tidied;
+        // More words would be added to notes that are there already.
+        let field = agents::text_option(self.adapter, &options).filter(|_| notes.is_none());
+        let text_option = field.map(|(option, _)| option + 1);
+        Dialog { id, kind, question, body, options, multiple: !ticked.is_empty(), text_option }
     }
 
     fn go_on_answering(&mut self, snapshot: &Snapshot, input: &mut InputState, out: &mut Outputs) {
@@ -332,24 +369,23 @@ impl Dialogs {
         if snapshot.has_unread_input {
             return out.look_at(snapshot.now + QUIET);
         }
-        match (&mut answer.step, read.and_then(|read| read.selected)) {
-            (AnswerStep::Closing, _) | (AnswerStep::Selecting { .. }, None) => {}
+        match (&mut answer.step, read) {
+            (AnswerStep::Closing, _) | (AnswerStep::Selecting(_), None) => {}
             (AnswerStep::Declining, _) => {
                 out.send(ESCAPE);
                 input.note_own_escape(snapshot.now);
                 answer.step = AnswerStep::Closing;
             }
-            (AnswerStep::Selecting { option, .. }, Some(selected)) if *option == selected => {
-                out.send("\r");
-                input.note_choice(snapshot.now);
-                answer.step = AnswerStep::Closing;
-            }
-            (AnswerStep::Selecting { option, has_moved }, Some(selected)) => {
-                if !std::mem::replace(has_moved, true) {
-                    let arrow = if *option > selected { "\x1b[B" } else { "\x1b[A" };
-                    out.send(arrow.repeat(option.abs_diff(selected)));
+            (AnswerStep::Selecting(selecting), Some(read)) => match selecting.next_step(&read.menu)
+            {
+                Step::Wait => {}
+                Step::Press(keys) => out.send(keys),
+                Step::Confirm => {
+                    out.send("\r");
+                    input.note_choice(snapshot.now);
+                    answer.step = AnswerStep::Closing;
                 }
-            }
+            },
         }
     }
 }

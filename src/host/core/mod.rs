@@ -8,6 +8,7 @@
 //!
 //! Each part looks at one [`Snapshot`] and acts on what that proves, never on what it fails to show.
 
+mod answer;
 mod command;
 mod dialog;
 mod input;
@@ -463,7 +464,9 @@ impl Core {
                 self.type_reply(ReplyOrder { ticket, text: &text, raw, force }, at)
             }
             Order::TypeSecret(text) => self.type_secret(&text, at),
-            Order::Answer { dialog, option } => self.dialogs.answer(&dialog, option, at.now),
+            Order::Answer { dialog, option, filling } => {
+                self.dialogs.answer(&dialog, option, filling, at.now)
+            }
             Order::Interrupt => {
                 self.interrupt(at);
                 Ok(())

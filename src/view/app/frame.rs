@@ -48,6 +48,7 @@ impl App {
             Mode::Search => Some(self.search.text_box()),
             Mode::GroupReply(form) => Some(form.text_box()),
             Mode::Palette(picker) => Some(picker.text_box()),
+            Mode::Resume(picker) => Some(picker.text_box()),
             Mode::Rename(form) => Some(form.text_box()),
             Mode::Options(_) | Mode::ChatPicker(_) | Mode::Help(_) => None,
         }
@@ -96,21 +97,24 @@ impl App {
         }
     }
 
-    /// The directory of the job that the box's text is for, if that is an agent.
-    fn mention_dir(&self) -> Option<&Path> {
+    /// The directory and the agent of the job that the box's text is for, unless that is a command.
+    fn recipient(&self) -> Option<(&Path, Option<&str>)> {
         match &self.mode {
-            Mode::List if !self.task_box.holds_command() => Some(&self.task_box.next_job().cwd),
-            Mode::Peek(job) => self
-                .list
-                .get(*job)
-                .filter(|row| !row.is_command && !row.secret)
-                .map(|row| row.cwd.as_path()),
+            Mode::List if !self.task_box.holds_command() => {
+                let next = self.task_box.next_job();
+                Some((&next.cwd, next.agent.as_deref()))
+            }
+            Mode::Peek(job) => {
+                let row = self.list.get(*job).filter(|row| !row.is_command && !row.secret)?;
+                Some((&row.cwd, Some(&row.agent)))
+            }
             _ => None,
         }
     }
 
     fn update_mentions(&mut self) {
-        let Some((typed, dir)) = self.text_box().and_then(TextBox::mention).zip(self.mention_dir())
+        let Some((typed, (dir, agent))) =
+            self.text_box().and_then(TextBox::mention).zip(self.recipient())
         else {
             self.mentions = None;
             return;
@@ -122,7 +126,7 @@ impl App {
         if matches!(self.mode, Mode::List) {
             mentions.add_agents_and_projects(&self.config, &self.list, self.home.as_deref());
         }
-        self.effects.push(mentions.list_paths());
+        self.effects.extend(mentions.look_for_more(agent));
         self.mentions = Some(mentions);
     }
 
@@ -134,6 +138,7 @@ impl App {
             Mode::Options(_) => {}
             Mode::HandOver(form) => form.picker().draw(context, full_width, buffer),
             Mode::Palette(picker) => picker.draw(context, full_width, buffer),
+            Mode::Resume(picker) => picker.draw(context, full_width, buffer),
             Mode::ChatPicker(picker) => picker.draw(context, full_width, buffer),
             Mode::List | Mode::Search if self.list.is_empty() => {
                 // Until the list has arrived, it is not known to be empty.

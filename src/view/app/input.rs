@@ -6,6 +6,7 @@ use ratatui::layout::Position;
 
 use super::{App, Mode};
 use crate::client::console::ConsoleEvent;
+use crate::client::dispatch::{Plan, Start};
 use crate::config::{Key, KeyAction};
 use crate::job::{Ability, Row, RowState};
 use crate::lifecycle::JobAction;
@@ -24,6 +25,7 @@ use crate::view::options::OptionsForm;
 use crate::view::palette::palette;
 use crate::view::picker::Picked;
 use crate::view::rename::RenameForm;
+use crate::view::resume_picker;
 use crate::view::text_box::TextBox;
 use crate::view::theme::Theme;
 
@@ -85,17 +87,34 @@ impl App {
             Action::Dispatch => self.dispatch(pending),
             Action::SendReply(row, timing) => {
                 if let Some(pane) = &mut self.pane {
-                    pane.on_reply_sent();
+                    pane.on_reply_sent(self.search.text_box().text());
                 }
                 self.list.release_place();
                 match self.drafts.send(&row, timing, &mut self.history) {
-                    Ok(effect) => self.effects.push(effect),
+                    Ok(effect) => self.effects.extend(effect),
                     Err(why) => self.footer.show_error(why),
                 }
             }
             Action::Open(row) => self.open(row, pending),
             Action::Peek(row) => self.open_peek(&row),
             Action::ClosePeek => self.mode = Mode::List,
+            Action::CancelPick(job) => self.drafts.cancel_pick(job),
+            Action::OpenNextNeedingInput => match self.list.next_needing_input().cloned() {
+                Some(row) => {
+                    self.list.select(row.id);
+                    self.peek_at_selection();
+                    self.open(row, None);
+                }
+                None => self.footer.show("nothing else needs you", self.now.steady),
+            },
+            Action::Fork(job) => {
+                self.mode = Mode::List;
+                self.start(Plan::of_conversation(None, Start::Fork(job.to_string())));
+            }
+            Action::OpenResumePicker => {
+                self.open_form(Mode::Resume(Box::new(resume_picker::loading())));
+                self.effects.push(ViewEffect::ListPastConversations);
+            }
             Action::TurnTab(row, direction) => {
                 if let Some(pane) = &mut self.pane {
                     self.effects.extend(pane.turn_tab(&row, direction));
@@ -192,7 +211,12 @@ impl App {
         }
     }
 
-    /// A path stays in the text. An agent or a project leaves it, and goes to the options.
+    /// Starts a job for which nothing was typed.
+    fn start(&mut self, plan: Plan) {
+        self.effects.push(ViewEffect::Dispatch { plan: Box::new(plan), text: String::new() });
+    }
+
+    /// A path or a command stays in the text. An agent or a project leaves it, and goes to the options.
     fn complete(&mut self, mention: Mention) {
         let mut replacement = String::new();
         match mention {
@@ -202,6 +226,7 @@ impl App {
             Mention::Project(dir) => self.task_box.move_to(dir, &self.config),
             Mention::Path(path) if path.ends_with('/') => replacement = format!("@{path}"),
             Mention::Path(path) => replacement = format!("@{path} "),
+            Mention::Command(command) => replacement = format!("{command} "),
         }
         self.edit(|text_box| text_box.replace_mention(&replacement));
     }
@@ -235,6 +260,14 @@ impl App {
             }
             Mode::Palette(picker) => match picker.perform(action) {
                 Picked::Item(binding) => return self.perform_from_palette(binding),
+                Picked::Nothing(outcome) => outcome,
+            },
+            Mode::Resume(picker) => match picker.perform(action) {
+                Picked::Item(plan) => {
+                    self.covered = None;
+                    self.start(plan);
+                    FormOutcome::Close
+                }
                 Picked::Nothing(outcome) => outcome,
             },
             Mode::HandOver(form) => match form.picker_mut().perform(action) {
@@ -297,8 +330,8 @@ impl App {
                 self.perform_in_form(FormAction::Move(lines));
             } else if is_over_list {
                 self.move_selection(lines);
-            } else if let Some(pane) = &mut self.pane {
-                pane.scroll(lines * WHEEL_ROWS);
+            } else {
+                self.scroll_pane(lines * WHEEL_ROWS);
             }
         } else if !is_in_form {
             self.on_click(at, &areas);
@@ -443,9 +476,18 @@ impl App {
 
     /// Scrolls the peek if one is open, and otherwise the list.
     fn scroll(&mut self, lines: isize) {
-        match (&self.mode, &mut self.pane) {
-            (Mode::Peek(_), Some(pane)) => pane.scroll(lines),
-            _ => self.move_selection(lines),
+        if self.peeked_job().is_some() {
+            self.scroll_pane(lines)
+        } else {
+            self.move_selection(lines)
+        }
+    }
+
+    fn scroll_pane(&mut self, lines: isize) {
+        let Some(pane) = &mut self.pane else { return };
+        pane.scroll(lines);
+        if pane.needs_page() {
+            self.detail_request.set_wanted(true);
         }
     }
 
@@ -461,6 +503,7 @@ impl App {
             Mode::Search => self.search.edit(change, &mut self.list),
             Mode::GroupReply(form) => change(form.text_box_mut()),
             Mode::Palette(picker) => picker.edit(change),
+            Mode::Resume(picker) => picker.edit(change),
             Mode::Rename(form) => change(form.text_box_mut()),
             Mode::Options(form) => self.effects.extend(form.edit(change, &self.config, &self.list)),
             Mode::HandOver(form) => form.picker_mut().edit(change),

@@ -35,11 +35,13 @@ use super::picker::Picker;
 use super::preview::Preview;
 use super::removals::Removals;
 use super::rename::RenameForm;
+use super::resume_picker;
 use super::saved::SavedState;
 use super::search::Search;
 use super::task_box::TaskBox;
 use super::text_box::TextBox;
 use super::theme::Theme;
+use crate::client::dispatch::Plan;
 use crate::config::{Config, KeyAction};
 use crate::job::{JobId, Row, Size};
 use crate::lifecycle::Now;
@@ -56,6 +58,7 @@ pub(super) enum Mode {
     Palette(Box<Picker<KeyAction>>),
     GroupReply(Box<GroupReply>),
     HandOver(Box<HandOver>),
+    Resume(Box<Picker<Plan>>),
 }
 
 /// What the view learns of its surroundings when it starts.
@@ -90,7 +93,7 @@ pub(super) struct App {
     preview: Preview,
     task_box: TaskBox,
     drafts: Drafts,
-    /// Present while the word at the cursor starts with `@`.
+    /// Present while the word at the cursor starts with `@`, or the text with `/`.
     mentions: Option<Mentions>,
     history: History,
     search: Search,
@@ -166,16 +169,16 @@ impl App {
             }
             ViewEvent::Response { to, result: Ok(done) } => self.on_success(to, *done),
             ViewEvent::Response { to, result: Err(why) } => self.on_failure(to, why),
-            ViewEvent::Detail(detail) => {
+            ViewEvent::Peek(loaded) => {
                 self.detail_request.finish();
-                if let Some(detail) = detail {
-                    self.on_detail(*detail);
+                if let Some(loaded) = loaded {
+                    self.on_peek(*loaded);
                 }
             }
-            ViewEvent::Coloured(conversation, coloured) => {
+            ViewEvent::Coloured(passage, coloured) => {
                 self.colour_request.finish();
                 if let Some(pane) = &mut self.pane {
-                    pane.set_colours(&conversation, coloured);
+                    pane.set_colours(&passage, coloured);
                 }
             }
             ViewEvent::Answer { job, purpose, text } => self.on_answer(job, purpose, text),
@@ -197,6 +200,17 @@ impl App {
                     form.add_paths(&typed, found);
                 } else if let Some(mentions) = &mut self.mentions {
                     mentions.add_paths(&typed, found);
+                }
+            }
+            ViewEvent::Commands { typed, found } => {
+                if let Some(mentions) = &mut self.mentions {
+                    mentions.add_commands(&typed, found);
+                }
+            }
+            ViewEvent::PastConversations(past) => {
+                if let Mode::Resume(picker) = &mut self.mode {
+                    let items = resume_picker::items(past, self.home.as_deref(), now.wall);
+                    picker.replace(resume_picker::title(&items).into(), items);
                 }
             }
             ViewEvent::Chats(chats) => {
@@ -229,8 +243,8 @@ impl App {
         }
         if let Some(pane) = self.pane.as_ref().filter(|_| self.shows_pane()) {
             if self.detail_request.try_start() {
-                let query = self.search.text_box().text();
-                self.effects.push(ViewEffect::LoadDetail { job: pane.job(), query });
+                let wanted = pane.wanted(&self.search.text_box().text());
+                self.effects.push(ViewEffect::LoadPeek(pane.job(), wanted));
             }
             self.colour_request.set_wanted(pane.uncoloured().is_some());
             if self.colour_request.try_start() {
@@ -289,6 +303,13 @@ impl App {
             Mode::HandOver(form) => form.picker().text_box().draw_with_mark(
                 "→",
                 "A job's name",
+                &context,
+                areas.input,
+                buffer,
+            ),
+            Mode::Resume(picker) => picker.text_box().draw_with_mark(
+                "→",
+                "Words of its first message, its agent or its directory",
                 &context,
                 areas.input,
                 buffer,

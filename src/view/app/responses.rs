@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use super::{App, Mode};
 use crate::client::Done;
-use crate::job::{Event, JobId, Row, text};
+use crate::job::{Event, EventKind, JobId, Row, text};
 use crate::lifecycle::JobAction;
-use crate::view::conversation::LoadedDetail;
+use crate::protocol::client::Stretch;
+use crate::view::conversation::LoadedPeek;
 use crate::view::event::{AnswerPurpose, RequestKind, ViewEffect};
 use crate::view::hand_over::HandOver;
+
+/// Leaves room in an alert for what has happened.
+const ALERT_TITLE_COLUMNS: usize = 32;
 
 impl App {
     pub(super) fn on_row_changed(&mut self, row: Arc<Row>) {
@@ -26,17 +30,30 @@ impl App {
     pub(super) fn notify(&mut self, event: &Event) {
         let is_looking = self.is_focused && self.peeked_job() == Some(event.job);
         if !is_looking && let Some(alert) = event.kind.alert() {
-            let title = format!("{} {alert}", event.name);
-            self.effects.push(ViewEffect::Notify { title, text: event.text.clone() });
+            let job = self.list.get(event.job).map_or(&event.name, |row| &row.title);
+            self.effects.push(ViewEffect::Notify {
+                title: format!("{} {alert}", text::fit(job, ALERT_TITLE_COLUMNS)),
+                text: event.text.clone(),
+                needs_input: event.kind == EventKind::Question,
+            });
         }
     }
 
-    pub(super) fn on_detail(&mut self, loaded: LoadedDetail) {
-        let job = loaded.detail.row.id;
-        let has_news = loaded.detail.row.unread || !loaded.detail.unseen.is_empty();
+    pub(super) fn on_peek(&mut self, loaded: LoadedPeek) {
+        let job = loaded.peek.row.id;
+        let has_news = loaded.peek.row.unread || !loaded.peek.unseen.is_empty();
+        // An earlier page brings none of what has been said meanwhile, and a full one not all.
+        let is_behind = match loaded.asked {
+            Stretch::Before(_) => true,
+            Stretch::After(_) => loaded.passage.has_later && !self.search.is_active(),
+            Stretch::Opening { .. } => false,
+        };
         let is_peeking = self.peeked_job() == Some(job);
         let Some(pane) = self.pane_of(job) else { return };
-        pane.set_detail(loaded, is_peeking);
+        pane.set_peek(loaded, is_peeking);
+        if is_behind {
+            self.detail_request.set_wanted(true);
+        }
         if has_news && is_peeking && self.is_focused {
             self.effects.push(ViewEffect::act_silently(job, JobAction::Seen));
         }

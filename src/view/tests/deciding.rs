@@ -102,3 +102,47 @@ fn a_waiting_prompt_is_not_called_a_reply() {
     let row = fields(8, "new", "needs_input", "Trust?", 1, &waiting);
     View::new(80, 24).change(row).sees("[1 message waiting]");
 }
+
+fn form(multiple: bool) -> View {
+    let mut row = jobs().swap_remove(0);
+    row["dialog"] = json!({"id": "f", "kind": "question", "question": "Which parts?", "body": [],
+        "options": ["API", "CLI", "Type something else"], "multiple": multiple, "text_option": 3});
+    View::new(45, 20).change(row).press("space")
+}
+
+fn choices(view: &mut View) -> Vec<Choice> {
+    let answers = view.requests().into_iter().filter_map(|(_, action)| match action {
+        JobAction::Answer { choice, .. } => Some(choice),
+        _ => None,
+    });
+    answers.collect()
+}
+
+#[test]
+fn a_form_takes_several_numbers_or_the_users_own_words() {
+    let mut view = form(true).write("1,2").press("enter").write("all of it").press("enter");
+    let words = Choice::Text { numbers: Vec::new(), text: "all of it".into() };
+    assert_eq!(choices(&mut view), [Choice::Numbers(vec![1, 2]), words]);
+}
+
+#[test]
+fn an_option_that_wants_words_asks_for_them_and_takes_even_a_no() {
+    let mut view = form(true).write("1,3").press("enter").sees("Your words");
+    assert_eq!(choices(&mut view), []);
+    let mut view = view.write("no").press("enter");
+    assert_eq!(choices(&mut view), [Choice::Text { numbers: vec![1, 3], text: "no".into() }]);
+    let mut view = form(false).press("3 enter esc").lacks("Your words").press("2 enter");
+    assert_eq!(choices(&mut view), [Choice::Numbers(vec![2])]);
+}
+
+#[test]
+fn a_long_edit_scrolls_above_its_options_and_goes_with_its_dialog() {
+    let diff: String = (1..=100).map(|n| format!("+    line {n};\n")).collect();
+    let mut peek = peek_of(0, &[("user", "go")], 1);
+    peek["subject"] = json!({"kind": "edit", "files": [{"path": "db/007.sql", "diff": diff}]});
+    let view = View::new(45, 20).press("space").load(peek, "").sees("db/007.sql");
+    let view = view.sees("+     line 1;").sees("3 No").press(&["pgdn"; 20].join(" "));
+    let mut next = jobs().swap_remove(0);
+    next["dialog"]["id"] = "next".into();
+    view.sees("line 100;").sees("3 No").change(next).lacks("line 1");
+}

@@ -75,3 +75,19 @@ fn what_the_first_release_saved_still_loads() {
     let saved = json!({"by_directory": true, "project_only": true, "folded": [{"directory": "/home/me/src/api"}]});
     View::with_saved(110, 32, saved).change(jobs().swap_remove(3)).sees("~/src/api ▸ 1");
 }
+
+#[test]
+fn a_slash_completes_the_agents_commands_only_at_the_start_of_the_text() {
+    let command = |name: &str| crate::agents::AgentCommand {
+        name: name.into(),
+        description: "Does it".into(),
+    };
+    let found = || ViewEvent::Commands {
+        typed: "/c".into(),
+        found: vec![command("model"), command("compact")],
+    };
+    let mut view = View::new(80, 24).write("/c").tell(found()).lacks("/model").press("tab enter");
+    let plan = view.dispatched().unwrap();
+    assert_eq!((plan.prompt.unwrap().trim(), plan.raw), ("/compact", true));
+    View::new(80, 24).write("see /c").tell(found()).lacks("/compact");
+}

@@ -3,6 +3,7 @@
 use ratatui::style::{Color, Modifier};
 
 use super::*;
+use crate::protocol::client::MessagePlace;
 use crate::view::event::AnswerPurpose;
 
 pub(super) const MARKDOWN: &str = "## Two ways\n\n1. **Redis**, which [is shared](https://r.io)\n   - `Vec<T>` & <b>\n\
@@ -10,13 +11,7 @@ pub(super) const MARKDOWN: &str = "## Two ways\n\n1. **Redis**, which [is shared
     ```rust\nfn main() {\n    run(\"x\");\n}\n```\n\n> Pick one";
 
 fn detail(answer: &str) -> Value {
-    let mut detail = jobs().swap_remove(1);
-    detail["answer"] = answer.into();
-    detail["messages"] =
-        json!([{"role": "user", "text": "Make it fast"}, {"role": "agent", "text": "cut"}]);
-    detail["replies"] = json!([]);
-    detail["unseen"] = json!([]);
-    detail
+    peek_of(1, &[("user", "Make it fast"), ("agent", answer)], 1)
 }
 
 /// A peek at a job that has given this answer.
@@ -45,7 +40,7 @@ fn cells(view: &View) -> Vec<ratatui::buffer::Cell> {
 #[test]
 fn the_pane_beside_the_list_shows_the_conversation_and_leaves_it_unread() {
     let mut unread = detail("It **works**.");
-    unread["unread"] = true.into();
+    unread["row"]["unread"] = true.into();
     let mut view = View::new(150, 42).press("down").load(unread, "").sees("│ It works.");
     assert_eq!(view.requests(), []);
     assert!(view.0.previewed_job().is_none());
@@ -89,10 +84,7 @@ fn code_is_coloured_once_and_in_the_background() {
     assert!(!is_coloured(&view));
     let conversation = to_colour(&mut view).unwrap();
     let coloured = conversation.colour();
-    let mut view = view
-        .tell(ViewEvent::Coloured(conversation, coloured))
-        .load(detail(MARKDOWN), "")
-        .sees("      run(\"x\");");
+    let mut view = view.tell(ViewEvent::Coloured(conversation, coloured)).sees("      run(\"x\");");
     assert!(is_coloured(&view) && to_colour(&mut view).is_none());
 }
 
@@ -105,8 +97,9 @@ fn no_shape_of_a_huge_answer_makes_a_long_paragraph() {
         format!("|a|\n|-|\n|{word}|"),
         ">".repeat(10_000) + "a",
     ] {
-        let loaded = LoadedDetail::new(serde_json::from_value(detail(&answer)).unwrap(), "");
-        assert!(loaded.conversation.paragraphs().iter().all(|part| part.rows(80).len() < 50));
+        let peek = serde_json::from_value(detail(&answer)).unwrap();
+        let loaded = LoadedPeek::new(peek, Stretch::Opening { search: String::new() });
+        assert!(loaded.passage.paragraphs().iter().all(|part| part.rows(80).len() < 50));
     }
 }
 
@@ -128,4 +121,37 @@ fn a_handed_answer_waits_in_the_box_and_never_runs_as_a_command() {
     assert!(
         matches!(&view.requests()[..], [(3, JobAction::Reply { text, .. })] if text.contains("Done"))
     );
+}
+
+fn page_wanted(view: &mut View) -> Option<Stretch> {
+    view.effects().into_iter().rev().find_map(|effect| match effect {
+        ViewEffect::LoadPeek(_, stretch) => Some(stretch),
+        _ => None,
+    })
+}
+
+#[test]
+fn an_earlier_page_is_loaded_by_scrolling_and_moves_nothing_on_the_screen() {
+    let latest = peek_of(1, &[("agent", &steps(30, "\n"))], 51);
+    let view = View::new(80, 24).press("down space").load(latest, "");
+    let mut view = view.tell(ViewEvent::Peek(None)).change(jobs().swap_remove(1));
+    assert_eq!(page_wanted(&mut view), Some(Stretch::After(MessagePlace(51))));
+    let mut view = view.tell(ViewEvent::Peek(None)).press("pgup");
+    let earlier = Stretch::Before(MessagePlace(51));
+    assert_eq!(page_wanted(&mut view), Some(earlier.clone()));
+    let before = view.screen();
+    let page = peek_of(1, &[("user", "long ago")], 50);
+    let view = view.load_page(page.clone(), earlier.clone());
+    assert_eq!(view.screen(), before);
+    let view = view.load_page(page, earlier).press("pgup");
+    assert_eq!(view.screen().matches("long ago").count(), 1);
+}
+
+#[test]
+fn each_tool_call_is_one_line_that_joins_the_conversation_as_it_comes() {
+    let long = format!("Running {}", "cargo test ".repeat(20));
+    let calls = peek_of(1, &[("tool", "Edit src/a.rs"), ("tool", &long)], 3);
+    let view = answered(45, 20, "On it.", "").load_page(calls, Stretch::After(MessagePlace(2)));
+    let view = view.sees("On it.\n ● Edit src/a.rs\n ● Running cargo test");
+    assert_eq!(view.screen().lines().filter(|line| line.contains("cargo test")).count(), 1);
 }
