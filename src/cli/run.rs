@@ -10,7 +10,7 @@ use color_eyre::eyre::Result;
 use super::completions::job_names;
 use super::{CliContext, text_argument};
 use crate::client::console::learn_terminal;
-use crate::client::dispatch::{Caller, Plan, Task};
+use crate::client::dispatch::{Caller, Plan, Start, Task};
 use crate::config::{self, Config};
 use crate::job::Keep;
 
@@ -58,9 +58,12 @@ pub(super) struct RunArgs {
     /// In a worktree, send a failed check back to the agent up to this many times
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_FIXES))]
     fix: Option<u32>,
-    /// Make this existing conversation of the agent a job
+    /// Make an earlier conversation a job: its id, or the start of it
     #[arg(long, value_name = "ID", conflicts_with_all = WORKTREE_FLAGS)]
     resume: Option<String>,
+    /// Begin with a copy of this job's conversation, or of the one with this id
+    #[arg(long, value_name = "JOB", conflicts_with = "resume")]
+    fork: Option<String>,
     /// How long it may idle before it is reaped, such as 30m, 8h or never
     #[arg(long, value_name = "DURATION", value_parser = keep)]
     keep: Option<Keep>,
@@ -101,17 +104,8 @@ fn keep(duration: &str) -> Result<Keep, String> {
 impl CommonArgs {
     fn plan(self, task: Task) -> Plan {
         let Self { name, cwd, worktree, base } = self;
-        Plan {
-            task,
-            prompt: None,
-            raw: false,
-            name,
-            cwd,
-            worktree: (worktree || base.is_some()).then_some(true),
-            base,
-            fixes: 0,
-            keep: None,
-        }
+        let worktree = (worktree || base.is_some()).then_some(true);
+        Plan { name, cwd, worktree, base, ..Plan::of(task) }
     }
 }
 
@@ -125,9 +119,10 @@ fn dispatch(plan: Plan, config: &Config, caller: &Caller, context: &mut CliConte
 
 impl RunArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
-        let Self { agent, model, common, no_worktree, fix, resume, keep, raw, prompt, flags } =
+        let Self { agent, model, common, no_worktree, fix, resume, fork, keep, raw, prompt, flags } =
             self;
-        let plan = common.plan(Task::Agent { agent, model, flags, resume });
+        let start = resume.map(Start::Resume).or(fork.map(Start::Fork)).unwrap_or(Start::New);
+        let plan = common.plan(Task::Agent { agent, model, flags, start });
         let worktree = plan.worktree.or(fix.map(|_| true)).or(no_worktree.then_some(false));
         let plan = Plan { fixes: fix.unwrap_or(0), ..plan };
         let plan =

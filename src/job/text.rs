@@ -87,7 +87,7 @@ pub fn count(n: usize, one: &str, many: &str) -> String {
     format!("{n} {}", if n == 1 { one } else { many })
 }
 
-/// A count in at most a few digits, such as `950` or `12k`.
+/// A count that is rounded once it is large, such as `950` or `84k`.
 pub(crate) fn amount(count: u64) -> String {
     if count < 10_000 { count.to_string() } else { format!("{}k", count / 1000) }
 }
@@ -149,6 +149,11 @@ pub(crate) fn name_from(prompt: &str) -> Option<String> {
         name = format!("{name}-{word}");
     }
     Some(name)
+}
+
+/// Why a conversation cannot be brought in.
+pub(crate) fn already_a_job(id: super::JobId, name: &str) -> String {
+    format!("that conversation is job {id} ({name}) already")
 }
 
 /// A command's name: the start of its command line.

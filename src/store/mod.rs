@@ -4,6 +4,7 @@ mod comments;
 mod file;
 mod filter;
 mod migrate;
+mod peek;
 mod query;
 pub mod record;
 mod search;

@@ -40,6 +40,8 @@ pub(super) fn trust_dialog(file: &ProjectFile) -> Dialog {
         )),
         body: file.describe(),
         options: vec!["Yes".into(), "No".into()],
+        multiple: false,
+        text_option: None,
     }
 }
 
