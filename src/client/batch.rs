@@ -3,7 +3,7 @@
 use color_eyre::eyre::{Result, bail};
 
 use super::Client;
-use super::dispatch::{Caller, Plan, Task};
+use super::dispatch::{Caller, Plan, Start, Task};
 use crate::config::Config;
 use crate::protocol::client::NewJob;
 use crate::sys;
@@ -21,8 +21,8 @@ impl Client {
         caller: &Caller,
     ) -> Result<Vec<NewJob>> {
         let (list, has_options, is_resumed) = match &plan.task {
-            Task::Agent { agent: Some(list), model, flags, resume } if list.contains(',') => {
-                (list, model.is_some() || !flags.is_empty(), resume.is_some())
+            Task::Agent { agent: Some(list), model, flags, start } if list.contains(',') => {
+                (list, model.is_some() || !flags.is_empty(), matches!(start, Start::Resume(_)))
             }
             _ => return Ok(vec![self.new_job(plan, config, caller)?]),
         };

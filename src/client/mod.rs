@@ -4,6 +4,7 @@ pub(crate) mod attach;
 mod batch;
 mod connection;
 pub(crate) mod console;
+pub(crate) mod conversations;
 pub(crate) mod dispatch;
 mod error;
 mod launchd;

@@ -106,6 +106,7 @@ stored_as_is!(BTreeMap<String, String>, BTreeMap<String, Timestamp>);
 struct Record {
     id: JobId,
     name: String,
+    title: Option<Title>,
     spec: Spec,
     worktree: Option<Worktree>,
     pr: Option<PullRequest>,
@@ -186,6 +187,7 @@ impl From<job::Job> for Record {
         Self {
             id: job.id,
             name: job.name,
+            title: Some(job.title.convert()),
             spec: job.spec.convert(),
             worktree: job.worktree.convert(),
             pr: job.pr.convert(),
@@ -260,6 +262,7 @@ impl From<Record> for job::Job {
         Self {
             id: record.id,
             name: record.name,
+            title: record.title.convert().unwrap_or(job::Title::Name),
             spec,
             worktree,
             pr: record.pr.convert(),
@@ -388,7 +391,11 @@ stored_struct!(Conversation = job::Conversation {
     question: Option<String>,
     model: Option<String>,
     tokens: u64,
+    context: Option<ContextUse>,
+    fork_of: Option<String>,
 });
+
+stored_struct!(ContextUse = job::ContextUse { tokens: u64, limit: Option<u64>, });
 
 stored_struct!(Cursor = job::Cursor {
     transcript: Option<PathBuf>,
@@ -419,6 +426,10 @@ stored_enum!(Kind = job::Kind { Custom, Command, Followed, #[serde(untagged)] Bu
 stored_enum!(Keep = job::Keep { Forever, Millis(millis: u64), });
 stored_enum!(RowState = job::RowState { Working, NeedsInput, Idle, Done, Failed, Stopped });
 stored_enum!(Outcome = job::Outcome { Answered, Cancelled, Failed(cause: String), });
+
+stored_enum!(Title = job::Title {
+    Missing, FromPrompt(words: String), FromModel(words: String), FromUser(words: String), Name,
+});
 
 stored_enum!(Ending = job::Ending {
     Reap(reason: String), Restart, Copy(cause: String), Shutdown, Stop, Remove,

@@ -12,6 +12,7 @@ use super::text_box::TextBox;
 use crate::client::dispatch::{Plan, Task};
 use crate::config::tilde;
 use crate::job::{Row, text};
+use crate::protocol::client::Topic;
 
 pub(super) struct CommandForm {
     dir: PathBuf,
@@ -51,15 +52,10 @@ impl CommandForm {
             FormAction::Confirm if line.is_empty() => FormOutcome::Invalid("type a command".into()),
             FormAction::Confirm => {
                 let plan = Plan {
-                    task: Task::Command(vec![self.shell.clone(), "-c".into(), line.into()]),
-                    prompt: None,
-                    raw: false,
-                    name: Some(text::name_of_command(line)),
+                    topic: Some(Topic::of_command(line)),
                     cwd: Some(self.dir.clone()),
                     worktree: Some(false),
-                    keep: None,
-                    base: None,
-                    fixes: 0,
+                    ..Plan::of(Task::Command(vec![self.shell.clone(), "-c".into(), line.into()]))
                 };
                 effects.push(ViewEffect::Dispatch { plan: plan.into(), text: format!("!{line}") });
                 FormOutcome::Close
