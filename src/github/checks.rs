@@ -16,6 +16,8 @@ const MAX_LOGS: usize = 3;
 /// The end of a log has its failure, and more would crowd the agent's context.
 const MAX_LOG_BYTES: usize = 8 << 10;
 
+const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
+
 const FAILURES: [&str; 4] = ["FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE"];
 
 /// The commit that the checks failed on, and the reply about them.
@@ -64,7 +66,12 @@ fn actions_log(gh: &Gh, url: &str, job: &Value) -> Result<String, GhError> {
     let repository: Vec<_> = url.split('/').skip(3).take(2).collect();
     let path =
         format!("repos/{}/actions/jobs/{}/logs", repository.join("/"), job.as_u64().unwrap_or(0));
-    let log = match gh.at(url).run(&["api", &path], "") {
+    let gh = gh.at(url);
+    let log = match gh.run(&["api", &path], "") {
+        // A recent gh prints a coloured log only with this flag, which an older one does not know.
+        Err(GhError::Other(why)) if why.contains(ALLOW_ESCAPES) => {
+            text::printed(&gh.run(&["api", &path, ALLOW_ESCAPES], "")?)
+        }
         Err(GhError::Other(why)) if why.contains("HTTP 410") => {
             return Ok("Its log has expired.".into());
         }

@@ -61,9 +61,12 @@ impl GhError {
 }
 
 /// `gh` in the user's own checkout, whose remotes say which repository is meant.
+#[derive(Clone)]
 pub(crate) struct Gh {
     dir: PathBuf,
     env: Env,
+    /// The flag that names a server. `GH_HOST` would have gh go on without a login.
+    server: Option<String>,
 }
 
 impl Gh {
@@ -73,19 +76,24 @@ impl Gh {
         env.extend(
             ["GH_PROMPT_DISABLED", "GH_NO_UPDATE_NOTIFIER"].map(|name| (name.into(), "1".into())),
         );
-        Self { dir: if checkout.is_dir() { checkout } else { Path::new("/") }.into(), env }
+        Self {
+            dir: if checkout.is_dir() { checkout } else { Path::new("/") }.into(),
+            env,
+            server: None,
+        }
     }
 
-    /// The same for the server that has this page.
+    /// The same for `gh api` on the server that has this page.
     pub(super) fn at(&self, url: &str) -> Self {
-        let mut env = self.env.clone();
-        env.extend(url.split('/').nth(2).map(|host| ("GH_HOST".into(), host.into())));
-        Self { dir: self.dir.clone(), env }
+        Self {
+            server: url.split('/').nth(2).map(|host| format!("--hostname={host}")),
+            ..self.clone()
+        }
     }
 
     fn output(&self, args: &[&str], input: &str) -> Result<Output, GhError> {
         let mut command = Command::new("gh");
-        command.args(args).current_dir(&self.dir).env_clear().envs(&self.env);
+        command.args(args).args(&self.server).current_dir(&self.dir).env_clear().envs(&self.env);
         sys::output_within(&mut command, input.as_bytes(), LIMIT).map_err(|error| {
             match error.kind() {
                 ErrorKind::NotFound => GhError::Missing,
