@@ -13,6 +13,10 @@ use super::save::commit_tree;
 use crate::job::{Env, Inspection, WorktreeStatus};
 use crate::sys;
 
+/// The entries of a reflog that stand for a commit of the job's own.
+const MADE_HERE: &str =
+    "^(commit|cherry-pick|revert|am:|roost land)|[(](pick|squash|fixup|reword|continue)[)]";
+
 /// Brings `git`'s index up to date with the files. `git add` would run git inside any repository
 /// that the agent has put there, so those are passed over.
 pub(super) fn stage_all(git: &Git) -> Result<(), String> {
@@ -150,7 +154,8 @@ impl Snapshot {
 
     /// Whether a commit that HEAD has was made in this worktree.
     fn has_own_commit(&self) -> bool {
-        let made = ["rev-list", "--walk-reflogs", "--grep-reflog=^commit", "-1", "HEAD", "--"];
+        let made =
+            ["rev-list", "-1", "--walk-reflogs", "-E", "--grep-reflog", MADE_HERE, "HEAD", "--"];
         self.git.text(&made).is_ok_and(|made| self.git.is_ancestor(&made, &self.head))
     }
 

@@ -185,6 +185,7 @@ impl Merge<'_> {
             };
         }
         let squashes = self.order.kind == MergeKind::Squash || !has_own_commits;
+        let reason = format!("roost land {}", workspace.branch);
         for _ in 0..MAX_TRIES {
             let head = self.bring_in(&git, &Head::read(&git)?, &target)?;
             let marked = marked_files(&git, &target.commit, &head.commit, false)?;
@@ -192,7 +193,7 @@ impl Merge<'_> {
                 return Err(format!("{} still has conflict markers", marked.join(", ")).into());
             }
             if head.tree == target.tree {
-                git.run(&["update-ref", "HEAD", &target.commit, &head.commit])?;
+                git.run(&["update-ref", "-m", &reason, "HEAD", &target.commit, &head.commit])?;
                 return remark(format!("{name} has all of its change already"));
             }
             self.run_check(&git, &head)?;
@@ -210,7 +211,6 @@ impl Merge<'_> {
                 continue;
             }
             target.check_free(&git, workspace)?;
-            let reason = format!("roost land {}", workspace.branch);
             if let Err(why) = target.advance(&git, &commit, &reason) {
                 target = Target::find(&git, workspace)?;
                 if target.commit == checked_on {

@@ -53,9 +53,12 @@ fn the_status_follows_the_target_and_knows_work_that_has_landed_by_any_way() {
         ));
         assert_eq!(status(&home, job), "landed", "{way}");
     }
+    let (rebased, path) = own("rebased");
     home.sh("echo later > squashed; git commit -qam later");
+    home.sh(&format!("git -C {path} rebase -q main; git merge -q $(git -C {path} rev-parse HEAD)"));
+    assert_eq!(status(&home, &rebased), "landed");
     home.sh(&format!("git -C {} merge -q main", home.ok(&["path", &empty])));
-    for (filter, count) in [("s:landed", 3), ("s:conflicts", 1), ("s:empty", 1), ("s:ready", 0)] {
+    for (filter, count) in [("s:landed", 4), ("s:conflicts", 1), ("s:empty", 1), ("s:ready", 0)] {
         assert_eq!(
             home.json(&["list", "--json", filter]).as_array().unwrap().len(),
             count,
