@@ -406,6 +406,7 @@ impl Adapter for Claude {
 
     /// The report of a form names its first question to the end, so each is read off the screen.
     fn tidy_dialog(&self, menu: &mut Menu) -> Option<String> {
+        menu.drop_key_hints(&[" (shift+tab)", " · shift+tab to approve with this feedback"]);
         menu.body.retain(|line| !HEADINGS.contains(&line.as_str()));
         let is_tabs = |line: &String| {
             line.starts_with("Ask · ") || line.starts_with("Ask ") && line.ends_with(" Submit")

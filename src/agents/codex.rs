@@ -287,11 +287,20 @@ impl Adapter for Codex {
         rows[last_item].contains("Blocked by hook").then(|| format!("a hook blocked it: {reason}"))
     }
 
-    /// Its question about an edit names the file only further down.
+    /// It asks in a long sentence, and names the command or the file only further down.
     fn tidy_dialog(&self, menu: &mut Menu) -> Option<String> {
-        let file = menu.body.iter().find_map(|line| line.strip_prefix("Destination: "))?;
-        let is_edit = menu.body.first()?.ends_with("the following edits?");
-        is_edit.then(|| format!("approve edit: {file}"))
+        let asked = menu.body.first()?.strip_prefix("Would you like to ")?;
+        let (what, label) = match asked {
+            "run the following command?" => ("command", "$ "),
+            "make the following edits?" => ("edit", "Destination: "),
+            _ => return None,
+        };
+        let first = menu.body.iter().find_map(|line| line.strip_prefix(label))?;
+        let question = format!("approve {what}: {first}");
+        menu.body.remove(0);
+        menu.body.retain(|line| line != "Environment: local");
+        menu.drop_key_hints(&[" (y)", " (a)", " (p)", " (esc)"]);
+        Some(question)
     }
 
     fn commands(&self, _: &WorkerCommand) -> Vec<AgentCommand> {

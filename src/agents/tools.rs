@@ -18,6 +18,9 @@ const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 /// How much of a command must be in a dialog to show that the dialog is about it.
 const EVIDENCE_BYTES: usize = 60;
 
+/// Few enough that the first change is in sight in a small window.
+const CONTEXT_LINES: usize = 2;
+
 const PATCH_START: &str = "*** Begin Patch";
 const PATCH_END: &str = "*** End Patch";
 const PATCH_FILES: [&str; 3] = ["*** Update File: ", "*** Add File: ", "*** Delete File: "];
@@ -46,18 +49,26 @@ impl ToolCall {
         Self { id, tool: tool.as_str().unwrap_or("a tool").into(), input }
     }
 
-    /// The call in a few words, such as "Running cargo test" or "Edit src/cart.rs".
+    /// What the agent is doing while the call runs, such as "Running cargo test".
+    pub fn activity(&self, cwd: &Path) -> String {
+        match self.command().filter(|_| self.patch().is_none()) {
+            Some(command) => text::line(&format!("Running {command}")),
+            None => self.summary(cwd),
+        }
+    }
+
+    /// The call in a few words, such as "Run cargo test" or "Edit src/cart.rs".
     pub fn summary(&self, cwd: &Path) -> String {
         let target = self.field(&["pattern", "url", "query", "description", "skill"]);
         text::line(&if let Some(files) = self.patch() {
             let paths: Vec<_> = files.iter().map(|file| relative(&file.path, cwd)).collect();
             format!("Edit {}", paths.join(", "))
         } else if let Some(command) = self.command() {
-            format!("Running {command}")
+            format!("Run {command}")
         } else if let Some(target) = target.or(self.path().map(|path| relative(path, cwd))) {
             format!("{} {target}", self.tool)
         } else {
-            format!("Using {}", self.tool)
+            self.tool.clone()
         })
     }
 
@@ -207,7 +218,7 @@ fn replace(text: String, piece: &Replacement<'_>) -> Option<String> {
 
 fn diff(old: &str, new: &str) -> String {
     let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
-    lines.unified_diff().missing_newline_hint(false).to_string()
+    lines.unified_diff().context_radius(CONTEXT_LINES).missing_newline_hint(false).to_string()
 }
 
 #[cfg(test)]
@@ -265,7 +276,7 @@ mod tests {
             ToolCall { input: json!({"cmd": cmd}), ..ToolCall::default() }.summary(Path::new("/"))
         };
         assert_eq!(summary(patch), "Edit a");
-        assert!(summary(&format!("{patch}\nrm x")).starts_with("Running"));
-        assert!(summary(&format!("rm x; {patch}")).starts_with("Running"));
+        assert!(summary(&format!("{patch}\nrm x")).starts_with("Run "));
+        assert!(summary(&format!("rm x; {patch}")).starts_with("Run "));
     }
 }

@@ -91,7 +91,7 @@ actions! {
     Find "find" "ctrl+f" "Find"
     Group "group" "ctrl+s" "Group by state or by directory"
     Project "project" "ctrl+l" "Hide other projects' jobs unless they need you"
-    Options "options" "ctrl+o" "Agent, model, directory, name, worktree of new jobs"
+    Options "options" "ctrl+o" "Agent, model, directory, name and branch of new jobs"
     Resume "resume" "alt+r" "Make an earlier conversation of any agent a job"
     Fork "fork" "alt+k" "Start a job from a copy of this conversation"
     Follow "follow" "ctrl+b" "Follow Claude Code's background chats"

@@ -75,7 +75,7 @@ pub(super) fn record_progress(context: &mut JobContext) {
 
 pub(super) fn record_tool_call(context: &mut JobContext, call: &ToolCall) {
     let text = call.summary(&context.job.spec.cwd);
-    context.turn_notes.latest_step = Some(text.clone());
+    context.turn_notes.latest_step = Some(call.activity(&context.job.spec.cwd));
     context.write(Write::Message(ConversationMessage { role: Role::Tool, text }));
     record_progress(context);
 }

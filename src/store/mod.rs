@@ -76,7 +76,8 @@ impl Store {
         self.0.prepare_cached(sql)?.query_and_then(params, read)?.collect()
     }
 
-    pub(crate) fn jobs(&self) -> Result<Vec<Job>> {
+    /// Every job. One whose record cannot be read comes as a failed stand-in.
+    pub fn jobs(&self) -> Result<Vec<Job>> {
         let texts =
             self.all("SELECT job, id, text FROM replies WHERE closed IS NULL", [], |row| {
                 Ok(((JobId(row.get(0)?), ReplyId(row.get(1)?)), row.get(2)?))

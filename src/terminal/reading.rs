@@ -229,6 +229,15 @@ fn pointed_options(rows: &[&str]) -> Option<(usize, Menu)> {
 }
 
 impl Menu {
+    /// Takes these endings off the options, as their keys mean nothing outside the agent.
+    pub(crate) fn drop_key_hints(&mut self, hints: &[&str]) {
+        for option in &mut self.options {
+            if let Some(label) = hints.iter().find_map(|hint| option.strip_suffix(hint)) {
+                option.truncate(label.len());
+            }
+        }
+    }
+
     /// The line that most likely names a menu that asks no question.
     pub fn title(&self) -> Option<&str> {
         // With neither an edge nor options to go by, the last line is a footer or key hints.

@@ -499,7 +499,7 @@ impl<'a> ActionTable<'a> {
         }
         let next = inputs.list.next_needing_input();
         let next_label =
-            next.map_or("next".into(), |next| format!("next: {}", text::fit(&next.name, 16)));
+            next.map_or("next".into(), |next| format!("next: {}", text::fit(&next.title, 16)));
         // After `@src/`, Tab is a reflex for completing, and must not bring up another job's dialog.
         if inputs.drafts.text_box(row.id).and_then(TextBox::mention).is_none() {
             self.add(KeyAction::Next, Action::GoToNextNeedingInput, next_label);

@@ -318,6 +318,9 @@ impl<'a> Driver<'a> {
             ViewEffect::Follow(chat) => self.background.in_order(Lane::Dispatch, move |client| {
                 response(RequestKind::Follow, client.follow(&chat, &config, &caller).map(created))
             }),
+            ViewEffect::ListBranches(dir) => self
+                .background
+                .spawn(move |_| ViewEvent::Branches(worktree::branches(&dir, &caller.env))),
             ViewEffect::ListChats => self.background.spawn(move |client| {
                 let chats = client.unfollowed_chats(&config, &caller);
                 chats.map_or_else(|error| ViewEvent::Error(failure(error)), ViewEvent::Chats)

@@ -79,6 +79,7 @@ pub(super) enum ViewEvent {
         typed: String,
         found: Vec<AgentCommand>,
     },
+    Branches(Vec<String>),
     Chats(Vec<Listed>),
     PastConversations(Vec<PastConversation>),
     /// The text as the user's own editor left it.
@@ -170,6 +171,8 @@ pub(super) enum ViewEffect {
         agent: String,
         cwd: PathBuf,
     },
+    /// Lists the local branches of the repository that holds this directory.
+    ListBranches(PathBuf),
     ListChats,
     ListPastConversations,
     Follow(Listed),

@@ -1,5 +1,5 @@
-//! The form that sets the agent, model, directory, name and worktree of new jobs. The values that
-//! the focused field can have are listed below the fields.
+//! The form that sets the agent, model, directory, name, worktree and base branch of new jobs. The
+//! values that the focused field can have are listed below the fields.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -22,6 +22,7 @@ use crate::job::text;
 const LABEL_COLUMNS: u16 = 13;
 
 const DEFAULT_MODEL: &str = "the agent's default";
+const CURRENT_BRANCH: &str = "the branch that you are on";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Field {
@@ -30,10 +31,12 @@ enum Field {
     Directory,
     Name,
     Worktree,
+    Base,
 }
 
 impl Field {
-    const ALL: [Self; 5] = [Self::Agent, Self::Model, Self::Directory, Self::Name, Self::Worktree];
+    const ALL: [Self; 6] =
+        [Self::Agent, Self::Model, Self::Directory, Self::Name, Self::Worktree, Self::Base];
 
     /// Whether it takes values other than the listed ones.
     fn takes_text(self) -> bool {
@@ -46,6 +49,7 @@ impl Field {
             Self::Agent => "none is installed",
             Self::Model => DEFAULT_MODEL,
             Self::Name => "from the task's first words",
+            Self::Base => CURRENT_BRANCH,
             Self::Directory | Self::Worktree => "",
         }
     }
@@ -57,13 +61,14 @@ impl Field {
             Self::Directory => "Directory",
             Self::Name => "Name",
             Self::Worktree => "Worktree",
+            Self::Base => "Base",
         }
     }
 }
 
 pub(super) struct OptionsForm {
     /// In the order of [`Field::ALL`].
-    values: [TextBox; 5],
+    values: [TextBox; 6],
     focus: Field,
     /// What the user has typed into the field, which its completions must start with. Until they
     /// type, every candidate is offered, and the first key replaces the value.
@@ -88,6 +93,7 @@ impl OptionsForm {
             tilde(&next.cwd, home.as_deref()),
             next.name.clone().unwrap_or_default(),
             if next.worktree { "yes" } else { "no" }.into(),
+            next.base.clone().unwrap_or_default(),
         ];
         let mut form = Self {
             values: values.map(|value| TextBox::with(&value)),
@@ -201,6 +207,10 @@ impl OptionsForm {
         if self.focus == Field::Agent && value != self.value(Field::Agent) {
             self.values[Field::Model as usize] = TextBox::default();
         }
+        // Only a worktree has a base.
+        if self.focus == Field::Worktree && value == "no" {
+            self.values[Field::Base as usize] = TextBox::default();
+        }
         self.values[self.focus as usize] = TextBox::with(value);
     }
 
@@ -214,13 +224,26 @@ impl OptionsForm {
         }
     }
 
+    /// Takes the branches of the directory's repository.
+    pub(super) fn set_branches(&mut self, branches: Vec<String>) {
+        if self.focus == Field::Base {
+            self.candidates = [String::new()].into_iter().chain(branches).collect();
+        }
+    }
+
     fn value(&self, field: Field) -> String {
         self.values[field as usize].text().trim().to_owned()
     }
 
-    /// Returns the effect that looks on disk for more, if the field is a half-typed path.
+    /// Returns the effect that looks on disk for more, for a half-typed path or a branch.
     fn refresh_candidates(&mut self, config: &Config, list: &JobList) -> Option<ViewEffect> {
+        if self.focus == Field::Base && self.typed.is_some() {
+            return None;
+        }
         self.candidates = self.known_values(config, list);
+        if self.focus == Field::Base {
+            return Some(ViewEffect::ListBranches(self.next_job().cwd));
+        }
         let typed = self.typed.clone().filter(|_| self.focus == Field::Directory)?;
         Some(ViewEffect::ListPaths { typed, relative_to: self.cwd.clone() })
     }
@@ -246,7 +269,7 @@ impl OptionsForm {
                 let projects = list.recent_projects().into_iter();
                 projects.map(|dir| tilde(dir, self.home.as_deref())).collect()
             }
-            Field::Name => Vec::new(),
+            Field::Name | Field::Base => Vec::new(),
             Field::Worktree => vec!["yes".into(), "no".into()],
         }
     }
@@ -287,7 +310,8 @@ impl OptionsForm {
             agent: filled(Field::Agent),
             model: filled(Field::Model),
             cwd: self.cwd.join(directory).components().collect(),
-            worktree: self.value(Field::Worktree) == "yes",
+            worktree: self.value(Field::Worktree) == "yes" || filled(Field::Base).is_some(),
+            base: filled(Field::Base),
             name: filled(Field::Name),
         }
     }
@@ -305,6 +329,8 @@ impl OptionsForm {
             let label = text::pad(&format!("{pointer} {}", field.label()), LABEL_COLUMNS.into());
             let shown = if value.is_empty() {
                 Span::styled(field.placeholder(), DIM)
+            } else if field == Field::Worktree && self.next_job().worktree {
+                Span::raw("yes")
             } else if is_focused && field.takes_text() {
                 Span::default()
             } else {
@@ -319,7 +345,7 @@ impl OptionsForm {
         draw_lines(lines, area, buffer);
         let item = |value: &str| Item {
             value: (),
-            label: if value.is_empty() { DEFAULT_MODEL } else { value }.into(),
+            label: if value.is_empty() { self.focus.placeholder() } else { value }.into(),
             note: String::new(),
         };
         let items: Vec<_> = self.completions().into_iter().map(item).collect();

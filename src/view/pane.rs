@@ -161,7 +161,10 @@ impl Pane {
     pub(super) fn set_peek(&mut self, loaded: LoadedPeek, is_peeking: bool) {
         let LoadedPeek { peek, asked, passage, found, subject } = loaded;
         // A peek marks the events as seen, so only its first answer has them.
-        if self.peek.is_none() || !is_peeking {
+        if peek.row.dialog.is_some() {
+            // The dialog is what is new, and it needs the room.
+            self.unseen_summary = None;
+        } else if self.peek.is_none() || !is_peeking {
             self.unseen_summary = unseen_summary(&peek.unseen);
         }
         self.reader.add(asked, passage, found);
@@ -218,9 +221,10 @@ impl Pane {
         }
         let is_current = self.peek.as_ref().is_some_and(|peek| peek.row.dialog == row.dialog);
         let subject = self.subject.clone().filter(|_| is_current);
+        // What is to be approved needs more of the room than its options do.
+        let max_option_rows = if subject.is_some() { height / 3 } else { height * 2 / 3 };
         let mut status = Status::new(row, self.peek.as_ref(), subject, theme);
         let options = row.dialog.as_ref().map_or(&[][..], |dialog| &dialog.options);
-        let max_option_rows = height * 2 / 3;
         self.options = DialogOptions::Whole(whole_options(options, theme));
         if self.options.rows(width).len() > max_option_rows {
             status.extend(whole_options(options, theme));

@@ -21,6 +21,7 @@ pub(super) struct SavedState {
 pub(super) struct ProjectOptions {
     pub(super) agent: Option<String>,
     pub(super) model: Option<String>,
+    pub(super) base: Option<String>,
     /// `None` follows the settings.
     pub(super) worktree: Option<bool>,
 }

@@ -30,6 +30,8 @@ pub(super) struct NextJob {
     pub(super) model: Option<String>,
     pub(super) cwd: PathBuf,
     pub(super) worktree: bool,
+    /// The branch that its worktree starts from and lands on, if not the one that is checked out.
+    pub(super) base: Option<String>,
     /// Unlike the rest, it is for one job only.
     pub(super) name: Option<String>,
 }
@@ -41,7 +43,8 @@ impl NextJob {
         let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
         let within = if self.worktree { "in a worktree of" } else { "in" };
         let name = self.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-        text::line(&format!("{name}{agent}{model} {within} {}", tilde(&self.cwd, home)))
+        let base = self.base.as_ref().map(|base| format!(" from {base}")).unwrap_or_default();
+        text::line(&format!("{name}{agent}{model} {within} {}{base}", tilde(&self.cwd, home)))
     }
 }
 
@@ -93,10 +96,11 @@ impl TaskBox {
     /// Takes the user's choices, and returns the effect that remembers them for their project.
     pub(super) fn choose(&mut self, next_job: NextJob, config: &Config) -> ViewEffect {
         self.next_job = next_job;
-        let NextJob { agent, model, worktree, .. } = self.next_job.clone();
+        let NextJob { agent, model, worktree, base, .. } = self.next_job.clone();
         let options = ProjectOptions {
             agent,
             model,
+            base,
             worktree: (worktree != config.worktree).then_some(worktree),
         };
         let project = self.next_project().to_owned();
@@ -135,7 +139,9 @@ impl TaskBox {
             self.next_job.agent = Some(agent);
             self.next_job.model = options.model;
         }
-        self.next_job.worktree = options.worktree.unwrap_or(config.worktree);
+        self.next_job.worktree =
+            options.worktree.unwrap_or(config.worktree) || options.base.is_some();
+        self.next_job.base = options.base;
     }
 
     /// Takes only the settings that have changed, so that the user's other choices stay.
@@ -213,13 +219,14 @@ impl TaskBox {
 
     fn plan(&self, typed: &str, config: &Config) -> Result<Plan, String> {
         check_text(typed)?;
-        let NextJob { agent, model, cwd, worktree, name } = self.next_job.clone();
+        let NextJob { agent, model, cwd, worktree, base, name } = self.next_job.clone();
         let plan_of = |task| Plan {
             raw: slash_command(typed).is_some(),
             name: name.clone(),
             cwd: Some(cwd),
             // Unlike a choice in the form, the setting allows a directory that is not a repository.
-            worktree: (worktree != config.worktree).then_some(worktree),
+            worktree: (worktree != config.worktree || base.is_some()).then_some(worktree),
+            base: base.clone(),
             ..Plan::of(task)
         };
         match typed.strip_prefix('!').map(str::trim) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::git::{Git, WORKTREE_VERSION};
 use super::remove::{delete_branch, delete_directory};
-use super::{Stage, Workspace, making, project_of, resolved, submodules};
+use super::{BRANCH_PREFIX, Stage, Workspace, making, project_of, resolved, submodules};
 use crate::job::Env;
 use crate::sys;
 use crate::sys::process::{self, WORKER_MARK};
@@ -66,7 +66,7 @@ pub(crate) fn plan(
     let label = std::iter::repeat_with(random_label).find(is_free).unwrap_or_default();
     let path = project.join(&label);
     let inside = path.join(cwd.strip_prefix(&repository).unwrap_or(Path::new("")));
-    let (branch, stage) = (format!("roost/{label}"), Stage::Creating);
+    let (branch, stage) = (format!("{BRANCH_PREFIX}{label}"), Stage::Creating);
     let workspace = Workspace {
         path,
         repository,
@@ -149,4 +149,12 @@ pub(crate) fn undo_creation(workspace: &Workspace, env: &Env) -> Result<(), Stri
         }
     }
     Ok(())
+}
+
+/// The local branches that a worktree can start from, latest first, without roost's own.
+pub(crate) fn branches(dir: &Path, env: &Env) -> Vec<String> {
+    let list =
+        ["for-each-ref", "--sort=-committerdate", "--format=%(refname:lstrip=2)", "refs/heads"];
+    let names = Git::new(dir, env).text(&list).unwrap_or_default();
+    names.lines().filter(|name| !name.starts_with(BRANCH_PREFIX)).map(String::from).collect()
 }

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use self::changes::{Changes, Scope};
 pub(crate) use self::changes::{LEFT_OUT, ReviewStore, changes, mark_reviewed};
 pub(crate) use self::command::{Cancel, CommandKind, CommandRunner, OutputLog, failure_report};
-pub(crate) use self::create::{create, interrupt_creation, plan, undo_creation};
+pub(crate) use self::create::{branches, create, interrupt_creation, plan, undo_creation};
 pub(crate) use self::diff::{DiffLine, Source, diff, pager};
 use self::git::Git;
 pub(crate) use self::inspect::{inspect, stamp};
@@ -36,6 +36,9 @@ pub(crate) use self::made::making;
 pub(crate) use self::publish::{Publication, PushedBranch, pushed_branches};
 pub(crate) use self::remove::{RemovalError, remove};
 use crate::job::{Env, JobId, Worktree, worktree_variables};
+
+/// How the name of every branch that roost makes starts.
+const BRANCH_PREFIX: &str = "roost/";
 
 /// What is being done with a worktree. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,7 +132,7 @@ impl Workspace {
         Self {
             path: path.into(),
             repository: git_dir.parent().unwrap_or(&git_dir).into(),
-            branch: format!("roost/{}", path.file_name().unwrap_or_default().display()),
+            branch: format!("{BRANCH_PREFIX}{}", path.file_name().unwrap_or_default().display()),
             git_dir,
             base: "HEAD".into(),
             target: None,
@@ -141,7 +144,7 @@ impl Workspace {
 
     /// What its directory, and the end of its branch, are called.
     pub(crate) fn name(&self) -> &str {
-        self.branch.trim_start_matches("roost/")
+        self.branch.trim_start_matches(BRANCH_PREFIX)
     }
 
     /// As a job shows it.

@@ -42,7 +42,7 @@ fn story(entries: &[Entry]) -> Vec<String> {
     let told = entries.iter().filter_map(|entry| match entry {
         Entry::Said(text) => Some(format!("> {}", start(text))),
         Entry::Text(text) => Some(format!("< {}", start(text))),
-        Entry::Called(call) => Some(call.summary("/".as_ref())),
+        Entry::Called(call) => Some(call.activity("/".as_ref())),
         Entry::Refused(text) => Some(text.clone()),
         Entry::Ended(Outcome::Answered) => Some("answered".into()),
         Entry::Ended(Outcome::Cancelled) => Some("cancelled".into()),
@@ -91,11 +91,11 @@ fn claudes_turns_and_a_hooks_refusal_are_read_and_its_commands_are_no_messages()
         "> say: ready", "< ready", "answered",
         "> run: touch", "Running touch made", "< Ran it.", "answered",
         "a hook blocked it: not here",
-        "> tool: CronCreate", "Using CronCreate", "< Ran it.", "answered",
-        "> tool: CronDelete", "Using CronDelete", "< Ran it.", "answered",
+        "> tool: CronCreate", "CronCreate", "< Ran it.", "answered",
+        "> tool: CronDelete", "CronDelete", "< Ran it.", "answered",
         "> fail:", "failed: API Error: 400 scripted failure",
-        "> tool: EnterWorktree", "Using EnterWorktree", "< Ran it.", "answered",
-        "> tool: ExitPlanMode", "Using ExitPlanMode", "cancelled",
+        "> tool: EnterWorktree", "EnterWorktree", "< Ran it.", "answered",
+        "> tool: ExitPlanMode", "ExitPlanMode", "cancelled",
     ]);
     assert_eq!(last_setting(&entries, "worktree"), Some("/home/user/new/.claude/worktrees/aside"));
     assert_eq!((last_setting(&entries, "cwd"), last_setting(&entries, "--model")), (None, None));

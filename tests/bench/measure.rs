@@ -187,7 +187,7 @@ impl Probe {
     /// The time from the start, or the last key, until the screen is like this.
     pub fn until(&mut self, holds: impl Fn(&str) -> bool) -> f64 {
         loop {
-            let (took, screen) = (millis(self.started), self.terminal.screen.rows().join("\n"));
+            let (took, screen) = (millis(self.started), self.screen());
             if holds(&screen) {
                 return took;
             }
@@ -196,6 +196,10 @@ impl Probe {
                 "gave up waiting at\n{screen}"
             );
         }
+    }
+
+    pub fn screen(&mut self) -> String {
+        self.terminal.screen.rows().join("\n")
     }
 
     pub fn sees(&mut self, text: &str) -> f64 {

@@ -13,7 +13,7 @@ use roost::store::{Commit, DatabaseFile};
 use serde_json::json;
 
 use crate::measure::{self, Probe, alternate, breathe, figure, heading, timed};
-use crate::support::window::{DOWN, LEFT};
+use crate::support::window::{DOWN, LEFT, PAGE_UP};
 use crate::support::{Home, ROOST, text};
 
 /// Finished and live jobs.
@@ -250,6 +250,8 @@ fn large_inputs() {
         measure::command(&mut home.roost(&["show", &jobs[size]]))
     });
 
+    long_conversations();
+
     home.sh("git init -q; git -c user.name=test -c user.email=test@example.com commit -qm start --allow-empty");
     let trees = [100, 1000].map(|files| {
         let job = home.ok(&[
@@ -272,6 +274,42 @@ fn large_inputs() {
         let mut view = Probe::open(&home, ROOST, &[]);
         view.idle(100).press(&format!("\x06{}\r", trees[size])).idle(100).press(" ").idle(50);
         view.press(&LEFT.repeat(2)).sees("diff --git")
+    });
+}
+
+/// The pane, once it has been scrolled to the first of all turns.
+fn long_conversations() {
+    let mut rng = Rng::with_seed(3);
+    let homes = [1000, 10_000].map(|turns| {
+        let home = Home::new();
+        let job = home.finished("say: The last word");
+        home.ok(&["daemon", "stop"]);
+        let store = DatabaseFile::open(&home.root.join("state/roost.db")).unwrap().0.store;
+        let job = store.jobs().unwrap().into_iter().find(|stored| stored.id.to_string() == job).unwrap();
+        let messages = (1..=turns).flat_map(|turn| {
+            let answer = format!("{}\n\n```rust\nlet turn = {turn};\n```", prose(&mut rng, 60));
+            [(Role::User, prose(&mut rng, 10)), (Role::Tool, "Run cargo test".into()), (Role::Agent, answer)]
+        });
+        let writes: Vec<_> = messages.map(|(role, text)| Stored::Message(ConversationMessage { role, text })).collect();
+        let commit = Commit { job: &job, writes: writes.iter().collect(), request: None, env: None, at: Timestamp::now() };
+        store.commit(&commit).unwrap();
+        home
+    });
+    line::<2>("10,000 turns: the view's first frame with the pane", |size| {
+        Probe::open(&homes[size], ROOST, &[]).sees("let turn = 1000")
+    });
+    let mut views = homes.each_ref().map(|home| Probe::open(home, ROOST, &[]));
+    for view in &mut views {
+        view.idle(500).press(" ").idle(100);
+        while !view.screen().contains("The last word") {
+            view.press(&PAGE_UP.repeat(10)).idle(5);
+        }
+        view.idle(3000);
+    }
+    line::<2>("10,000 turns, all loaded: a page key", |size| {
+        let took = views[size].press("\x1b[6~").until(|screen| !screen.contains("The last word"));
+        views[size].idle(20).press(PAGE_UP).idle(20);
+        took
     });
 }
 

@@ -227,6 +227,11 @@ impl App {
                     picker.replace(resume_picker::title(&items).into(), items);
                 }
             }
+            ViewEvent::Branches(branches) => {
+                if let Mode::Options(form) = &mut self.mode {
+                    form.set_branches(branches);
+                }
+            }
             ViewEvent::Chats(chats) => {
                 if let Mode::ChatPicker(picker) = &mut self.mode {
                     picker.set_chats(chats);

@@ -53,7 +53,7 @@ fn an_agent_is_picked_from_a_list_and_never_mistyped() {
 #[test]
 fn a_name_is_for_one_job() {
     let mut view =
-        View::new(110, 32).press("ctrl+o up up v a t enter").write("add a helper").press("enter");
+        View::new(110, 32).press("ctrl+o up up up v a t enter").write("add a helper").press("enter");
     assert_eq!(view.dispatched().unwrap().name.unwrap(), "vat");
     assert_eq!(view.write("another task").press("enter").dispatched().unwrap().name, None);
 }
@@ -90,4 +90,15 @@ fn a_slash_completes_the_agents_commands_only_at_the_start_of_the_text() {
     let plan = view.dispatched().unwrap();
     assert_eq!((plan.prompt.unwrap().trim(), plan.raw), ("/compact", true));
     View::new(80, 24).write("see /c").tell(found()).lacks("/compact");
+}
+
+#[test]
+fn a_base_branch_is_picked_from_the_repositorys_and_brings_a_worktree() {
+    let branches = ViewEvent::Branches(vec!["main".into(), "release/2".into()]);
+    let view = View::new(110, 24).press("ctrl+o up").tell(branches).press("r tab enter");
+    let mut view =
+        view.sees("a worktree of ~/src/shop from release/2").write("Fix it").press("enter");
+    let plan = view.dispatched().unwrap();
+    assert_eq!((plan.base.as_deref(), plan.worktree), (Some("release/2"), Some(true)));
+    view.press("ctrl+o up up tab enter").lacks("worktree").lacks("release/2");
 }
