@@ -109,8 +109,8 @@ impl CommonArgs {
     }
 }
 
-fn dispatch(plan: Plan, config: &Config, caller: &Caller, context: &mut CliContext) -> Result<()> {
-    for job in context.client.new_jobs(plan, config, caller)? {
+fn dispatch(plan: Plan, config: &Config, context: &mut CliContext) -> Result<()> {
+    for job in context.client.new_jobs(plan, config, &Caller::current())? {
         writeln!(context.out, "{}", context.client.submit(job)?.id)?;
         context.out.flush()?;
     }
@@ -128,19 +128,16 @@ impl RunArgs {
         let plan =
             Plan { prompt: prompt.map(text_argument).transpose()?, raw, keep, worktree, ..plan };
         learn_terminal(&context.client.paths);
-        dispatch(plan, &context.config()?, &Caller::current(), context)
+        dispatch(plan, &context.config()?, context)
     }
 }
 
 impl ExecArgs {
     pub(super) fn run(self, context: &mut CliContext) -> Result<()> {
         let mut plan = self.common.plan(Task::Command(self.command));
-        let mut caller = Caller::current();
         if let Some(job) = self.inside {
-            let row = context.client.find(&job)?;
-            caller.env.extend(row.worktree.iter().flat_map(|tree| tree.variables()));
-            plan.cwd = Some(row.cwd);
+            plan = plan.inside(&context.client.find(&job)?);
         }
-        dispatch(plan, &Config::default(), &caller, context)
+        dispatch(plan, &Config::default(), context)
     }
 }

@@ -48,6 +48,8 @@ pub(crate) struct Plan {
     /// How many failed checks go back to the agent unasked.
     pub(crate) fixes: u32,
     pub(crate) keep: Option<Keep>,
+    /// Added to the caller's environment.
+    pub(crate) variables: Env,
 }
 
 impl Plan {
@@ -64,7 +66,13 @@ impl Plan {
             base: None,
             fixes: 0,
             keep: None,
+            variables: Env::new(),
         }
+    }
+
+    /// The same plan in a job's directory, with the variables of its worktree.
+    pub(crate) fn inside(self, job: &Row) -> Self {
+        Self { cwd: Some(job.cwd.clone()), variables: job.variables(), ..self }
     }
 
     pub(crate) fn of_conversation(agent: Option<String>, start: Start) -> Self {
@@ -336,6 +344,7 @@ impl Client {
         job.spec.keep = plan.keep;
         job.base = plan.base;
         job.fixes = plan.fixes;
+        job.env.extend(plan.variables);
 
         // The setting is for new work by agents, and only where there is a repository.
         let fresh = job.spec.kind != Kind::Command && job.conversation.is_none();

@@ -262,6 +262,11 @@ impl Row {
         }
     }
 
+    /// What is added to the environment of all that runs in its directory.
+    pub(crate) fn variables(&self) -> super::Env {
+        self.worktree.as_ref().map(Worktree::variables).unwrap_or_default()
+    }
+
     /// Whether that can be done with it now.
     pub fn can(&self, ability: Ability) -> bool {
         self.can.contains(&ability)

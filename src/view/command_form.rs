@@ -1,6 +1,7 @@
 //! The box that starts a command in a job's directory.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -15,17 +16,14 @@ use crate::job::{Row, text};
 use crate::protocol::client::Topic;
 
 pub(super) struct CommandForm {
-    dir: PathBuf,
-    /// The job's name, if the directory is in its worktree.
-    owner: Option<String>,
+    job: Arc<Row>,
     shell: String,
     line: TextBox,
 }
 
 impl CommandForm {
-    pub(super) fn new(row: &Row, shell: &str) -> Self {
-        let owner = row.worktree.as_ref().map(|_| row.name.clone());
-        Self { dir: row.cwd.clone(), owner, shell: shell.into(), line: TextBox::default() }
+    pub(super) fn new(job: &Arc<Row>, shell: &str) -> Self {
+        Self { job: job.clone(), shell: shell.into(), line: TextBox::default() }
     }
 
     pub(super) fn text_box(&self) -> &TextBox {
@@ -38,9 +36,9 @@ impl CommandForm {
 
     /// Where the command will run, in words.
     pub(super) fn place(&self, home: Option<&Path>) -> String {
-        match &self.owner {
-            Some(name) => format!("the worktree of {name}"),
-            None => text::line(&tilde(&self.dir, home)),
+        match self.job.worktree {
+            Some(_) => format!("the worktree of {}", self.job.name),
+            None => text::line(&tilde(&self.job.cwd, home)),
         }
     }
 
@@ -53,11 +51,13 @@ impl CommandForm {
             FormAction::Confirm => {
                 let plan = Plan {
                     topic: Some(Topic::of_command(line)),
-                    cwd: Some(self.dir.clone()),
                     worktree: Some(false),
                     ..Plan::of(Task::Command(vec![self.shell.clone(), "-c".into(), line.into()]))
                 };
-                effects.push(ViewEffect::Dispatch { plan: plan.into(), text: format!("!{line}") });
+                effects.push(ViewEffect::Dispatch {
+                    plan: plan.inside(&self.job).into(),
+                    text: format!("!{line}"),
+                });
                 FormOutcome::Close
             }
             FormAction::Cancel => FormOutcome::Close,

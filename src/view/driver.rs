@@ -1,7 +1,6 @@
 //! Runs the view: feeds it events, carries out its effects, and puts its frames on the terminal.
 
 use std::io::{self, BufWriter, Stdout, Write};
-use std::path::Path;
 
 use color_eyre::eyre::{Result, bail};
 use ratatui::backend::CrosstermBackend;
@@ -217,7 +216,7 @@ impl<'a> Driver<'a> {
                         self.attach(console, events, &row, action).await
                     }
                     ViewEffect::RunEditor(text) => self.run_editor(console, &text).await,
-                    ViewEffect::Visit(dir, visit) => self.visit(console, &dir, visit).await,
+                    ViewEffect::Visit(row, visit) => self.visit(console, &row, visit).await,
                     effect => console.write(&self.carry_out(effect)),
                 }
             }
@@ -459,9 +458,9 @@ impl<'a> Driver<'a> {
         self.update(ViewEvent::Console(ConsoleEvent::Resized(console::size())));
     }
 
-    async fn visit(&mut self, console: &mut Console, dir: &Path, visit: Visit) {
+    async fn visit(&mut self, console: &mut Console, row: &Row, visit: Visit) {
         let visitor = Visitor { shell: self.program(&["SHELL"], "/bin/sh"), editor: self.editor() };
-        let outcome = visitor.run(console, dir, &visit).await;
+        let outcome = visitor.run(console, row, &visit).await;
         self.title_count = None;
         self.take_terminal_back();
         self.update(outcome.map_or_else(ViewEvent::Error, |()| ViewEvent::Visited));

@@ -178,8 +178,8 @@ pub(super) enum ViewEffect {
     Follow(Listed),
     /// Opens the text in the user's own editor.
     RunEditor(String),
-    /// Gives the terminal to a program in that directory.
-    Visit(PathBuf, Visit),
+    /// Gives the terminal to a program in that job's directory.
+    Visit(Arc<Row>, Visit),
     Notify {
         title: String,
         text: String,

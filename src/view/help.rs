@@ -70,7 +70,9 @@ impl Help {
         width: usize,
     ) -> Vec<Line<'static>> {
         let style = if self.offered.contains(&info.action) { context.theme.accent() } else { DIM };
-        let key = text::pad(&context.keys.label(info.action), KEY_WIDTH);
+        // One with no key is reached through the palette.
+        let key = context.keys.key(info.action).or(context.keys.key(KeyAction::Palette));
+        let key = text::pad(&key.map(String::from).unwrap_or_default(), KEY_WIDTH);
         let keys = [key].into_iter().chain(std::iter::repeat(" ".repeat(KEY_WIDTH)));
         let rows = wrap(info.help, width.saturating_sub(KEY_WIDTH + 1));
         keys.zip(rows)

@@ -6,7 +6,7 @@ use tokio::process::Command;
 
 use super::event::Visit;
 use crate::client::console::Console;
-use crate::job::text;
+use crate::job::{Row, current_env, text};
 use crate::{agents, worktree};
 
 /// These take a place as `FILE:LINE`, each after its flags. Most others take `+LINE FILE`.
@@ -30,12 +30,14 @@ impl Visitor {
     pub(super) async fn run(
         &self,
         console: &mut Console,
-        dir: &Path,
+        row: &Row,
         visit: &Visit,
     ) -> Result<(), String> {
+        let dir = &row.cwd;
         agents::check_directory(dir)?;
         let (script, arguments) = match visit {
             Visit::Shell => {
+                agents::find_program(&self.shell, &current_env(), dir)?;
                 let place = text::line(&dir.to_string_lossy());
                 let greeting = format!("roost: a shell in {place}; `exit` returns to the view");
                 (r#"printf '%s\n' "$1"; exec "$2""#.into(), vec![greeting, self.shell.clone()])
@@ -47,17 +49,16 @@ impl Visitor {
             }
         };
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", &script, "sh"]).args(arguments).current_dir(dir).env("PWD", dir);
+        command
+            .args(["-c", &script, "sh"])
+            .args(arguments)
+            .current_dir(dir)
+            .env("PWD", dir)
+            .envs(row.variables());
         let status = console.run(&mut command).await.map_err(|error| error.to_string())?;
-        match visit {
+        match (visit, status.code()) {
             // A shell ends with the status of whatever the user ran last.
-            Visit::Shell
-                if !Path::new(&self.shell).is_absolute() || Path::new(&self.shell).exists() =>
-            {
-                Ok(())
-            }
-            Visit::Shell => Err(format!("there is no {}; set $SHELL", self.shell)),
-            _ if status.success() => Ok(()),
+            (Visit::Shell, _) | (_, Some(0)) => Ok(()),
             _ => Err(format!("`{}` failed ({status})", self.editor)),
         }
     }

@@ -90,7 +90,8 @@ fn the_table_of_keys_is_current() {
     let page = file("docs/view.md");
     let (before, rest) = page.split_once(HEAD).unwrap();
     let row = |ActionInfo { name, default_keys: keys, help, .. }: &ActionInfo| {
-        format!("| `{}` | `{name}` | {help} |\n", keys.replace(' ', "`, `"))
+        let keys = format!("`{}`", keys.replace(' ', "`, `")).replace("``", "None");
+        format!("| {keys} | `{name}` | {help} |\n")
     };
     let table: String = ACTIONS.iter().map(row).collect();
     assert_current(

@@ -79,6 +79,21 @@ fn the_messages_of_this_protocol_keep_their_form() {
 }
 
 #[test]
+fn only_the_changes_that_were_shown_can_be_marked_as_reviewed() {
+    let home = crate::worktrees::repository();
+    let (job, path) = crate::worktrees::in_worktree(&home, "printf '\\000a' > binary");
+    let mut line = Line::to(&home, "supervisor");
+    line.say(&json!({"speaks": PROTOCOL})).hear();
+    let mut ask = |request: Value| line.say(&request).hear().unwrap();
+    let shown = ask(json!({"changes": [job, "all"]}))["changes"].take();
+    home.sh(&format!("printf '\\000b' > {path}/binary"));
+    let answer =
+        ask(json!({"mark_reviewed": {"job": job, "scope": "all", "digest": shown["digest"]}}));
+    assert!(answer["refused"].as_str().unwrap().contains("have changed since they were shown"));
+    assert_eq!(ask(json!({"changes": [job, "all"]}))["changes"]["has_review"], false);
+}
+
+#[test]
 fn a_client_of_another_protocol_can_only_ask_for_the_status_or_a_stop() {
     let home = Home::bare();
     home.ok(&["list"]);

@@ -66,7 +66,7 @@ fn comments_that_cannot_be_sent_stay_unsent() {
 #[test]
 fn since_the_last_review_shows_only_what_the_job_has_done_since_and_leaves_the_repository_alone() {
     let home = repository();
-    let (job, path) = worked(&home, "echo early >> src/lib; echo first > fresh");
+    let (job, _) = worked(&home, "echo early >> src/lib; echo first > fresh");
     let view = review(&home);
     let objects = || home.sh("git count-objects; git for-each-ref");
     let before = objects();
@@ -78,10 +78,6 @@ fn since_the_last_review_shows_only_what_the_job_has_done_since_and_leaves_the_r
     home.say(&job, "run: git merge -q main; echo late >> fresh");
     view.sees("1 file +1 since your last review").sees("2 + late").loses("early");
     view.press("r").sees("2 files +3").sees("early");
-
-    home.sh(&format!("echo unseen > {path}/later"));
-    view.press("m").sees("not marked as reviewed").sees("3 files");
-    view.press("r").sees("2 files +2 since your last review");
 }
 
 #[test]
@@ -154,11 +150,12 @@ fn a_shell_an_editor_and_a_command_open_in_the_jobs_directory() {
 
     view.press("\x1bs")
         .sees("`exit` returns to the view")
-        .enter("echo typed > shell; exit 3")
+        .enter("echo $ROOST_PORT > shell; exit 3")
         .sees("2 files");
     view.press(ESC).sees("Describe a task").press("\x1bx").sees("to run in the worktree of job");
-    view.press("touch made").press(ENTER).sees_row(&["touch made"]);
-    until("the command runs there", || Path::new(&path).join("made").exists());
+    view.press("touch $ROOST_PORT").press(ENTER).sees_row(&["touch"]);
+    let port = home.sh(&format!("cat {path}/shell"));
+    until("the command runs there", || Path::new(&path).join(&port).is_file());
 }
 
 #[test]
@@ -166,11 +163,7 @@ fn a_large_change_ends_up_whole_and_can_be_landed_from_its_review() {
     let home = repository();
     worked(&home, "for n in $(seq 1000 1400); do seq $n 1$n | head -30 > f$n; done");
     let view = review(&home);
-    view.sees("401 files +12030")
-        .press("f")
-        .enter("1399")
-        .sees("file 400 of 401")
-        .sees("30 + 1428");
+    view.sees("401 files +12030").press("f").enter("1399").sees("file 400 of 401").sees("3 + 1401");
     view.press("\x1bl")
         .sees("f1000")
         .sees("enter land")

@@ -148,7 +148,7 @@ impl App {
             }
             Action::OpenReview(row) => self.open_review(&row),
             Action::Review(key) => self.perform_in_review(key, pending),
-            Action::Visit(row, visit) => self.leave(ViewEffect::Visit(row.cwd.clone(), visit)),
+            Action::Visit(row, visit) => self.leave(ViewEffect::Visit(row, visit)),
             Action::PullRequest(row, action) => self.act_on_pull_request(&row, action),
             Action::CopyAddress(url) => {
                 self.footer
