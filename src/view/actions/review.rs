@@ -104,7 +104,6 @@ impl ActionTable<'_> {
         }
         self.add_visits(row, review.place_to_edit());
         self.add_worktree(row);
-        self.add_worktree(row);
         self.add(KeyAction::Palette, Action::OpenPalette, "actions");
         self.add(KeyAction::Help, Action::OpenHelp, "help");
 
