@@ -89,7 +89,7 @@ const INFO: AgentInfo = AgentInfo {
 const SUBMIT_FORM: &str = "Submit answers";
 
 /// Lines of its dialogs that say nothing about what is asked.
-const HEADINGS: [&str; 3] = ["Bash command", "Run shell command", "Do you want to proceed?"];
+const HEADINGS: [&str; 4] = ["Bash command", "Run shell command", "Edit file", "Create file"];
 
 /// Those that are of use without attaching.
 const COMMANDS: &[(&str, &str)] = &[
@@ -309,9 +309,11 @@ impl Adapter for Claude {
         let conversation = &job.conversation;
         let mut flags = Flags::of(job, &SYNTAX);
         let written = conversation.cursor.is_written();
-        if job.is_waking() {
+        if job.carries_on() {
             flags.remove(FIRST_START_FLAGS);
             keep_choices(conversation, &mut flags);
+        }
+        if job.is_waking() {
             let dir = |name| conversation.settings.get(name).filter(|dir| !dir.is_empty());
             // A conversation that is resumed goes back into its worktree by itself.
             if let Some(dir) = dir(WORKTREE).filter(|_| !written).or(dir(CWD)) {
@@ -407,12 +409,18 @@ impl Adapter for Claude {
     /// The report of a form names its first question to the end, so each is read off the screen.
     fn tidy_dialog(&self, menu: &mut Menu) -> Option<String> {
         menu.drop_key_hints(&[" (shift+tab)", " · shift+tab to approve with this feedback"]);
-        menu.body.retain(|line| !HEADINGS.contains(&line.as_str()));
+        let is_permission = menu.options.first().is_some_and(|option| option == "Yes")
+            && menu.body.iter().all(|line| !line.starts_with("Ask "));
+        menu.body.pop_if(|line| is_permission && line.starts_with("Do you want to "));
+        let headings =
+            menu.body.iter().take_while(|line| HEADINGS.contains(&line.as_str())).count();
+        menu.body.drain(..headings);
         let is_tabs = |line: &String| {
             line.starts_with("Ask · ") || line.starts_with("Ask ") && line.ends_with(" Submit")
         };
         menu.body.first().filter(|line| is_tabs(line))?;
-        menu.body.remove(0);
+        menu.body =
+            menu.body[1..].iter().map(|line| line.trim_start_matches("│ ").into()).collect();
         let is_last_page = menu.options.first().is_some_and(|option| option == SUBMIT_FORM);
         Some(if is_last_page { "Submit these answers?".into() } else { menu.body.join(" ") })
     }
@@ -551,7 +559,10 @@ fn interpret_type(record: &Value, entries: &mut Vec<Entry>) {
     match record["type"].as_str().unwrap_or_default() {
         "user" => {
             let blocks = message["content"].as_array().into_iter().flatten();
-            entries.extend(blocks.filter_map(|block| returned(&block["tool_use_id"])));
+            entries
+                .extend(blocks.filter_map(|block| {
+                    returned(&block["tool_use_id"], block["is_error"] == true)
+                }));
             let result = &record["toolUseResult"];
             if result["isAsync"] == true && result["agentId"].is_string() {
                 entries.push(Entry::SubagentStarted);

@@ -54,7 +54,7 @@ const INFO: AgentInfo = AgentInfo {
         yes_options: &[
             "Yes, proceed",
             "Yes, just this once",
-            "Yes, implement this plan Switch to Default and start coding",
+            "Yes, implement this plan · Switch to Default and start coding",
             "Trust and continue",
         ],
         text_options: &[
@@ -209,12 +209,12 @@ impl Adapter for Codex {
     fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
         let conversation = &job.conversation;
         let mut flags = Flags::of(job, &SYNTAX);
-        if job.is_waking() {
+        if job.carries_on() {
             flags.remove(&["--worktree", "--image", "-i"]);
             keep_choices(conversation, &mut flags);
-            if let Some(cwd) = conversation.settings.get(CWD) {
-                command.cwd = cwd.into();
-            }
+        }
+        if let Some(cwd) = conversation.settings.get(CWD).filter(|_| job.is_waking()) {
+            command.cwd = cwd.into();
         }
         // With its shared daemon, a turn would go on after the worker had been ended.
         if !flags.has(&["--no-daemon"]) {
@@ -298,7 +298,8 @@ impl Adapter for Codex {
         let first = menu.body.iter().find_map(|line| line.strip_prefix(label))?;
         let question = format!("approve {what}: {first}");
         menu.body.remove(0);
-        menu.body.retain(|line| line != "Environment: local");
+        let says_nothing = ["Environment: local", "Description: Apply proposed file edits"];
+        menu.body.retain(|line| !says_nothing.contains(&line.as_str()));
         menu.drop_key_hints(&[" (y)", " (a)", " (p)", " (esc)"]);
         Some(question)
     }
@@ -379,6 +380,15 @@ fn is_typed(message: &Value) -> bool {
     kinds.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "user.text"))
 }
 
+/// A tool's result says so only in its first lines.
+fn has_failed(output: &str) -> bool {
+    let mut head = output.lines().take_while(|line| *line != "Output:");
+    head.any(|line| {
+        line.starts_with("aborted")
+            || line.strip_prefix("Process exited with code ").is_some_and(|code| code != "0")
+    })
+}
+
 fn interpret(record: &Value, entries: &mut Vec<Entry>) {
     let payload = &record["payload"];
     let item = &record["payload"]["item"];
@@ -404,7 +414,8 @@ fn interpret(record: &Value, entries: &mut Vec<Entry>) {
             called(&payload["call_id"], &payload["name"], payload["input"].clone())
         }
         (Some("function_call_output" | "custom_tool_call_output"), _) => {
-            return entries.extend(returned(&payload["call_id"]));
+            return entries
+                .extend(returned(&payload["call_id"], has_failed(&text_of(&payload["output"]))));
         }
         (Some("token_count"), _) => {
             let tokens = sum(&payload["info"]["last_token_usage"], &["total_tokens"]);

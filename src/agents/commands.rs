@@ -60,6 +60,9 @@ fn described_in(file: &Path, name: String) -> Option<AgentCommand> {
     let file = std::fs::File::open(Some(file).filter(|file| file.is_file())?).ok()?;
     file.take(HEAD_BYTES).read_to_end(&mut head).ok()?;
     let head = String::from_utf8_lossy(&head);
+    if head.lines().any(|line| line.trim_end() == "user-invocable: false") {
+        return None;
+    }
     let description = head.lines().find_map(|line| line.strip_prefix("description:"));
     let description = description.unwrap_or_default().trim().trim_matches(['"', '\'', '>', '|']);
     Some(AgentCommand { name, description: description.into() })

@@ -136,8 +136,8 @@ pub(super) fn called(id: &Value, tool: &Value, input: Value) -> Entry {
     Entry::Called(ToolCall::new(id, tool, input))
 }
 
-pub(super) fn returned(id: &Value) -> Option<Entry> {
-    id.as_str().map(|id| Entry::Returned(id.into()))
+pub(super) fn returned(id: &Value, has_failed: bool) -> Option<Entry> {
+    id.as_str().map(|id| Entry::Returned { id: id.into(), has_failed })
 }
 
 /// A request that failed records no usage, which says nothing of the context.

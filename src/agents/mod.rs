@@ -16,6 +16,7 @@ mod jsonl;
 mod launch;
 mod pi;
 mod program;
+mod subject;
 mod tools;
 mod transcript;
 mod variables;

@@ -156,7 +156,7 @@ impl Adapter for Pi {
     fn prepare(&self, job: &Job, command: &mut WorkerCommand) {
         let conversation = &job.conversation;
         let mut flags = Flags::of(job, &SYNTAX);
-        if job.is_waking() {
+        if job.carries_on() {
             flags.remove(&["--name", "-n"]);
             keep_choices(conversation, &mut flags);
         }
@@ -332,7 +332,9 @@ fn interpret(record: &Value, entries: &mut Vec<Entry>) {
         (Some("session_info"), _) => {
             entries.push(Entry::Title(Title::FromUser(text_of(&record["name"]))));
         }
-        (_, Some("toolResult")) => entries.extend(returned(&message["toolCallId"])),
+        (_, Some("toolResult")) => {
+            entries.extend(returned(&message["toolCallId"], message["isError"] == true))
+        }
         (_, Some("user")) => entries.push(Entry::Said(text_of(&message["content"]))),
         (_, Some("assistant")) => answered(message, entries),
         _ => {}

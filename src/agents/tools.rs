@@ -1,29 +1,32 @@
-//! Tool calls, in terms that are the same for every agent: one line for each, and the whole of the
-//! one that a dialog asks about.
+//! Tool calls, in terms that are the same for every agent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
 use similar::TextDiff;
 
-use crate::job::{Dialog, DialogKind, FileEdit, Subject, text};
+use crate::job::{FileEdit, text};
 
-/// A larger file is not read for the lines around an edit.
+/// A larger file is not read, so an edit of it is shown as the agent's screen has it.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// After this long a diff is finished roughly. It is still right, and only longer than it need be.
 const DIFF_PATIENCE: Duration = Duration::from_millis(200);
-
-/// How much of a command must be in a dialog to show that the dialog is about it.
-const EVIDENCE_BYTES: usize = 60;
 
 /// Few enough that the first change is in sight in a small window.
 const CONTEXT_LINES: usize = 2;
 
 const PATCH_START: &str = "*** Begin Patch";
 const PATCH_END: &str = "*** End Patch";
-const PATCH_FILES: [&str; 3] = ["*** Update File: ", "*** Add File: ", "*** Delete File: "];
+const NEW_FILE: &str = "@@ a new file\n";
+
+/// How a patch starts the part for each file, and what its diff then starts with.
+const PATCH_FILES: [(&str, &str); 3] = [
+    ("*** Update File: ", ""),
+    ("*** Add File: ", NEW_FILE),
+    ("*** Delete File: ", "@@ the file is deleted\n"),
+];
 
 /// A model's call of a tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -76,8 +79,37 @@ impl ToolCall {
         names.iter().find_map(|name| self.input[name].as_str())
     }
 
-    fn command(&self) -> Option<&str> {
+    pub(super) fn command(&self) -> Option<&str> {
         self.field(&["command", "cmd"])
+    }
+
+    /// Where a command runs.
+    pub(super) fn directory(&self, cwd: &Path) -> PathBuf {
+        self.field(&["workdir"]).map_or(cwd.into(), |dir| cwd.join(dir))
+    }
+
+    /// What is approved is the plan's file, which can have changed since the call was recorded.
+    pub(super) fn plan(&self) -> Option<String> {
+        match self.field(&["planFilePath"]) {
+            Some(file) => read_file(Path::new(file)),
+            None => self.field(&["plan"]).map(String::from),
+        }
+    }
+
+    /// Its changes to the files as they are now, under their whole paths.
+    pub(super) fn edits(&self, cwd: &Path) -> Option<Vec<FileEdit>> {
+        let Some(mut files) = self.patch() else { return Some(vec![self.file_edit(cwd)?]) };
+        for file in &mut files {
+            let path = self.directory(cwd).join(&file.path);
+            // A patch that adds a file also replaces one that is there.
+            if let Some(added) = file.diff.strip_prefix(NEW_FILE) {
+                let lines =
+                    added.split_inclusive('\n').map(|line| line.get(1..).unwrap_or_default());
+                file.diff = diff(&old_text(&path)?, &lines.collect::<String>());
+            }
+            file.path = path.to_string_lossy().into();
+        }
+        Some(files)
     }
 
     fn path(&self) -> Option<&str> {
@@ -95,10 +127,11 @@ impl ToolCall {
         }
         let mut files = Vec::<FileEdit>::new();
         for line in patch.trim().lines() {
-            if let Some(path) = PATCH_FILES.iter().find_map(|start| line.strip_prefix(start)) {
-                let is_deleted = line.starts_with(PATCH_FILES[2]);
-                let diff = if is_deleted { "@@ the file is deleted\n" } else { "" }.into();
-                files.push(FileEdit { path: path.into(), diff });
+            let heading = PATCH_FILES
+                .iter()
+                .find_map(|(start, diff)| Some((line.strip_prefix(start)?, diff)));
+            if let Some((path, diff)) = heading {
+                files.push(FileEdit { path: path.into(), diff: diff.to_string() });
             } else {
                 files.last_mut()?.diff.extend([line, "\n"]);
             }
@@ -121,8 +154,8 @@ impl ToolCall {
 
     /// The change to the file as it is now. Where that cannot be told, only the pieces are compared.
     fn file_edit(&self, cwd: &Path) -> Option<FileEdit> {
-        let path = self.path()?;
-        let old = read_file(&cwd.join(path)).unwrap_or_default();
+        let path = cwd.join(self.path()?);
+        let old = old_text(&path)?;
         let replacements = self.replacements();
         let diff = if let Some(content) = self.field(&["content"]) {
             diff(&old, content)
@@ -133,81 +166,23 @@ impl ToolCall {
         } else {
             replacements.iter().map(|piece| diff(piece.old, piece.new)).collect()
         };
-        Some(FileEdit { path: path.into(), diff })
-    }
-
-    /// The whole call, if the dialog can be seen to be about such a call.
-    fn subject(&self, dialog: &Dialog, shown: &str, cwd: &Path) -> Option<Subject> {
-        if let Some(mut files) = self.patch().or_else(|| Some(vec![self.file_edit(cwd)?])) {
-            for file in &mut files {
-                file.path = relative(&file.path, cwd).into();
-            }
-            let is_named = files.iter().any(|file| shown.contains(&squash(&file.path)));
-            return is_named.then_some(Subject::Edit { files });
-        }
-        if let Some(plan) = self.field(&["plan"]) {
-            return dialog.question.ends_with(" plan").then(|| Subject::Plan { text: plan.into() });
-        }
-        command_subject(self.command()?, dialog)
+        Some(FileEdit { path: path.to_string_lossy().into(), diff })
     }
 }
 
-/// The command, if the dialog shows all of it or a long part. What else it says is kept as notes.
-fn command_subject(command: &str, dialog: &Dialog) -> Option<Subject> {
-    let whole = squash(command);
-    let part = |line: &str| {
-        let part = squash(line.trim_start_matches(['$', '│']).trim_end_matches('…'));
-        whole.contains(&part).then_some(part.len())
-    };
-    let asked = dialog.question.split_once([':', '?']).map(|(_, rest)| rest.trim().to_owned());
-    let in_body = dialog.body.iter().filter_map(|line| part(line)).sum::<usize>();
-    let shown = in_body.max(asked.as_deref().and_then(part).unwrap_or(0));
-    let lines =
-        asked.iter().chain(dialog.body.iter().filter(|line| !dialog.question.contains(*line)));
-    let notes = lines.filter(|line| part(line).is_none()).cloned().collect();
-    (shown >= whole.len().min(EVIDENCE_BYTES))
-        .then(|| Subject::Command { text: command.into(), notes })
-}
-
-/// What a dialog is about. `open` are the calls that have no result yet. Showing the wrong one would
-/// have the user approve what they have not read, so there is none unless exactly one fits.
-pub(super) fn subject_of(dialog: &Dialog, open: &[ToolCall], cwd: &Path) -> Option<Subject> {
-    if dialog.kind != DialogKind::Permission {
-        return None;
-    }
-    let shown = squash(&[&dialog.question[..], &dialog.body.concat()].concat());
-    let mut fitting: Vec<_> =
-        open.iter().filter_map(|call| call.subject(dialog, &shown, cwd)).collect();
-    fitting.dedup();
-    if fitting.len() > 1 {
-        fitting.retain(|subject| shown.contains(&squash(last_line(subject))));
-    }
-    fitting.pop().filter(|_| fitting.is_empty())
-}
-
-/// The last line that it runs or changes, which a dialog shows nearest to its options.
-fn last_line(subject: &Subject) -> &str {
-    let is_change = |line: &&str| line.starts_with(['+', '-']) && !line[1..].trim().is_empty();
-    let line = match subject {
-        Subject::Command { text, .. } | Subject::Plan { text } => text.trim_end().lines().last(),
-        Subject::Edit { files } => files.last().and_then(|file| file.diff.lines().rfind(is_change)),
-    };
-    line.unwrap_or_default()
-}
-
-/// A text as it is whatever way a screen has wrapped it.
-fn squash(text: &str) -> String {
-    text.split_whitespace().collect()
-}
-
-fn relative<'a>(path: &'a str, cwd: &Path) -> &'a str {
+pub(super) fn relative<'a>(path: &'a str, cwd: &Path) -> &'a str {
     let inside = Path::new(path).strip_prefix(cwd).ok().and_then(Path::to_str);
     inside.filter(|inside| !inside.is_empty()).unwrap_or(path)
 }
 
-fn read_file(path: &Path) -> Option<String> {
+pub(super) fn read_file(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
-    std::fs::read_to_string(path).ok()
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into())
+}
+
+/// Empty if there is no such file, and `None` if there is one that cannot be read.
+fn old_text(path: &Path) -> Option<String> {
+    if path.exists() { read_file(path) } else { Some(String::new()) }
 }
 
 fn replace(text: String, piece: &Replacement<'_>) -> Option<String> {
@@ -216,8 +191,10 @@ fn replace(text: String, piece: &Replacement<'_>) -> Option<String> {
         .then(|| text.replacen(piece.old, piece.new, count))
 }
 
+/// Only a line feed ends a line, so that a lone carriage return cannot pass for one.
 fn diff(old: &str, new: &str) -> String {
-    let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
+    let [old, new] = [old, new].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+    let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_slices(&old, &new);
     lines.unified_diff().context_radius(CONTEXT_LINES).missing_newline_hint(false).to_string()
 }
 
@@ -226,48 +203,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    fn subject(cwd: &Path, shown: &[&str], inputs: &[Value]) -> Option<Subject> {
-        let dialog = Dialog {
-            id: String::new(),
-            kind: DialogKind::Permission,
-            question: shown[0].into(),
-            body: shown[1..].iter().map(ToString::to_string).collect(),
-            options: Vec::new(),
-            multiple: false,
-            text_option: None,
-        };
-        let call = |input: &Value| ToolCall { input: input.clone(), ..ToolCall::default() };
-        subject_of(&dialog, &inputs.iter().map(call).collect::<Vec<_>>(), cwd)
-    }
-
-    #[test]
-    fn a_dialog_gets_the_one_open_command_that_it_shows() {
-        let open = [json!({"command": "ls"}), json!({"command": "rm a\nrm b"})];
-        let shown = ["Run it?", "Reason: tidy", "$ rm a", "rm b"];
-        let whole = Subject::Command { text: "rm a\nrm b".into(), notes: vec![shown[1].into()] };
-        assert_eq!(subject(Path::new("/"), &shown, &open), Some(whole));
-        assert_eq!(subject(Path::new("/"), &["Run it?", "$ rm c"], &open), None);
-    }
-
-    #[test]
-    fn a_command_that_is_only_a_part_of_what_the_dialog_shows_is_not_its_subject() {
-        let shown = ["approve Bash: ls; rm x", "ls; rm x"];
-        assert_eq!(subject(Path::new("/"), &shown, &[json!({"command": "ls"})]), None);
-    }
-
-    #[test]
-    fn an_edit_is_a_diff_of_the_file_under_its_relative_path() {
-        let dir = tempfile::tempdir().unwrap();
-        let file = dir.path().join("a.py");
-        std::fs::write(&file, "def f():\n    one\n").unwrap();
-        let edit = |new| json!({"file_path": file, "old_string": "one", "new_string": new});
-        let diff = "@@ -1,2 +1,2 @@\n def f():\n-    one\n+    two\n".into();
-        let wanted = Subject::Edit { files: vec![FileEdit { path: "a.py".into(), diff }] };
-        let open = [edit("two"), edit("three")];
-        assert_eq!(subject(dir.path(), &["Edit a.py?", "2 + two"], &open), Some(wanted));
-        assert_eq!(subject(dir.path(), &["Edit a.py?"], &open), None);
-    }
 
     #[test]
     fn a_command_is_shown_as_a_patch_only_if_it_does_nothing_else() {

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::tools::{self, ToolCall};
+use super::subject;
+use super::tools::ToolCall;
 use super::{Adapter, ConversationDirs, WorkerCommand, adapter, chats, worker_environments};
 use crate::job::{
     ContextUse, Cursor, Dialog, Env, Job, Kind, MAX_TEXT_BYTES, Outcome, Status, Subject, Title,
@@ -28,8 +29,13 @@ pub enum Entry {
     Text(String),
     /// The model has called a tool.
     Called(ToolCall),
-    /// The tool call with this id has its result.
-    Returned(String),
+    /// A tool call has its result.
+    Returned {
+        /// That of the call.
+        id: String,
+        /// Whether it failed or was declined.
+        has_failed: bool,
+    },
     /// The agent has started a subagent, which goes on after the turn.
     SubagentStarted,
     /// This many subagents are still at work.
@@ -172,7 +178,11 @@ pub(crate) fn subject_of(job: &Job, dialog: &Dialog) -> Option<Subject> {
     let adapter = adapter(&job.spec.kind)?;
     adapter.read_on(dirs, conversation.id.as_ref()?, &mut reading).ok()?;
     let transcripts = [reading.entries].into_iter().chain(adapter.read_subagents(&reading.cursor));
-    tools::subject_of(dialog, &transcripts.flat_map(open_calls).collect::<Vec<_>>(), &job.spec.cwd)
+    subject::subject_of(
+        dialog,
+        &transcripts.flat_map(open_calls).collect::<Vec<_>>(),
+        &job.spec.cwd,
+    )
 }
 
 /// The calls of the last turn that have no result yet.
@@ -181,7 +191,7 @@ fn open_calls(entries: Vec<Entry>) -> Vec<ToolCall> {
     for entry in entries {
         match entry {
             Entry::Called(call) => open.push(call),
-            Entry::Returned(id) => open.retain(|call| call.id != id),
+            Entry::Returned { id, .. } => open.retain(|call| call.id != id),
             Entry::Ended(_) => open.clear(),
             _ => {}
         }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{CliContext, JobArg};
 use crate::client::unexpected;
-use crate::job::{Subject, text};
+use crate::job::{Proposal, Subject, text};
 use crate::protocol::client::{Detail, Request, Response};
 
 #[derive(Args)]
@@ -41,13 +41,13 @@ fn show(job: String, context: &mut CliContext) -> Result<Box<Detail>> {
 }
 
 fn whole_text(subject: &Subject) -> String {
-    match subject {
-        Subject::Command { text, notes } => [notes, std::slice::from_ref(text)].concat().join("\n"),
-        Subject::Edit { files } => {
+    let proposal = match &subject.proposal {
+        Proposal::Command { text } | Proposal::Plan { text } => text.clone(),
+        Proposal::Edit { files } => {
             files.iter().flat_map(|file| [&file.path, "\n", &file.diff]).collect()
         }
-        Subject::Plan { text } => text.clone(),
-    }
+    };
+    text::spelled_out(&[&subject.notes[..], &[proposal]].concat().join("\n"))
 }
 
 fn describe(

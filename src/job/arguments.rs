@@ -78,6 +78,16 @@ fn is_sentence(value: &str) -> bool {
     value.contains(' ') && !value.contains('=') && !value.contains(" -")
 }
 
+/// Whether a stored argument stands for a secret that is not among these.
+pub(crate) fn has_lost_arguments(argv: &[String], secrets: &Env) -> bool {
+    argv.iter().filter_map(|word| word.find(MARK).map(|at| &word[at..])).any(|written| {
+        match Placeholder::parse(written) {
+            Some(Placeholder::Variable(name)) => !secrets.contains_key(name),
+            _ => !secrets.contains_key(written),
+        }
+    })
+}
+
 impl SealedEnv {
     /// Replaces each argument that is not known to be harmless by the name of a secret, and
     /// returns those secrets.

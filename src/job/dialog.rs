@@ -44,16 +44,24 @@ pub struct Dialog {
     pub text_option: Option<usize>,
 }
 
-/// What a dialog asks to do, whole, as the transcript has it.
+/// What a dialog is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subject {
+    /// What it asks to do.
+    #[serde(flatten)]
+    pub proposal: Proposal,
+    /// What else the user must know, such as a reason, a warning or another directory.
+    pub notes: Vec<String>,
+}
+
+/// What an agent wants to do, whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind")]
-pub enum Subject {
+pub enum Proposal {
     /// Run a shell command.
     Command {
         /// The command.
         text: String,
-        /// What else the dialog says, such as a reason or a warning.
-        notes: Vec<String>,
     },
     /// Change files.
     Edit {
@@ -105,9 +113,13 @@ impl FromStr for Choice {
             "y" | "yes" => Ok(Self::Yes),
             "n" | "no" => Ok(Self::No),
             numbers => {
-                let numbers = numbers.split(',').map(|number| number.trim().parse::<u8>());
-                let numbers = numbers.map(|number| number.map(usize::from).map_err(|_| FORMS));
-                numbers.collect::<Result<_, _>>().map(Self::Numbers)
+                let numbers = numbers.replace(',', " ");
+                let numbers = numbers
+                    .split_whitespace()
+                    .map(|number| number.parse::<u8>().ok().map(usize::from));
+                let numbers =
+                    numbers.collect::<Option<Vec<_>>>().filter(|numbers| !numbers.is_empty());
+                numbers.map(Self::Numbers).ok_or(FORMS)
             }
         }
     }
@@ -161,6 +173,15 @@ impl Dialog {
         Ok(numbers.into_iter().map(|number| number - 1).collect())
     }
 
+    /// The number of the option of a question whose label is this, in any case.
+    pub(crate) fn option_labelled(&self, label: &str) -> Option<usize> {
+        let has_label = |option: &String| {
+            option.split(" · ").next().is_some_and(|own| own.eq_ignore_ascii_case(label))
+        };
+        let option = self.options.iter().position(has_label);
+        option.filter(|_| self.kind == DialogKind::Question).map(|option| option + 1)
+    }
+
     /// The number of the option that can take this text.
     fn field_for(&self, text: &str) -> Result<usize, String> {
         const INSTEAD: &str = "`roost reply --now` declines the dialog and sends any text";
@@ -196,7 +217,7 @@ mod tests {
 
     #[test]
     fn several_options_are_taken_only_by_a_dialog_that_allows_them() {
-        assert_eq!(pick(true, "2, 1,2".parse().unwrap()), Ok(vec![0, 1]));
+        assert_eq!(pick(true, "2, 1 2".parse().unwrap()), Ok(vec![0, 1]));
         assert_eq!(pick(true, words(&[1], "more")), Ok(vec![0, 2]));
         assert_eq!(pick(false, words(&[3], "more")), Ok(vec![2]));
         for choice in ["1,2".parse().unwrap(), words(&[1], "more")] {
@@ -215,6 +236,6 @@ mod tests {
         ] {
             assert!(pick(true, choice).unwrap_err().contains(cause), "{cause}");
         }
-        assert!(["", "1,", "1 2", "2027"].iter().all(|word| word.parse::<Choice>().is_err()));
+        assert!(["", ",", "1 or 2", "2027"].iter().all(|word| word.parse::<Choice>().is_err()));
     }
 }

@@ -28,11 +28,11 @@ use sha2::{Digest, Sha256};
 
 use crate::sys::Limits;
 
-pub(crate) use arguments::hide_arguments;
+pub(crate) use arguments::{has_lost_arguments, hide_arguments};
 pub(crate) use comment::MAX_COMMENT_BYTES;
 pub use comment::{Anchor, Comment, CommentId, CommentState};
 pub(crate) use dialog::MAX_FIELD_CHARS;
-pub use dialog::{Choice, Dialog, DialogKind, FileEdit, Filling, Subject};
+pub use dialog::{Choice, Dialog, DialogKind, FileEdit, Filling, Proposal, Subject};
 pub(crate) use env::{Doubt, Sources, is_listed};
 pub use env::{Env, SealedEnv, current_env};
 pub use event::{ConversationMessage, Event, EventKind, Role};
@@ -425,6 +425,13 @@ impl Job {
     /// Whether the current worker carries on from an earlier one, and so is not the first start.
     pub(crate) fn is_waking(&self) -> bool {
         self.run.0 > 1 && self.conversation.begun
+    }
+
+    /// Whether its worker goes on from what an earlier one has left: its own, or as a fork, that of
+    /// the job whose flags and choices it has.
+    pub(crate) fn carries_on(&self) -> bool {
+        self.is_waking()
+            || self.conversation.fork_of.is_some() && !self.conversation.settings.is_empty()
     }
 
     /// Whether a new worker would carry on where the last one left off. If not, the job is judged

@@ -43,6 +43,18 @@ fn after_sequence(text: &str) -> &str {
     body.split_once(is_last).map_or("", |(_, rest)| rest)
 }
 
+/// The same for a text that is to be approved, where nothing may be hidden: such a character, and
+/// one that takes no room, is spelled out as in `<U+202E>`.
+pub(crate) fn spelled_out(text: &str) -> String {
+    let is_hidden = |c: char| {
+        !matches!(c, '\n' | '\t')
+            && (steers(c)
+                || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'))
+    };
+    let spell = |c: char| if is_hidden(c) { format!("<U+{:04X}>", u32::from(c)) } else { c.into() };
+    text.replace("\r\n", "\n").chars().map(spell).collect()
+}
+
 /// The text with LF for each CRLF, and for the CR that a terminal pastes.
 pub(crate) fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
@@ -291,6 +303,11 @@ mod tests {
     fn output_loses_its_colours_links_and_overwritten_lines() {
         let output = b"\x1b[1;31merror\x1b(B\x1b[m: \x1b]8;;file:///a\x1b\\a\x1b]8;;\x07\r\n10%\r99%\r\n\xff";
         assert_eq!(printed(output), "error: a\n99%\n\u{fffd}");
+    }
+
+    #[test]
+    fn what_is_to_be_approved_hides_no_character() {
+        assert_eq!(spelled_out("# a\rb\u{202e}\u{200b}\r\n"), "# a<U+000D>b<U+202E><U+200B>\n");
     }
 
     #[test]

@@ -154,7 +154,8 @@ fn take_entry(context: &mut JobContext, entry: Entry, age: Age, author: Author) 
             replies::set_aside(context, Delivery::Refused, &cause);
             turn::record_end(context, Outcome::Cancelled);
         }
-        Entry::Refused(_) | Entry::Returned(_) | Entry::Branched => {}
+        Entry::Refused(_) | Entry::Branched => {}
+        Entry::Returned { id, has_failed } => turn::record_tool_result(context, &id, has_failed),
         Entry::Text(text) => {
             note_agent_at_work(&mut context.job);
             turn::note_answer(context, text);

@@ -1,5 +1,6 @@
 //! Turns. One is over when the status report and the transcript both say so, and either can be first.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::context::{JobContext, StatusChange};
@@ -22,6 +23,8 @@ pub(super) struct TurnNotes {
     latest_step: Option<String>,
     /// Whether one of the agent's own commands was sent, and no turn has been recorded since.
     is_after_agent_command: bool,
+    /// The line of each tool call that has no result yet, by its id.
+    open_calls: HashMap<String, String>,
     /// How many subagents the transcript last showed at work.
     subagents: u64,
     /// Whether a turn has ended whose answer was not announced, as its subagents went on.
@@ -60,6 +63,7 @@ pub(super) fn open(context: &mut JobContext) {
         context.job.progress_at = context.now.wall;
         context.turn_notes.latest_step = None;
         context.turn_notes.is_announcement_owed = false;
+        context.turn_notes.open_calls.clear();
     }
 }
 
@@ -76,8 +80,18 @@ pub(super) fn record_progress(context: &mut JobContext) {
 pub(super) fn record_tool_call(context: &mut JobContext, call: &ToolCall) {
     let text = call.summary(&context.job.spec.cwd);
     context.turn_notes.latest_step = Some(call.activity(&context.job.spec.cwd));
+    context.turn_notes.open_calls.insert(call.id.clone(), text.clone());
     context.write(Write::Message(ConversationMessage { role: Role::Tool, text }));
     record_progress(context);
+}
+
+/// A call that went well needs no second line.
+pub(super) fn record_tool_result(context: &mut JobContext, id: &str, has_failed: bool) {
+    if let Some(call) = context.turn_notes.open_calls.remove(id).filter(|_| has_failed) {
+        let text = format!("Failed or declined: {call}");
+        context.write(Write::Message(ConversationMessage { role: Role::Tool, text }));
+        context.job.progress_at = context.now.wall;
+    }
 }
 
 /// Notes how the transcript says that the turn ended.

@@ -1,13 +1,15 @@
 //! The requests that make or change a job. Each is answered only after its commit.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::connection::Peer;
 use super::parked::Parked;
 use super::requests::STOPPING;
 use super::step::StepOptions;
 use super::{Supervisor, ssh};
-use crate::job::{Conversation, Env, Job, JobId, Kind, SealedEnv, Title, Worktree, text};
+use crate::job::{
+    Conversation, Env, Job, JobId, Kind, SealedEnv, Spec, Title, Worktree, has_lost_arguments, text,
+};
 use crate::lifecycle::{JobAction, Lifecycle, Now, Until, check_name};
 use crate::protocol::client::{NewJob, RequestKey};
 use crate::protocol::failure;
@@ -31,17 +33,18 @@ impl Supervisor {
             return Err(STOPPING.into());
         }
         self.check_not_removing(&spec.cwd)?;
+        let settings = self.inherit(&mut spec, fork_of.as_ref())?;
         let has_begun = spec.kind != Kind::Followed;
-        let conversation =
-            conversation.map_or(Conversation { fork_of, ..Conversation::default() }, |existing| {
-                Conversation {
-                    id: Some(existing.id),
-                    cursor: existing.start,
-                    begun: has_begun,
-                    reports: has_begun,
-                    ..Conversation::default()
-                }
-            });
+        let conversation = conversation.map_or(
+            Conversation { fork_of, settings, ..Conversation::default() },
+            |existing| Conversation {
+                id: Some(existing.id),
+                cursor: existing.start,
+                begun: has_begun,
+                reports: has_begun,
+                ..Conversation::default()
+            },
+        );
         if let Some(owner) = conversation.id.as_ref().and_then(|id| self.owner_of(id, None)) {
             return Err(text::already_a_job(owner.id, &owner.name));
         }
@@ -71,6 +74,36 @@ impl Supervisor {
         }
         self.plan_poll();
         result.map(|_| id)
+    }
+
+    /// Gives a fork that has no flags of its own those of its parent, and returns what was chosen
+    /// in the parent's session. Without them it could do more than its parent may.
+    fn inherit(
+        &self,
+        spec: &mut Spec,
+        fork_of: Option<&String>,
+    ) -> Result<BTreeMap<String, String>, String> {
+        let parent = fork_of.and_then(|id| self.owner_of(id, None));
+        let parent =
+            parent.filter(|parent| spec.dispatch_flags == 0 && parent.spec.kind == spec.kind);
+        let Some(parent) = parent else { return Ok(BTreeMap::new()) };
+        let secrets = &self.slots[&parent.id].secrets.known;
+        if has_lost_arguments(&parent.spec.argv, secrets) {
+            return Err(format!(
+                "a flag of {} was not stored; give the fork its flags after --",
+                parent.name
+            ));
+        }
+        let Job { spec: inherited, conversation, .. } = parent.clone().with_arguments(secrets);
+        let flags = &inherited.argv[inherited.argv.len() - inherited.dispatch_flags..];
+        spec.argv.extend_from_slice(flags);
+        spec.dispatch_flags = flags.len();
+        if spec.model.is_some() {
+            // The parent's choices would replace the model that was asked for.
+            return Ok(BTreeMap::new());
+        }
+        spec.model = inherited.model;
+        Ok(conversation.settings)
     }
 
     /// `base` if no job has that name, or else the first free one of `base-2`, `base-3` and so on.

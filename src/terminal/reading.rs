@@ -113,6 +113,16 @@ pub fn menu_without_focus(rows: &[String]) -> Menu {
     with_body(&rows, numbered_options(&rows, rows.len()).filter(|(_, menu)| menu.options.len() > 1))
 }
 
+/// Whether the screen says that a dialog has more lines or options than it shows.
+pub(crate) fn is_cut_off(rows: &[String]) -> bool {
+    rows.iter().any(|row| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        ["↑" | "↓", count, "more", ..] | ["[…", count, "lines]", ..] => {
+            count.parse::<u32>().is_ok()
+        }
+        _ => false,
+    })
+}
+
 /// Whether the screen ends in a menu, or in one and its key hints.
 pub fn ends_in_menu(rows: &[String]) -> bool {
     let last_row = rows.iter().rfind(|row| row.chars().any(char::is_alphanumeric));
@@ -148,14 +158,16 @@ fn with_body(rows: &[&str], found: Option<(usize, Menu)>) -> Menu {
             |line: &String| line.contains('?') && !line.contains(": ") && !line.contains('$');
         let start =
             body.iter().rposition(asks).unwrap_or(body.len().saturating_sub(MAX_BODY_LINES));
-        body.drain(..start);
+        // Only its number tells a form's question from a later one in the same words.
+        let is_numbered = start > 0 && body[start - 1].starts_with("Question ");
+        body.drain(..start - usize::from(is_numbered));
     }
     Menu { body, has_top, ..found.map(|(_, menu)| menu).unwrap_or_default() }
 }
 
 /// The numbered options that start nearest above `end`, and the row of the first.
 fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Menu)> {
-    let entry = |row: &str| numbered(indented(row).1).map(|(n, label)| (n, text::line(label)));
+    let entry = |row: &str| numbered(indented(row).1).map(|(n, label)| (n, in_columns(label)));
     let first = rows[..end].iter().rposition(|row| matches!(entry(row), Some((1, _))))?;
     let column = indented(rows[first]).0;
     let mut options = Vec::<String>::new();
@@ -167,7 +179,9 @@ fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Menu)> {
             (Some((n, label)), _) if n == next => options.push(label),
             // A wrapped label or a description can change what an option means.
             (_, Some(last)) if at == last_row + 1 && indented(row).0 > column => {
-                let joint = if wraps_into(rows[last_row], row, width) { " " } else { " · " };
+                let goes_on =
+                    entry(rows[last_row]).is_none() || wraps_into(rows[last_row], row, width);
+                let joint = if goes_on { " " } else { " · " };
                 last.extend([joint, row.trim_start().trim_start_matches(POINTERS).trim()]);
             }
             _ => continue,
@@ -178,6 +192,13 @@ fn numbered_options(rows: &[&str], end: usize) -> Option<(usize, Menu)> {
     let mut menu = with_boxes(&options).unwrap_or(Menu { options, ..Menu::default() });
     menu.options = menu.options.iter().map(|option| text::line(option)).collect();
     (below.count() <= MAX_ROWS_BELOW).then_some((first, menu))
+}
+
+/// An option's row, with a mark between its label and a description that stands beside it.
+fn in_columns(label: &str) -> String {
+    let columns: Vec<_> =
+        label.split("  ").map(str::trim).filter(|column| !column.is_empty()).collect();
+    columns.join(" · ")
 }
 
 /// Whether the next row's first word had no room on this one.

@@ -91,7 +91,16 @@ impl ReplyDraft {
         let open = self.open_dialog(row);
         let field = open.and_then(|open| open.text_option);
         let text = self.text_box.text();
-        let choice = match text.parse().ok().filter(|_| self.picked.is_none()) {
+        let typed = text.parse().ok();
+        let label = match &typed {
+            Some(Choice::Yes) => Some("yes"),
+            Some(Choice::No) => Some("no"),
+            Some(_) => None,
+            None => Some(text.trim()),
+        };
+        let labelled = open.zip(label).and_then(|(open, label)| open.option_labelled(label));
+        let typed = labelled.map(|number| Choice::Numbers(vec![number])).or(typed);
+        let choice = match typed.filter(|_| self.picked.is_none()) {
             Some(Choice::Numbers(numbers))
                 if field.is_some_and(|field| numbers.contains(&field)) =>
             {

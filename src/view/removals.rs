@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::event::{RequestKind, ViewEffect};
-use crate::job::Row;
+use crate::job::{JobId, Row};
 use crate::lifecycle::JobAction;
 
 /// Long enough to see a mistake and find the key.
@@ -30,6 +30,17 @@ impl Removals {
     /// Drops the latest removal, and returns its jobs.
     pub(super) fn undo(&mut self) -> Vec<Arc<Row>> {
         self.held.pop().map(|removal| removal.rows).unwrap_or_default()
+    }
+
+    /// Keeps one job after all, and says whether it was to be removed.
+    pub(super) fn spare(&mut self, job: JobId) -> bool {
+        let spared = self
+            .held
+            .iter_mut()
+            .flat_map(|removal| removal.rows.extract_if(.., move |row| row.id == job));
+        let was_held = spared.count() > 0;
+        self.held.retain(|removal| !removal.rows.is_empty());
+        was_held
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {

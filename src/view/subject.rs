@@ -5,21 +5,27 @@ use ratatui::style::{Color, Style};
 use super::markdown::Document;
 use super::paragraph::{Margin, Paragraph};
 use super::theme::{ACCENT, BOLD, DIM};
-use crate::job::{FileEdit, Subject};
+use crate::job::text::spelled_out;
+use crate::job::{FileEdit, Proposal, Subject};
 
 pub(super) fn paragraphs(subject: &Subject) -> Vec<Paragraph> {
-    let mut paragraphs = vec![Paragraph::blank()];
-    match subject {
-        Subject::Command { text, notes } => {
-            paragraphs.extend(Paragraph::plain(Margin::hanging("  $ ", DIM), text, BOLD));
-            for note in notes {
-                paragraphs.extend(Paragraph::plain(Margin::hanging("  ", DIM), note, DIM));
-            }
+    let mut paragraphs = Vec::new();
+    for note in &subject.notes {
+        paragraphs.extend(Paragraph::plain(Margin::hanging("  ", DIM), note, Style::new()));
+    }
+    paragraphs.push(Paragraph::blank());
+    match &subject.proposal {
+        Proposal::Command { text } => {
+            paragraphs.extend(Paragraph::plain(
+                Margin::hanging("  $ ", DIM),
+                &spelled_out(text),
+                BOLD,
+            ));
         }
-        Subject::Edit { files } => paragraphs.extend(files.iter().flat_map(edit)),
-        Subject::Plan { text } => {
+        Proposal::Edit { files } => paragraphs.extend(files.iter().flat_map(edit)),
+        Proposal::Plan { text } => {
             let mut document = Document::default();
-            document.add_markdown(text);
+            document.add_markdown(&spelled_out(text));
             paragraphs.extend(document.paragraphs);
         }
     }
@@ -28,8 +34,8 @@ pub(super) fn paragraphs(subject: &Subject) -> Vec<Paragraph> {
 }
 
 fn edit(FileEdit { path, diff }: &FileEdit) -> Vec<Paragraph> {
-    let mut paragraphs = Paragraph::plain(Margin::hanging("  ", DIM), path, BOLD);
-    for line in diff.lines() {
+    let mut paragraphs = Paragraph::plain(Margin::hanging("  ", DIM), &spelled_out(path), BOLD);
+    for line in spelled_out(diff).lines() {
         let (sign, text, style) = match line.split_at_checked(1) {
             Some(("+", text)) => ("  + ", text, Style::new().fg(Color::Green)),
             Some(("-", text)) => ("  - ", text, Style::new().fg(Color::Red)),

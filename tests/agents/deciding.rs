@@ -14,6 +14,8 @@ tests! {
     a_plan_is_shown_and_words_send_it_back: claude;
     words_for_an_option_that_only_declines_follow_as_a_reply: codex;
     a_form_is_answered_to_its_end: claude;
+    a_form_that_is_taller_than_the_window_has_all_its_options: claude;
+    a_fork_may_do_no_more_than_its_parent: claude codex;
     a_forms_notes_are_written: codex;
     a_job_works_until_its_subagent_has_ended_and_alerts_once: claude;
     the_title_is_the_agents_own_until_the_user_gives_one: pi claude codex;
@@ -127,6 +129,33 @@ fn a_form_is_answered_to_its_end(real: Real) {
     for answer in ["→ Blue", "→ API, Docs", "→ Two, a third", "→ 1. huge 2. /bigger"] {
         real.home.logged(&job, answer);
     }
+}
+
+fn a_form_that_is_taller_than_the_window_has_all_its_options(real: Real) {
+    let options = ["A", "B", "C", "D"]
+        .map(|label| json!({"label": label, "description": "word ".repeat(190)}));
+    let question =
+        json!({"header": "H", "question": "Which one?", "multiSelect": false, "options": options});
+    let job = real.ready(MANUAL);
+    real.model.teach("go", &format!("tool: AskUserQuestion {}", json!({"questions": [question]})));
+    real.home.ok(&["reply", &job, "go"]);
+    assert_eq!(asks(&real, &job, "Which one?")["dialog"]["text_option"], 5);
+    real.home.ok(&["answer", &job, "--text", "cafe\u{301} in C:\\"]);
+    real.has_answered(&job, "Ran it.");
+}
+
+fn a_fork_may_do_no_more_than_its_parent(real: Real) {
+    let (flags, free) = match real.agent {
+        "claude" => (
+            &["--permission-mode", "acceptEdits", "--disallowedTools", "Bash"][..],
+            "tool: Bash {\"command\": \"touch made\"}",
+        ),
+        _ => (&["-s", "read-only", "-a", "never"][..], "run: touch made"),
+    };
+    let fork = real.home.ok(&["run", "--fork", &real.ready(flags), free]);
+    real.has_answered(&fork, "Ran it.");
+    assert!(!real.home.work.join("made").exists());
+    real.home.view().sees("Failed or declined: Run touch made");
 }
 
 fn a_forms_notes_are_written(real: Real) {

@@ -419,7 +419,11 @@ fn earlier_turns_load_by_scrolling_and_a_search_opens_in_one() {
     let head = json!({"type": "session", "cwd": home.work}).to_string() + "\n";
     home.write(".pi/agent/sessions/0_long-ago.jsonl", &(head + &turns.collect::<String>()));
     let view = home.view();
-    view.press("\x1br").sees_row(&["ask 1;", "pi"]).press(ENTER).sees("│ tell 200;").press(" ");
+    view.press("\x1br")
+        .sees_row(&["ask 1;", "pi"])
+        .press(ENTER)
+        .sees("│ tell 200;")
+        .sees("Reply to");
     until("the first turn is in sight", || view.press(PAGE_UP).screen().contains("› ask 1;"));
     view.press(ESC)
         .sees("Describe a task")

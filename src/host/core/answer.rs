@@ -5,9 +5,6 @@ use crate::agents::TextEntry;
 use crate::job::Filling;
 use crate::terminal::reading::Menu;
 
-/// How much of each end of the text is looked for in the field, which may have cut or scrolled it.
-const ECHO_CHARS: usize = 40;
-
 /// The option that takes words.
 #[derive(Clone, Copy)]
 pub(super) struct Field {
@@ -37,7 +34,8 @@ pub(super) struct Answer {
     target: usize,
     filling: Filling,
     field: Option<Field>,
-    has_written: bool,
+    /// What the field showed before the text was pasted, once it has been.
+    placeholder: Option<String>,
     /// The menu as it was when the last key was pressed.
     before_key: Option<MenuState>,
 }
@@ -45,7 +43,7 @@ pub(super) struct Answer {
 impl Answer {
     pub(super) fn new(target: usize, filling: Filling, field: Option<Field>) -> Self {
         let field = field.filter(|_| filling.text.is_some());
-        Self { target, filling, field, has_written: false, before_key: None }
+        Self { target, filling, field, placeholder: None, before_key: None }
     }
 
     /// Whether the screen may have a field of notes below the options.
@@ -55,7 +53,7 @@ impl Answer {
 
     /// Whether two readings differ only by what this answer's own keys do.
     pub(super) fn explains(&self, before: &Menu, after: &Menu) -> bool {
-        let written = self.field.filter(|_| self.has_written).map(|field| field.option);
+        let written = self.field.filter(|_| self.placeholder.is_some()).map(|field| field.option);
         let mut options = before.options.iter().zip(&after.options).enumerate();
         // A form's heading marks a question as soon as it has an answer, and a growing field
         // pushes the top of a dialog out of sight.
@@ -93,14 +91,14 @@ impl Answer {
             (option != selected).then(|| Step::Press(arrow.into()))
         };
         // Writing in the field is what ticks its box.
-        let unwritten = self.field.filter(|_| !self.has_written).map(|field| field.option);
+        let unwritten = self.field.filter(|_| self.placeholder.is_none()).map(|field| field.option);
         let is_wrong = |option: &usize| {
             Some(*option) != unwritten
                 && menu.ticked[*option] != self.filling.ticked.contains(option)
         };
-        if let Some((field, text)) = self.field.zip(self.filling.text.as_deref())
-            && self.has_written
-            && !shown_in(field, menu).is_some_and(|shown| echoes(shown, text))
+        // A paste is taken whole, so any change shows that the field has it.
+        if let Some((field, placeholder)) = self.field.zip(self.placeholder.as_deref())
+            && shown_in(field, menu).is_none_or(|shown| shown == placeholder)
         {
             return Step::Wait;
         }
@@ -108,15 +106,15 @@ impl Answer {
             return toward(option).unwrap_or(Step::Press(" ".into()));
         }
         if let Some((field, text)) = self.field.zip(self.filling.text.as_deref())
-            && !self.has_written
+            && self.placeholder.is_none()
         {
             if let Some(step) = toward(field.option) {
                 return step;
             }
-            if shown_in(field, menu).is_none() {
-                return Step::Press("\t".into());
-            }
-            self.has_written = true;
+            let Some(placeholder) = shown_in(field, menu) else { return Step::Press("\t".into()) };
+            self.placeholder = Some(placeholder.into());
+            // Enter after a backslash would only begin a new line.
+            let text = if text.ends_with('\\') { format!("{text} ") } else { text.into() };
             return Step::Press(format!("\x1b[200~{text}\x1b[201~"));
         }
         toward(self.target).unwrap_or(Step::Confirm)
@@ -131,16 +129,6 @@ fn shown_in(field: Field, menu: &Menu) -> Option<&str> {
             menu.options.get(field.option).map(String::as_str)
         }
     }
-}
-
-fn echoes(shown: &str, text: &str) -> bool {
-    let letters = |text: &str| -> Vec<char> {
-        text.chars().filter(|c| !c.is_whitespace() && *c != '·').collect()
-    };
-    let (shown, text) = (String::from_iter(letters(shown)), letters(text));
-    let length = text.len().min(ECHO_CHARS);
-    let ends = [&text[..length], &text[text.len() - length..]];
-    ends.into_iter().any(|end| shown.contains(&String::from_iter(end)))
 }
 
 #[cfg(test)]
@@ -168,7 +156,7 @@ mod tests {
             ("❯ 1. [ ] A\n  2. [ ] Other\n     Next", Step::Wait),
             ("❯ 1. [✔] A\n  2. [ ] Other\n     Next", press("\x1b[B")),
             ("  1. [✔] A\n❯ 2. [ ] Other\n     Next", press("\x1b[200~own\x1b[201~")),
-            ("  1. [✔] A\n❯ 2. [✔] o\n     Next", Step::Wait),
+            ("  1. [✔] A\n❯ 2. [✔] Other\n     Next", Step::Wait),
             ("  1. [✔] A\n❯ 2. [✔] own\n     Next", press("\x1b[B")),
             ("  1. [✔] A\n  2. [✔] own\n❯    Next", Step::Confirm),
         ] {

@@ -12,9 +12,9 @@ use super::answer::{Answer, Field, Step};
 use super::input::InputState;
 use super::outputs::Outputs;
 use super::reports::Reports;
-use super::snapshot::{Focus, QUIET, SETTLED, Snapshot};
+use super::snapshot::{DIALOG_ROWS, Focus, QUIET, SETTLED, Snapshot};
 use crate::agents::{self, Adapter};
-use crate::job::{Dialog, DialogKind, Filling, text};
+use crate::job::{Dialog, DialogKind, Filling, Size, text};
 use crate::terminal::reading::{self, Menu};
 use crate::terminal::{Reported, Screen};
 
@@ -36,6 +36,8 @@ const UNKNOWN_INPUT: &str =
     "roost does not know this input box, so it types nothing; attach, or see `roost doctor`";
 const NO_REPORTS: &str = "it sends no status reports, so roost types nothing";
 const GONE: &str = "that dialog has gone or changed; nothing was picked";
+const SAME_AGAIN: &str = "the key was pressed, and a dialog that looks the same is open; it may be \
+                          the next one, so look at it before you answer again";
 const STAYS: &str = "the dialog is still open; answer it again, or attach";
 
 /// What an agent has reported of a dialog.
@@ -95,6 +97,8 @@ pub(super) struct Dialogs {
     result: Option<OrderResult>,
     has_seen_input: bool,
     is_unsupported: bool,
+    /// The size that the worker had before it was given more room for a dialog.
+    own_size: Option<Size>,
 }
 
 impl Dialogs {
@@ -113,6 +117,7 @@ impl Dialogs {
             result: None,
             has_seen_input: false,
             is_unsupported: false,
+            own_size: None,
         }
     }
 
@@ -124,6 +129,12 @@ impl Dialogs {
     /// Whether one is surely open, though it may not have been read yet.
     pub(super) fn is_open(&self) -> bool {
         self.open.as_ref().is_some_and(|open| open.report.is_some() || open.read.is_some())
+    }
+
+    /// The size for a worker that nobody looks at, while a dialog has made it taller and just after.
+    pub(super) fn window(&self) -> Option<Size> {
+        self.own_size
+            .map(|own| if self.open.is_some() { Size { rows: DIALOG_ROWS, ..own } } else { own })
     }
 
     pub(super) fn is_answering(&self) -> bool {
@@ -236,6 +247,8 @@ impl Dialogs {
     ) -> Option<OrderResult> {
         self.has_seen_input |= snapshot.is_on_input();
         self.note_report(reports, snapshot.now);
+        self.own_size
+            .take_if(|own| snapshot.is_attached || self.open.is_none() && *own == snapshot.size);
         match &self.open {
             None if snapshot.is_at_prompt && snapshot.focus == Focus::Elsewhere => {
                 self.reopen(Some(OpenDialog::new(None, snapshot.now)));
@@ -250,7 +263,12 @@ impl Dialogs {
         if let Some(answer) =
             self.answer.take_if(|answer| out.has_come(answer.deadline, snapshot.now))
         {
-            self.result = answer.is_awaited.then_some(Err(STAYS));
+            let was_confirmed = matches!(answer.step, AnswerStep::Closing);
+            self.result =
+                answer.is_awaited.then_some(Err(if was_confirmed { SAME_AGAIN } else { STAYS }));
+            // What is open may be another dialog, which an answer for this one must not reach.
+            self.count += u32::from(was_confirmed && answer.is_awaited);
+            out.look_at(snapshot.now + QUIET);
         }
         self.result.take()
     }
@@ -267,6 +285,11 @@ impl Dialogs {
             return out.look_at(snapshot.now + QUIET);
         }
         let rows = screen.rows();
+        let can_grow = open.report.is_some() && self.adapter.is_some() && !snapshot.is_attached;
+        if can_grow && snapshot.size.rows < DIALOG_ROWS && reading::is_cut_off(&rows) {
+            self.own_size.get_or_insert(snapshot.size);
+            return out.look_at(snapshot.now + QUIET);
+        }
         let menu = match snapshot.input_box().filter(|shown| !shown.text.is_empty()) {
             Some(draft) => reading::menu_without_focus(&rows[..draft.rows.start.saturating_sub(1)]),
             None => {

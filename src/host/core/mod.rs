@@ -240,6 +240,7 @@ impl Core {
     /// The size that the worker should have in place of this one. An agent's screen must be readable
     /// while nobody looks at it, and while a reply is typed.
     pub fn window(&self, offered: Size) -> Size {
+        let offered = self.dialogs.window().filter(|_| !self.status.attached).unwrap_or(offered);
         let needs_room = !self.status.attached || self.typer.is_typing();
         if self.adapter.is_some() && needs_room { roomy(offered) } else { offered }
     }

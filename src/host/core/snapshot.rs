@@ -14,6 +14,9 @@ pub(super) const SETTLED: Duration = Duration::from_millis(200);
 /// In a smaller window agents cut off their input box, and fold even short pastes into labels.
 const MIN_WINDOW: Size = Size { cols: 40, rows: 16 };
 
+/// The height that a worker gets while a dialog does not fit, so that all of it can be read.
+pub(super) const DIALOG_ROWS: u16 = 200;
+
 /// This window, with the default's width or height where its own is too small to type in.
 pub(super) fn roomy(size: Size) -> Size {
     Size {

@@ -177,6 +177,7 @@ impl App {
                 self.history.add(self.drafts.remove(job).unwrap_or_default());
             }
             ViewEvent::JobEvent { event, watched } => {
+                self.spare_if_replied_to(&event);
                 self.announce_landing(&event);
                 if !watched {
                     self.notify(&event);

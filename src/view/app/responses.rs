@@ -28,6 +28,15 @@ impl App {
         self.list.put(row);
     }
 
+    /// A job that someone has given new work is not removed from under them.
+    pub(super) fn spare_if_replied_to(&mut self, event: &Event) {
+        if event.kind == EventKind::ReplyQueued && self.removals.spare(event.job) {
+            self.list.unhide(event.job);
+            self.footer
+                .show(format!("kept {}, as it has a new reply", event.name), self.now.steady);
+        }
+    }
+
     /// Alerts the user to an event, unless they are looking at its job.
     pub(super) fn notify(&mut self, event: &Event) {
         let is_looking = self.is_focused && self.peeked_job() == Some(event.job);
@@ -89,6 +98,11 @@ impl App {
             RequestKind::Dispatch { .. } | RequestKind::Follow => {
                 if matches!(self.mode, Mode::List) {
                     self.list.select(row.id);
+                    // A job that was started with no task is there to be given one.
+                    let has_no_task = request == RequestKind::Dispatch { text: String::new() };
+                    if has_no_task && self.task_box.text_box().is_empty() {
+                        self.mode = Mode::Peek(row.id);
+                    }
                 }
                 // The subscription may already have brought a newer row.
                 if self.list.get(row.id).is_none() {

@@ -139,10 +139,21 @@ fn an_option_that_wants_words_asks_for_them_and_takes_even_a_no() {
 fn a_long_edit_scrolls_above_its_options_and_goes_with_its_dialog() {
     let diff: String = (1..=100).map(|n| format!("+    line {n};\n")).collect();
     let mut peek = peek_of(0, &[("user", "go")], 1);
-    peek["subject"] = json!({"kind": "edit", "files": [{"path": "db/007.sql", "diff": diff}]});
+    peek["subject"] =
+        json!({"kind": "edit", "notes": [], "files": [{"path": "db/007.sql", "diff": diff}]});
     let view = View::new(45, 20).press("space").load(peek, "").sees("db/007.sql");
     let view = view.sees("+     line 1;").sees("3 No").press(&["pgdn"; 20].join(" "));
     let mut next = jobs().swap_remove(0);
     next["dialog"]["id"] = "next".into();
     view.sees("line 100;").sees("3 No").change(next).lacks("line 1");
+}
+
+#[test]
+fn an_options_label_picks_it_even_if_that_is_no() {
+    let mut row = jobs().swap_remove(0);
+    row["dialog"] = json!({"id": "f", "kind": "question", "question": "Push?", "body": [],
+        "options": ["Yes · at once", "No · never", "Later", "Type something else"], "text_option": 4});
+    let view = View::new(80, 24).change(row).press("space y enter").write("No").press("enter");
+    let mut view = view.write("later").press("enter");
+    assert_eq!(choices(&mut view), [1, 2, 3].map(|number| Choice::Numbers(vec![number])));
 }

@@ -89,3 +89,13 @@ fn a_removal_that_is_refused_brings_its_row_back() {
     let refusal = ViewEvent::Response { to, result: Err("it is busy".into()) };
     after_the_undo_time(removing()).tell(refusal).sees("psql").sees("it is busy");
 }
+
+#[test]
+fn a_reply_from_elsewhere_keeps_a_job_that_was_about_to_be_removed() {
+    let event = json!({"seq": 1, "at": now().wall, "job": JobId(1), "name": "migrate-orders", "kind": "reply_queued", "text": ""});
+    let event =
+        ViewEvent::JobEvent { event: serde_json::from_value(event).unwrap(), watched: false };
+    let mut view =
+        View::new(110, 32).press("ctrl+x ctrl+x").tell(event).sees("? migrate-orders").press("esc");
+    assert!(!view.requests().contains(&(1, JobAction::Remove)));
+}
