@@ -33,6 +33,9 @@ fn restored() -> Home {
         let sql = format!("UPDATE {table} SET {column} = replace({column}, ?, ?)");
         database.execute(&sql, [RECORDED_HOME, &home.root.to_string_lossy()]).unwrap();
     }
+    // Work that was cut off long ago counts as stopped, and the recording gets older each day.
+    let sql = "UPDATE jobs SET record = json_set(record, '$.progress_at', ?)";
+    database.execute(sql, [jiff::Timestamp::now().to_string()]).unwrap();
     home
 }
 

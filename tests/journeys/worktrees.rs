@@ -78,7 +78,7 @@ fn asking_for_a_worktree_needs_a_commit_and_the_setting_passes_over_what_is_no_r
     let home = repository();
     let view = home.view();
     view.press(&ctrl('o'))
-        .press("\x1b[A")
+        .press("\x1b[A\x1b[A")
         .press("y\r")
         .sees("in a worktree of")
         .enter("toggled")
