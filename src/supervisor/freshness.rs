@@ -13,8 +13,11 @@ use super::{Input, Supervisor};
 use crate::job::{JobId, RowState};
 use crate::worktree;
 
-/// After this long an answer goes out with what is known, and the looks go on.
-const LOOK_PATIENCE: Duration = Duration::from_secs(3);
+/// After this long a list goes out with what is known, and the looks go on.
+pub(super) const LIST_PATIENCE: Duration = Duration::from_secs(3);
+
+/// The same for one job that was asked about, which is worth waiting for.
+pub(super) const JOB_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Git writes a ref in several steps, and a rebase writes many.
 const SETTLE: Duration = Duration::from_millis(200);
@@ -66,13 +69,14 @@ impl Supervisor {
     pub(super) fn after_looks(
         &mut self,
         jobs: Vec<JobId>,
+        patience: Duration,
         answer: impl FnOnce(&mut Self) + 'static,
     ) {
         if jobs.is_empty() {
             return answer(self);
         }
         jobs.iter().for_each(|job| self.tasks.look_at(*job));
-        let until = Instant::now() + LOOK_PATIENCE;
+        let until = Instant::now() + patience;
         self.freshness.late.push(LateAnswer { jobs, until, answer: Box::new(answer) });
     }
 

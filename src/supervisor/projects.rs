@@ -39,7 +39,7 @@ pub(super) fn trust_dialog(file: &ProjectFile) -> Dialog {
             project.display()
         )),
         body: file.describe(),
-        options: vec!["Yes".into(), "No".into()],
+        options: vec!["Yes, until the file changes".into(), "No".into()],
         multiple: false,
         text_option: None,
     }

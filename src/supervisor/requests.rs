@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::connection::Peer;
+use super::freshness::{JOB_PATIENCE, LIST_PATIENCE};
 use super::workspaces::PendingDispatch;
 use super::{STOP_PATIENCE, Supervisor, home, output};
 use crate::agents;
@@ -114,7 +115,9 @@ impl Supervisor {
             }
             Request::Inspect(job) => {
                 let peer = peer.clone();
-                self.after_looks(vec![job], move |this| this.answer_with_row(job, &peer));
+                self.after_looks(vec![job], JOB_PATIENCE, move |this| {
+                    this.answer_with_row(job, &peer)
+                });
             }
             Request::CommandOutput { job, from, whole_lines } => {
                 let log = self.output_log(job);
@@ -153,7 +156,7 @@ impl Supervisor {
             Request::List(filter) => {
                 self.pull_requests.note_look();
                 let peer = peer.clone();
-                self.after_looks(self.moved_jobs(), move |this| {
+                self.after_looks(self.moved_jobs(), LIST_PATIENCE, move |this| {
                     let sent = this.find(&filter, 0, &peer, |peer, found| {
                         send_rows(peer, found.into_iter().map(|(row, _)| row).collect());
                     });

@@ -10,7 +10,9 @@ use super::event::{RequestKind, ViewEffect};
 use super::history::History;
 use super::job_row::is_plain_terminal;
 use super::text_box::{TextBox, slash_command};
-use crate::job::{Ability, Choice, Dialog, JobId, MAX_FIELD_CHARS, Row, check_text, text};
+use crate::job::{
+    Ability, Choice, Dialog, DialogKind, JobId, MAX_FIELD_CHARS, Row, check_text, text,
+};
 use crate::lifecycle::JobAction;
 
 /// What sending a draft would do.
@@ -40,6 +42,7 @@ impl ReplyKind {
                     return "that dialog has gone".into();
                 };
                 match choice {
+                    Choice::Yes if open.kind == DialogKind::Trust => "accept these commands".into(),
                     Choice::Yes => "answer yes, for this once".into(),
                     Choice::No => "answer no".into(),
                     Choice::Text { .. } => "answer in these words".into(),

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use super::job_row::is_plain_terminal;
 use super::paragraph::{Margin, Paragraph};
 use super::theme::{DIM, Theme};
-use crate::job::{Ability, Event, EventKind, ReplyView, Row, RowState, text};
+use crate::job::{Ability, DialogKind, Event, EventKind, ReplyView, Row, RowState, text};
 use crate::protocol::client::Peek;
 
 /// What follows a job's messages. A dialog's subject can be long, so it is shared and never copied.
@@ -75,7 +75,8 @@ fn opening(row: &Row, has_answer: bool, has_subject: bool, theme: Theme) -> Vec<
         Some(dialog) => {
             add("? ", &dialog.question, tint.bold());
             for line in dialog.body.iter().filter(|line| !dialog.question.contains(*line)) {
-                add("  ", line, DIM);
+                // Commands that are about to be trusted are the point, and not the small print.
+                add("  ", line, if dialog.kind == DialogKind::Trust { Style::new() } else { DIM });
             }
         }
         None if row.state == RowState::NeedsInput && !answer_shows_question => {

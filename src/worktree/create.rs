@@ -97,7 +97,7 @@ pub(crate) fn create(
     let maker = git.clone().with(WORKER_MARK, mark(workspace)).making(umask, CHECKOUT_LIMIT);
     let path = workspace.path.to_string_lossy();
     maker.run(&["worktree", "add", "--quiet", "-b", &workspace.branch, &path, &workspace.base])?;
-    if workspace.path.join(".gitmodules").exists() {
+    if submodules::has_any(&workspace.path) {
         // One that cannot be had, as it is private, may be one that nobody needs.
         if let Err(why) = making(workspace, || submodules::fill(&maker, workspace)) {
             tracing::warn!("cannot fill the submodules of {path}: {why}");

@@ -11,7 +11,7 @@ use super::git::{Git, LANDING_VERSION, ScratchFile};
 use super::inspect::{Snapshot, inspect, marked_files, merge_head, stage_all};
 use super::proof::operation_in;
 use super::target::{Target, await_index};
-use super::{Workspace, path_in, stamp};
+use super::{Workspace, path_in, stamp, submodules};
 use crate::job::{
     CommandFailure, Env, Inspection, MergeError, MergeKind, MergeOrder, Merged, WorktreeStatus,
 };
@@ -251,6 +251,9 @@ impl Merge<'_> {
 
     /// Commits what is uncommitted, which concludes a merge that is under way.
     fn commit_files(&self, git: &Git, start: &Head, is_merging: bool) -> Result<Head, String> {
+        if submodules::has_any(&self.workspace.path) {
+            submodules::check_recorded(git)?;
+        }
         stage_all(git)?;
         let tree = git.text(&["write-tree", "--missing-ok"])?;
         if tree == start.tree && !is_merging {
@@ -288,9 +291,8 @@ impl Merge<'_> {
             return Err(format!("cannot merge {}: {why}", target.name).into());
         }
         let merged = Head::read(git)?;
-        if merged.commit != head.commit && self.workspace.path.join(".gitmodules").exists() {
-            // A submodule that is left behind would look like a change back to its old commit.
-            super::submodules::update(git, self.workspace)?;
+        if merged.commit != head.commit && submodules::has_any(&self.workspace.path) {
+            submodules::update(git, self.workspace)?;
         }
         Ok(merged)
     }

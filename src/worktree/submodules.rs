@@ -1,4 +1,4 @@
-//! Fills a worktree's submodules.
+//! Fills a worktree's submodules, and keeps them at the commits that it names.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -7,9 +7,13 @@ use std::path::Path;
 use super::Workspace;
 use super::git::Git;
 
-/// Clones each submodule that `from` has into `to`, which needs no network.
+pub(super) fn has_any(checkout: &Path) -> bool {
+    checkout.join(".gitmodules").exists()
+}
+
+/// Takes the commit of each submodule of `to` from its twin in `from`, which needs no network.
 fn copy(git: &Git, from: &Path, to: &Path) -> Result<(), String> {
-    if !to.join(".gitmodules").exists() {
+    if !has_any(to) {
         return Ok(());
     }
     let listing = git.clone().at(to).run(&["ls-files", "-z", "--stage"])?;
@@ -21,27 +25,49 @@ fn copy(git: &Git, from: &Path, to: &Path) -> Result<(), String> {
             continue;
         }
         let [source_name, own_name] = [&source, &own].map(|path| path.to_string_lossy());
-        git.run(&["clone", "--quiet", "--no-checkout", "--", &source_name, &own_name])?;
-        let inside = git.clone().at(&own);
-        inside.run(&["checkout", "--quiet", "--detach", &String::from_utf8_lossy(commit)])?;
-        if let Ok(url) = git.clone().at(&source).text(&["config", "remote.origin.url"]) {
-            inside.run(&["config", "remote.origin.url", &url])?;
+        let (inside, commit) = (git.clone().at(&own), &*String::from_utf8_lossy(commit));
+        if !own.join(".git").exists() {
+            git.run(&["clone", "--quiet", "--no-checkout", "--", &source_name, &own_name])?;
+            if let Ok(url) = git.clone().at(&source).text(&["config", "remote.origin.url"]) {
+                inside.run(&["config", "remote.origin.url", &url])?;
+            }
+        } else if inside.commit("HEAD").as_deref() == Some(commit) {
+            continue;
+        } else {
+            inside.run(&["fetch", "--quiet", "--", &source_name, commit])?;
         }
+        inside.run(&["checkout", "--quiet", "--detach", commit])?;
         copy(git, &source, &own)?;
     }
     Ok(())
 }
 
-/// Fills them from the user's checkout, and fetches those that it lacks.
-pub(super) fn fill(git: &Git, workspace: &Workspace) -> Result<(), String> {
+/// `how` is for `git submodule update`, which fetches what the user's checkout lacks.
+fn bring_up(git: &Git, workspace: &Workspace, how: &[&str]) -> Result<(), String> {
     let git = git.clone().at(&workspace.path).with("GIT_TERMINAL_PROMPT", "0");
-    let copied = copy(&git, &workspace.repository, &workspace.path);
-    git.run(&["submodule", "--quiet", "update", "--init", "--recursive"]).map(drop).and(copied)
+    // What this cannot do, the next step tries, and says why if it cannot either.
+    let _ = copy(&git, &workspace.repository, &workspace.path);
+    git.run(&[&["submodule", "--quiet", "update", "--recursive"], how].concat()).map(drop)
+}
+
+pub(super) fn fill(git: &Git, workspace: &Workspace) -> Result<(), String> {
+    bring_up(git, workspace, &["--init"])
 }
 
 /// Moves the filled ones to the commits that the worktree now names.
 pub(super) fn update(git: &Git, workspace: &Workspace) -> Result<(), String> {
-    let updated = git.run(&["submodule", "--quiet", "update", "--recursive"]);
-    let place = workspace.path.display();
-    updated.map(drop).map_err(|why| format!("cannot update the submodules in {place}: {why}"))
+    bring_up(git, workspace, &[]).map_err(|why| format!("cannot update its submodules: {why}"))
+}
+
+/// Shows that each is as the index has it. One that a merge has left behind would otherwise be
+/// committed as a change back, and edits inside one would be checked but not land.
+pub(super) fn check_recorded(git: &Git) -> Result<(), String> {
+    let changes = git.text(&["diff-files", "--raw", "--ignore-submodules=untracked"])?;
+    match changes.lines().find(|line| line.starts_with(":160000 160000")) {
+        None => Ok(()),
+        Some(line) => Err(format!(
+            "its submodule {} has changed; commit and `git add` that, or `git submodule update`",
+            line.split('\t').nth(1).unwrap_or_default()
+        )),
+    }
 }

@@ -285,13 +285,26 @@ fn long_conversations() {
         let job = home.finished("say: The last word");
         home.ok(&["daemon", "stop"]);
         let store = DatabaseFile::open(&home.root.join("state/roost.db")).unwrap().0.store;
-        let job = store.jobs().unwrap().into_iter().find(|stored| stored.id.to_string() == job).unwrap();
+        let job =
+            store.jobs().unwrap().into_iter().find(|stored| stored.id.to_string() == job).unwrap();
         let messages = (1..=turns).flat_map(|turn| {
             let answer = format!("{}\n\n```rust\nlet turn = {turn};\n```", prose(&mut rng, 60));
-            [(Role::User, prose(&mut rng, 10)), (Role::Tool, "Run cargo test".into()), (Role::Agent, answer)]
+            [
+                (Role::User, prose(&mut rng, 10)),
+                (Role::Tool, "Run cargo test".into()),
+                (Role::Agent, answer),
+            ]
         });
-        let writes: Vec<_> = messages.map(|(role, text)| Stored::Message(ConversationMessage { role, text })).collect();
-        let commit = Commit { job: &job, writes: writes.iter().collect(), request: None, env: None, at: Timestamp::now() };
+        let writes: Vec<_> = messages
+            .map(|(role, text)| Stored::Message(ConversationMessage { role, text }))
+            .collect();
+        let commit = Commit {
+            job: &job,
+            writes: writes.iter().collect(),
+            request: None,
+            env: None,
+            at: Timestamp::now(),
+        };
         store.commit(&commit).unwrap();
         home
     });

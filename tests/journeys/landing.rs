@@ -5,16 +5,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::projects::{GATE, project};
-use crate::support::{Home, kill, text, until};
+use crate::support::{Home, is_alive, kill, text, until};
 use crate::worktrees::{in_worktree, left_in_git, repository};
 
 /// Lets the user's branch move on.
 const MOVE_ON: &str = "date +%N >> other; git add other; git commit -qm other";
 
 fn status(home: &Home, job: &str) -> String {
-    let rows = home.rows();
-    let row = rows.iter().find(|row| row["id"] == job).unwrap();
-    row["worktree"]["status"].as_str().unwrap().into()
+    home.row(job)["worktree"]["status"].as_str().unwrap().into()
+}
+
+/// The job's worktree as a list has it, which looks only at those whose refs have moved.
+fn listed(home: &Home, job: &str) -> serde_json::Value {
+    home.rows().into_iter().find(|row| row["id"] == job).unwrap()["worktree"].take()
 }
 
 fn head(home: &Home) -> String {
@@ -59,11 +62,7 @@ fn the_status_follows_the_target_and_knows_work_that_has_landed_by_any_way() {
     assert_eq!(status(&home, &rebased), "landed");
     home.sh(&format!("git -C {} merge -q main", home.ok(&["path", &empty])));
     for (filter, count) in [("s:landed", 4), ("s:conflicts", 1), ("s:empty", 1), ("s:ready", 0)] {
-        assert_eq!(
-            home.json(&["list", "--json", filter]).as_array().unwrap().len(),
-            count,
-            "{filter}"
-        );
+        until(filter, || home.json(&["list", "--json", filter]).as_array().unwrap().len() == count);
     }
     assert!(home.remark(&["land", &jobs[2].0]).contains("it has landed on main"));
     does_not_land(&home, &empty, "it has no change to land");
@@ -261,10 +260,10 @@ fn what_changes_under_a_landing_is_checked_again_or_does_not_land() {
     assert_eq!(status(&home, &agent), "ready");
 
     let before = head(&home);
+    let seen = home.row(&queued)["worktree"]["tree"].take();
+    home.sh(&format!("echo asked >> {queued_path}/c"));
     let landing = start(&[&edited, &queued]);
-    home.when(&queued, |row| row["worktree"]["landing"] == "running");
-    // A list waits for a look at the queued one, as its target has been written.
-    home.sh(&format!("{MOVE_ON}; git reset -q --hard HEAD^; roost list"));
+    until("the queued one's files are noted", || listed(&home, &queued)["tree"] != seen);
     home.sh(&format!("echo edit >> {path}/b; echo edit >> {queued_path}/c; touch ~/go"));
     let said = text(&landing.wait_with_output().unwrap().stderr);
     assert!(
@@ -275,6 +274,21 @@ fn what_changes_under_a_landing_is_checked_again_or_does_not_land() {
     let landing = start(&[&edited]);
     home.ok(&["interrupt", &edited]);
     assert!(text(&landing.wait_with_output().unwrap().stderr).contains("it was interrupted"));
+    assert_eq!(head(&home), before);
+}
+
+#[test]
+fn stopping_the_supervisor_gives_a_landing_up_and_ends_its_check() {
+    let home = project("check = 'test -e ~/armed || exit 0; echo $$ > ~/shell; sleep 900'");
+    let (job, _) = in_worktree(&home, "touch work");
+    home.write("armed", "");
+    let before = head(&home);
+    let mut landing = home.roost(&["land", &job]).stderr(Stdio::null()).spawn().unwrap();
+    until("it is being checked", || !home.read("shell").is_empty());
+    home.ok(&["daemon", "stop"]);
+    assert_eq!(landing.wait().unwrap().code(), Some(1));
+    until("the check has ended", || !is_alive(home.read("shell").parse().unwrap()));
+    home.wait(&job);
     assert_eq!(head(&home), before);
 }
 

@@ -166,6 +166,21 @@ fn submodules_are_filled_from_the_checkout_and_keep_a_worktree_only_with_work_in
 }
 
 #[test]
+fn a_landing_follows_the_targets_submodules_and_never_takes_one_back() {
+    let home = project("check = 'grep -q newer vendor/file || test ! -e ~/bumped'");
+    home.sh("git init -q ../lib; (cd ../lib; echo inner > file; git add .; git commit -qm lib)
+        git -c protocol.file.allow=always submodule -q add ../lib vendor; git commit -qm sub");
+    let [(job, _), (behind, path)] =
+        ["a", "b"].map(|it| in_worktree(&home, &format!("touch {it}")));
+    home.sh("(cd vendor; echo newer > file; git commit -qam newer); git commit -qam bump; touch ~/bumped");
+    let bumped = home.sh("git rev-parse main:vendor");
+    home.ok(&["land", &job]);
+    home.sh(&format!("git -C {path} merge -q main"));
+    home.refuses(&["land", &behind], "its submodule vendor has changed");
+    assert_eq!(home.sh("git rev-parse main:vendor"), bumped);
+}
+
+#[test]
 fn a_git_that_is_too_old_is_named() {
     let home = repository();
     let (job, _) = in_worktree(&home, "touch work");

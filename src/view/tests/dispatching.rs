@@ -52,8 +52,10 @@ fn an_agent_is_picked_from_a_list_and_never_mistyped() {
 
 #[test]
 fn a_name_is_for_one_job() {
-    let mut view =
-        View::new(110, 32).press("ctrl+o up up up v a t enter").write("add a helper").press("enter");
+    let mut view = View::new(110, 32)
+        .press("ctrl+o up up up v a t enter")
+        .write("add a helper")
+        .press("enter");
     assert_eq!(view.dispatched().unwrap().name.unwrap(), "vat");
     assert_eq!(view.write("another task").press("enter").dispatched().unwrap().name, None);
 }
