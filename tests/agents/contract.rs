@@ -345,7 +345,7 @@ pub fn a_permission_is_answered_only_on_purpose(Real { home, model, agent }: Rea
     view.press(" ")
         .sees("1 Yes")
         .press("say: do not")
-        .sees("decline the dialog")
+        .sees(if agent == "codex" { "answer in these words" } else { "decline the dialog" })
         .press(ENTER)
         .sees_row(&["✓", "do not"]);
     assert!(!home.work.join("two").exists() && !home.work.join("three").exists());

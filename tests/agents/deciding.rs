@@ -55,13 +55,20 @@ fn a_permission_has_its_edit_as_a_diff_under_the_relative_path(real: Real) {
         real.home.say(&job, &format!("tool: Read {}", json!({"file_path": file})));
     }
     real.home.ok(&["reply", &job, &call]);
-    let row = real.home.when(&job, |row| row["subject"]["files"][0]["path"] == "src/a.py");
+    // An answer to a dialog that is still being drawn is refused.
+    let is_drawn = |row: &Value| {
+        real.agent != "claude" || row["dialog"]["body"].to_string().contains("return 2")
+    };
+    let row = real
+        .home
+        .when(&job, |row| row["subject"]["files"][0]["path"] == "src/a.py" && is_drawn(row));
     let diff = row["subject"]["files"][0]["diff"].as_str().unwrap();
     assert!(diff.ends_with("-    return 1\n+    return 2\n"), "{diff}");
     assert!(row["question"].as_str().unwrap().ends_with(": src/a.py"), "{row}");
     let view = real.home.view();
     view.sees("+     return 2").sees("● Edit src/a.py").press(" ").enter("y");
-    until("the edit is made", || std::fs::read_to_string(&file).unwrap().contains("return 2"));
+    view.sees("1 completed");
+    assert!(std::fs::read_to_string(&file).unwrap().contains("return 2"));
 }
 
 fn a_subagents_permission_has_its_command(real: Real) {
