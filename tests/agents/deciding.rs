@@ -14,6 +14,8 @@ tests! {
     a_plan_is_shown_and_words_send_it_back: claude;
     words_for_an_option_that_only_declines_follow_as_a_reply: codex;
     a_form_is_answered_to_its_end: claude;
+    a_form_that_is_taller_than_the_window_has_all_its_options: claude;
+    a_fork_may_do_no_more_than_its_parent: claude codex;
     a_forms_notes_are_written: codex;
     a_job_works_until_its_subagent_has_ended_and_alerts_once: claude;
     the_title_is_the_agents_own_until_the_user_gives_one: pi claude codex;
@@ -53,13 +55,20 @@ fn a_permission_has_its_edit_as_a_diff_under_the_relative_path(real: Real) {
         real.home.say(&job, &format!("tool: Read {}", json!({"file_path": file})));
     }
     real.home.ok(&["reply", &job, &call]);
-    let row = real.home.when(&job, |row| row["subject"]["files"][0]["path"] == "src/a.py");
+    // An answer to a dialog that is still being drawn is refused.
+    let is_drawn = |row: &Value| {
+        real.agent != "claude" || row["dialog"]["body"].to_string().contains("return 2")
+    };
+    let row = real
+        .home
+        .when(&job, |row| row["subject"]["files"][0]["path"] == "src/a.py" && is_drawn(row));
     let diff = row["subject"]["files"][0]["diff"].as_str().unwrap();
     assert!(diff.ends_with("-    return 1\n+    return 2\n"), "{diff}");
     assert!(row["question"].as_str().unwrap().ends_with(": src/a.py"), "{row}");
     let view = real.home.view();
     view.sees("+     return 2").sees("● Edit src/a.py").press(" ").enter("y");
-    until("the edit is made", || std::fs::read_to_string(&file).unwrap().contains("return 2"));
+    view.sees("1 completed");
+    assert!(std::fs::read_to_string(&file).unwrap().contains("return 2"));
 }
 
 fn a_subagents_permission_has_its_command(real: Real) {
@@ -127,6 +136,33 @@ fn a_form_is_answered_to_its_end(real: Real) {
     for answer in ["→ Blue", "→ API, Docs", "→ Two, a third", "→ 1. huge 2. /bigger"] {
         real.home.logged(&job, answer);
     }
+}
+
+fn a_form_that_is_taller_than_the_window_has_all_its_options(real: Real) {
+    let options = ["A", "B", "C", "D"]
+        .map(|label| json!({"label": label, "description": "word ".repeat(190)}));
+    let question =
+        json!({"header": "H", "question": "Which one?", "multiSelect": false, "options": options});
+    let job = real.ready(MANUAL);
+    real.model.teach("go", &format!("tool: AskUserQuestion {}", json!({"questions": [question]})));
+    real.home.ok(&["reply", &job, "go"]);
+    assert_eq!(asks(&real, &job, "Which one?")["dialog"]["text_option"], 5);
+    real.home.ok(&["answer", &job, "--text", "cafe\u{301} in C:\\"]);
+    real.has_answered(&job, "Ran it.");
+}
+
+fn a_fork_may_do_no_more_than_its_parent(real: Real) {
+    let (flags, free) = match real.agent {
+        "claude" => (
+            &["--permission-mode", "acceptEdits", "--disallowedTools", "Bash"][..],
+            "tool: Bash {\"command\": \"touch made\"}",
+        ),
+        _ => (&["-s", "read-only", "-a", "never"][..], "run: touch made"),
+    };
+    let fork = real.home.ok(&["run", "--fork", &real.ready(flags), free]);
+    real.has_answered(&fork, "Ran it.");
+    assert!(!real.home.work.join("made").exists());
+    real.home.view().sees("Failed or declined: Run touch made");
 }
 
 fn a_forms_notes_are_written(real: Real) {
