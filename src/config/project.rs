@@ -46,6 +46,8 @@ pub(crate) struct ProjectFile {
 /// The commands that apply in one project.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Project {
+    /// Whether the settings or a file say if there is a check. If not, one may only be missing.
+    pub(crate) is_check_settled: bool,
     pub commands: Commands,
     /// The repository's file, if any of them is from there.
     pub file: Option<ProjectFile>,
@@ -130,7 +132,13 @@ impl Config {
         };
         let own = table(checkout).or_else(|| table(main?)).unwrap_or_default();
         let alone = own.or(&Commands::default());
-        let file = ProjectFile::load(checkout)?.filter(|file| own.or(&file.commands) != alone);
-        Ok(Project { commands: file.as_ref().map_or(alone, |file| own.or(&file.commands)), file })
+        let file = ProjectFile::load(checkout)?;
+        let is_check_settled = file.is_some() || own.check.is_some();
+        let file = file.filter(|file| own.or(&file.commands) != alone);
+        Ok(Project {
+            is_check_settled,
+            commands: file.as_ref().map_or(alone, |file| own.or(&file.commands)),
+            file,
+        })
     }
 }

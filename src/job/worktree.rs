@@ -116,6 +116,8 @@ pub struct WorktreePlan {
     pub stamp: u64,
     /// How many more failed checks go back to the agent unasked.
     pub fixes_left: u32,
+    /// Whether its project has ever been seen to have a check.
+    pub had_check: bool,
     /// The landing or update that is under way or queued, and when it was asked for.
     pub merge: Option<(Timestamp, MergeOrder)>,
 }

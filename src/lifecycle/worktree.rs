@@ -227,6 +227,7 @@ pub(super) fn observe(context: &mut JobContext, news: WorktreeNews) -> bool {
         WorktreeNews::SetUp(result) => return end_setup(context, result),
         WorktreeNews::Inspected { has_check } => {
             tree.plan.needs_inspection = false;
+            tree.plan.had_check |= has_check;
             if has_check && tree.status.has_change() && !is_stopped {
                 tree.check.get_or_insert(StepState::Running);
             }
@@ -271,6 +272,7 @@ fn end_check(context: &mut JobContext, result: Result<(), CommandFailure>) {
     context.task_notes = TaskNotes::default();
     let Some(tree) = &mut context.job.worktree else { return };
     tree.check = Some(StepState::of(&result));
+    tree.plan.had_check = true;
     match result {
         Ok(()) => context.event(EventKind::CheckPassed, ""),
         Err(failure) => {

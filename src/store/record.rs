@@ -334,6 +334,7 @@ stored_struct!(WorktreePlan = job::WorktreePlan {
     needs_inspection: bool,
     stamp: u64,
     fixes_left: u32,
+    had_check: bool,
     merge: Option<(Timestamp, MergeOrder)>,
 });
 

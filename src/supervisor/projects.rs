@@ -59,6 +59,27 @@ impl Supervisor {
         }
     }
 
+    /// The commands for a landing. A check that has only gone missing must not be skipped, as when
+    /// the user is on a branch without the project's file.
+    pub(super) fn commands_for_landing(
+        &self,
+        job: JobId,
+        workspace: &Workspace,
+    ) -> Result<Commands, ProjectError> {
+        let tree = self.slots[&job].lifecycle.job().worktree.as_ref();
+        let project = self.settings.config.project(workspace.project(), workspace.main_checkout());
+        if tree.is_some_and(|tree| tree.plan.had_check)
+            && project.is_ok_and(|it| !it.is_check_settled)
+        {
+            let file = workspace.project().join(PROJECT_FILE);
+            return Err(ProjectError::Unreadable(format!(
+                "it had a check, and {} is not there now; put that back, or leave it empty for no check",
+                file.display()
+            )));
+        }
+        self.commands_of(workspace)
+    }
+
     /// The check of a project that must have one.
     pub(super) fn check_of(&self, workspace: &Workspace) -> Result<String, String> {
         self.commands_of(workspace)?.check.ok_or_else(|| {

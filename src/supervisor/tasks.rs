@@ -10,7 +10,9 @@ use tokio::task::spawn_blocking;
 use super::projects::{ProjectError, trust_dialog};
 use super::{Input, Supervisor};
 use crate::config::Commands;
-use crate::job::{CommandFailure, Env, JobId, MergeError, MergeOrder, WorktreeStatus, text};
+use crate::job::{
+    CommandFailure, Env, JobId, MergeError, MergeKind, MergeOrder, WorktreeStatus, text,
+};
 use crate::lifecycle::{Observation, WorktreeNews, WorktreeTask};
 use crate::worktree::{self, Cancel, CommandKind, CommandRunner, Merge, OutputLog, Workspace};
 
@@ -245,7 +247,12 @@ impl Supervisor {
     }
 
     fn start_task(&mut self, job: JobId, task: WorktreeTask, workspace: Workspace) {
-        let commands = self.commands_of(&workspace);
+        let commands = match &task {
+            WorktreeTask::Merge(order) if order.kind != MergeKind::Update => {
+                self.commands_for_landing(job, &workspace)
+            }
+            _ => self.commands_of(&workspace),
+        };
         let dialog = match (&commands, &task) {
             (Err(ProjectError::Untrusted(file)), WorktreeTask::SetUp | WorktreeTask::Check) => {
                 Some(trust_dialog(file))

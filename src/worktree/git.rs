@@ -1,9 +1,12 @@
 //! Runs the user's `git`.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use crate::job::{Env, text};
@@ -11,6 +14,9 @@ use crate::sys;
 
 /// Far longer than looking at any repository takes.
 const LOOK_LIMIT: Duration = Duration::from_secs(120);
+
+/// Far more of what git says of a failure than any message shows.
+const MAX_COMPLAINT_BYTES: u64 = 64 << 10;
 
 /// Set inside hooks and some shells; they would point git at another repository.
 const PLACES: [&str; 5] =
@@ -119,6 +125,23 @@ impl Git {
         output.map_err(|error| format!("cannot run git: {error}"))
     }
 
+    /// For a command that writes a checkout, and so must never be cut short. It has no time limit,
+    /// and prints to a file: with a pipe, it would die of its next line once the supervisor had.
+    pub(super) fn run_to_end(&self, args: &[&str]) -> Result<(), String> {
+        let run = || {
+            let scratch = ScratchFile::holding(&[]).map_err(io::Error::other)?;
+            let mut log = File::options().read(true).append(true).open(&scratch.0)?;
+            drop(scratch);
+            let mut command = self.command(args);
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
+            let status = command.process_group(0).status()?;
+            let mut stderr = Vec::new();
+            log.rewind().and_then(|()| log.take(MAX_COMPLAINT_BYTES).read_to_end(&mut stderr))?;
+            io::Result::Ok(Output { status, stdout: Vec::new(), stderr })
+        };
+        stdout_of(run().map_err(|error| format!("cannot run git: {error}"))?).map(drop)
+    }
+
     /// As much as it prints of its first `most` bytes, whatever then becomes of it.
     pub(super) fn first_bytes(&self, args: &[&str], most: u64) -> Vec<u8> {
         let output = sys::start_of_output(&mut self.command(args), &[], self.limit, most);
@@ -127,16 +150,7 @@ impl Git {
 
     /// Runs it with this on standard input.
     pub(super) fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
-        let output = self.output(args, input)?;
-        if !output.status.success() {
-            let said = text::line(&String::from_utf8_lossy(&output.stderr)).replace("fatal: ", "");
-            return Err(if said.is_empty() {
-                format!("git ended with {}", output.status)
-            } else {
-                said
-            });
-        }
-        Ok(output.stdout)
+        stdout_of(self.output(args, input)?)
     }
 
     pub(super) fn text(&self, args: &[&str]) -> Result<String, String> {
@@ -179,6 +193,15 @@ impl Git {
     pub(super) fn commit(&self, name: &str) -> Option<String> {
         self.text(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).ok()
     }
+}
+
+/// What git printed, or what it said of its failure.
+fn stdout_of(output: Output) -> Result<Vec<u8>, String> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = text::line(&String::from_utf8_lossy(&output.stderr)).replace("fatal: ", "");
+    Err(if said.is_empty() { format!("git ended with {}", output.status) } else { said })
 }
 
 /// A file that is removed when this is dropped. The agent's own index is never written.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::command::Cancel;
 use super::git::{Git, LANDING_VERSION, ScratchFile};
 use super::inspect::{Snapshot, inspect, marked_files, merge_head, stage_all};
+use super::landable::{check_not_rewritten, check_nothing_left, check_submodules};
 use super::proof::operation_in;
 use super::target::{Target, await_index};
 use super::{Workspace, path_in, stamp, submodules};
@@ -170,7 +171,11 @@ impl Merge<'_> {
             return Err(format!("{what} is under way in its worktree; finish or abort that").into());
         }
         self.check_files(workspace, merging.is_some())?;
+        check_not_rewritten(&git, workspace, &target)?;
         let start = Head::read(&git)?;
+        if !is_update {
+            self.leave_other_branch(&git, &start)?;
+        }
         let has_own_commits = !git.is_ancestor(&start.commit, &target.commit);
         let own = self.commit_files(&git, &start, merging.is_some())?;
         if is_update {
@@ -178,6 +183,7 @@ impl Merge<'_> {
             let how = if is_current { "it is up to date with" } else { "updated from" };
             return remark(format!("{how} {name}"));
         }
+        check_nothing_left(&git)?;
         if !has_own_commits && own.commit == start.commit {
             return match has_landed()? {
                 true => remark(format!("it has landed on {name}")),
@@ -186,8 +192,18 @@ impl Merge<'_> {
         }
         let squashes = self.order.kind == MergeKind::Squash || !has_own_commits;
         let reason = format!("roost land {}", workspace.branch);
+        let mut brought_in = target.commit.clone();
         for _ in 0..MAX_TRIES {
-            let head = self.bring_in(&git, &Head::read(&git)?, &target)?;
+            let last = Head::read(&git)?;
+            if !git.is_ancestor(&brought_in, &target.commit) {
+                git.run_to_end(&["reset", "--quiet", "--keep", &own.commit])?;
+                return Err(
+                    format!("{name} was rewritten while it was being checked; try again").into()
+                );
+            }
+            let head = self.bring_in(&git, &last, &target)?;
+            brought_in.clone_from(&target.commit);
+            check_submodules(&git, workspace, &target)?;
             let marked = marked_files(&git, &target.commit, &head.commit, false)?;
             if !marked.is_empty() {
                 return Err(format!("{} still has conflict markers", marked.join(", ")).into());
@@ -249,6 +265,15 @@ impl Merge<'_> {
         Err(CHANGED.to_owned().into())
     }
 
+    /// A landing moves HEAD, which must not be a branch of the user's that the agent has switched to.
+    fn leave_other_branch(&self, git: &Git, head: &Head) -> Result<(), String> {
+        let own = format!("refs/heads/{}", self.workspace.branch);
+        if git.text(&["symbolic-ref", "--quiet", "HEAD"]).is_ok_and(|branch| branch != own) {
+            git.run(&["update-ref", "--no-deref", "HEAD", &head.commit])?;
+        }
+        Ok(())
+    }
+
     /// Commits what is uncommitted, which concludes a merge that is under way.
     fn commit_files(&self, git: &Git, start: &Head, is_merging: bool) -> Result<Head, String> {
         if submodules::has_any(&self.workspace.path) {
@@ -272,25 +297,32 @@ impl Merge<'_> {
         Ok(head)
     }
 
-    /// Merges the target into the worktree. At a conflict, that merge stays under way there.
+    /// Merges the target into the worktree. At a conflict, that merge stays under way there. Its
+    /// message is roost's own, so the hooks that judge messages are left out.
     fn bring_in(&self, git: &Git, head: &Head, target: &Target) -> Result<Head, MergeError> {
         let message = format!("Merge branch '{}' into {}", target.name, self.workspace.branch);
         let merge = ["merge", "--quiet", "--ff", "--no-autostash", "--no-edit", "-m", &message];
-        if let Err(why) =
-            git.run(&[&merge[..], &["--no-rerere-autoupdate", &target.commit]].concat())
-        {
+        if let Err(why) = git.run_to_end(
+            &[&merge[..], &["--no-verify", "--no-rerere-autoupdate", &target.commit]].concat(),
+        ) {
             let unmerged = git.paths(&["diff", "--name-only", "-z", "--diff-filter=U"])?;
             if !unmerged.is_empty() {
                 let names = unmerged.iter().map(|file| file.to_string_lossy().into());
                 return Err(MergeError::Conflicts(names.collect()));
             }
-            // A hook has refused the merge. Everything was committed before it, so nothing is lost.
+            // The merge could not be committed. Everything was committed before it, so nothing is lost.
             if git.commit("MERGE_HEAD").as_ref() == Some(&target.commit) {
                 git.run(&["merge", "--abort"])?;
             }
             return Err(format!("cannot merge {}: {why}", target.name).into());
         }
         let merged = Head::read(git)?;
+        let is_plain_merge = || git.commit("HEAD^2").as_ref() == Some(&target.commit);
+        if ![&head.commit, &target.commit].contains(&&merged.commit) && !is_plain_merge() {
+            return Err("a merge hook has made a commit; look at its files, and ask again"
+                .to_owned()
+                .into());
+        }
         if merged.commit != head.commit && submodules::has_any(&self.workspace.path) {
             submodules::update(git, self.workspace)?;
         }
@@ -343,7 +375,14 @@ pub(super) fn as_user(
         workspace.admin_dir().filter(|admin| named.as_ref() == Some(admin)).ok_or_else(|| {
             format!("{} is gone, or is no longer that worktree", workspace.path.display())
         })?;
-    let git = Git::new(&workspace.path, env).making(umask, HOOK_LIMIT);
+    let mut git = Git::new(&workspace.path, env).making(umask, HOOK_LIMIT);
+    // A tool such as husky keeps the hooks in an ignored folder, which a worktree does not get.
+    if let Ok(hooks) = git.text(&["config", "--path", "core.hooksPath"])
+        && !workspace.path.join(&hooks).exists()
+    {
+        git =
+            git.setting(&format!("core.hooksPath={}", workspace.repository.join(hooks).display()));
+    }
     Ok((git.with("GIT_TERMINAL_PROMPT", "0").setting("maintenance.auto=false"), admin))
 }
 

@@ -10,6 +10,7 @@ mod diff;
 mod git;
 mod inspect;
 mod land;
+mod landable;
 mod landed;
 mod made;
 mod proof;

@@ -85,7 +85,7 @@ impl Target {
         let own_options = format!("branch.{}.mergeOptions=", self.name);
         let merge = ["-c", &own_options, "merge", "--quiet", "--ff-only", "--no-autostash"];
         let git = git.clone().at(checkout).with("GIT_REFLOG_ACTION", reason);
-        match git.run(&[&merge[..], &["--no-overwrite-ignore", commit]].concat()) {
+        match git.run_to_end(&[&merge[..], &["--no-overwrite-ignore", commit]].concat()) {
             Err(why) if !git.is_ancestor(commit, &branch) => {
                 Err(format!("{} cannot be fast-forwarded: {why}", checkout.display()))
             }

@@ -84,7 +84,7 @@ fn foreseeing_a_conflict_runs_no_merge_driver() {
 #[test]
 fn a_landing_commits_the_work_and_only_fast_forwards_the_users_checkout() {
     let home = project("check = 'test -e other && test -e new'");
-    let job = home.ok(&["run", "--worktree", "run: mv .worktreeinclude new; git init -q nested"]);
+    let job = home.ok(&["run", "--worktree", "run: mv .worktreeinclude new"]);
     home.wait(&job);
     home.sh(&format!(
         "{MOVE_ON}; echo staged >> src/lib; git add src; echo edit >> src/lib; touch notes"
@@ -95,16 +95,13 @@ fn a_landing_commits_the_work_and_only_fast_forwards_the_users_checkout() {
     let before = users_work();
     assert!(home.remark(&["land", &job]).contains("landed on main as "));
     assert_eq!(users_work(), before);
-    assert_eq!(
-        home.sh("git log --format=%s"),
-        "run: mv .worktreeinclude new; git init -q nested\nother\none"
-    );
+    assert_eq!(home.sh("git log --format=%s"), "run: mv .worktreeinclude new\nother\none");
     assert_eq!(home.sh("git ls-files"), ".gitignore\nnew\nother\nsrc/lib");
     let tree = &home.row(&job)["worktree"];
     assert!(tree["status"] == "landed" && tree["check"] == "passed", "{tree}");
 
     // The job can go on from there.
-    home.say(&job, "run: rm -rf nested; echo more > new");
+    home.say(&job, "run: echo more > new");
     assert_eq!(status(&home, &job), "ready");
     home.ok(&["land", "-m", "More", &job]);
     assert_eq!(home.sh("git log -1 --format=%s; cat new"), "More\nmore");
@@ -380,4 +377,83 @@ fn landings_go_through_once_though_the_supervisor_is_killed() {
 #[ignore = "takes minutes"]
 fn chaos_in_two_hundred_landings() {
     land_under_kills(200);
+}
+
+#[test]
+fn a_fast_forward_that_prints_goes_on_to_its_end_when_the_supervisor_is_killed() {
+    let home = repository();
+    let (job, _) = in_worktree(&home, "echo a > a; echo m > m.dat; echo z > z");
+    let wait = "touch ~/smudging; until [ -e ~/go ]; do sleep 0.02; done; echo smudged >&2 && cat";
+    home.sh(&format!("echo '*.dat filter=slow' > .git/info/attributes; git config filter.slow.smudge '{wait}'; git config filter.slow.clean cat; git config filter.slow.required true"));
+    let mut landing = home.roost(&["land", &job]).stderr(Stdio::null()).spawn().unwrap();
+    until("the checkout is being written", || home.root.join("smudging").exists());
+    kill(home.supervisor());
+    home.write("go", "");
+    landing.wait().unwrap();
+    home.when(&job, |row| row["worktree"]["status"] == "landed");
+    assert_eq!(home.sh("git status --porcelain; cat z"), "z");
+}
+
+#[test]
+fn a_commit_that_the_user_has_dropped_never_comes_back_with_a_job() {
+    let home = repository();
+    let (job, _) = in_worktree(&home, "echo x > x");
+    home.sh("echo secret > secret; git add secret; git commit -qm secret");
+    let (later, _) = in_worktree(&home, "echo y > y");
+    let drop_it = "if [ -e secret ]; then git -C $ROOST_PROJECT reset -q --hard HEAD~; fi";
+    home.configure(&format!("[projects.'{}']\ncheck = '{drop_it}'", home.work.display()));
+    home.refuses(&["land", &job], "was rewritten");
+    home.ok(&["land", &job]);
+    does_not_land(&home, &later, "git rebase --autostash --onto main");
+    assert_eq!(home.sh("git ls-tree --name-only main secret x"), "x");
+}
+
+#[test]
+fn a_check_that_has_gone_missing_is_not_skipped() {
+    let home = repository();
+    home.write("shop/.roost.toml", "check = 'false'");
+    home.ok(&["trust"]);
+    let (job, _) = in_worktree(&home, "echo x > x");
+    home.when(&job, |row| row["worktree"]["check"] == "failed");
+    home.sh("rm .roost.toml");
+    does_not_land(&home, &job, "it had a check");
+    home.write("shop/.roost.toml", "");
+    home.ok(&["land", &job]);
+}
+
+#[test]
+fn work_in_a_nested_repository_keeps_a_job_from_landing_without_it() {
+    let home = repository();
+    let (job, _) = in_worktree(&home, "echo x > x; git init -q vendor; echo v > vendor/v");
+    does_not_land(&home, &job, "vendor/ is a repository of its own");
+}
+
+#[test]
+fn a_branch_of_the_users_that_the_agent_switched_to_is_not_moved() {
+    let home = repository();
+    let feature = home.sh("git switch -qc feature; echo f > f; git add f; git commit -qm f; git rev-parse HEAD; git switch -q main");
+    let (job, _) = in_worktree(&home, "git switch -q feature; echo x > x");
+    home.ok(&["land", "--squash", &job]);
+    assert_eq!(home.sh("git rev-parse feature"), feature);
+    assert_eq!(home.sh("cat f x"), "f\nx");
+}
+
+#[test]
+fn hooks_in_an_ignored_folder_judge_only_what_lands_and_add_nothing_unseen() {
+    let home = repository();
+    home.sh("echo hooks >> .git/info/exclude; mkdir hooks; git config core.hooksPath hooks");
+    let (job, _) = in_worktree(&home, "echo x > x");
+    home.sh(MOVE_ON);
+    home.script(
+        "shop/hooks/commit-msg",
+        "#!/bin/sh\ngrep -q ^feat $1 || { echo start with feat >&2; exit 1; }",
+    );
+    does_not_land(&home, &job, "start with feat");
+    home.script(
+        "shop/hooks/post-merge",
+        "#!/bin/sh\nrm $0; touch made; git add made; git commit -qnm made",
+    );
+    home.refuses(&["land", "--squash", "-m", "feat: x", &job], "a merge hook has made a commit");
+    home.ok(&["land", "--squash", "-m", "feat: x", &job]);
+    assert_eq!(home.sh("git log -1 --format=%s"), "feat: x");
 }
