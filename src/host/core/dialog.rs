@@ -36,7 +36,7 @@ const UNKNOWN_INPUT: &str =
     "roost does not know this input box, so it types nothing; attach, or see `roost doctor`";
 const NO_REPORTS: &str = "it sends no status reports, so roost types nothing";
 const GONE: &str = "that dialog has gone or changed; nothing was picked";
-const SAME_AGAIN: &str = "the key was pressed, and a dialog that looks the same is open; it may be \
+const SAME_AGAIN: &str = "Enter was pressed, and a dialog that looks the same is open; it may be \
                           the next one, so look at it before you answer again";
 const STAYS: &str = "the dialog is still open; answer it again, or attach";
 
@@ -73,7 +73,13 @@ enum AnswerStep {
     Selecting(Answer),
     Declining,
     /// The key that closes the dialog has been pressed.
-    Closing,
+    Closing(ClosingKey),
+}
+
+#[derive(Clone, Copy)]
+enum ClosingKey {
+    Enter,
+    Escape,
 }
 
 struct PendingAnswer {
@@ -178,7 +184,7 @@ impl Dialogs {
     /// the first only leaves its search field.
     pub(super) fn dismiss(&mut self, may_repeat: bool, now: Instant) {
         let was_pressed =
-            |last: &PendingAnswer| !last.is_awaited && matches!(last.step, AnswerStep::Closing);
+            |last: &PendingAnswer| !last.is_awaited && matches!(last.step, AnswerStep::Closing(_));
         let is_free = self.answer.as_ref().is_none_or(|last| may_repeat && was_pressed(last));
         if is_free && !self.is_unsupported() {
             self.begin(AnswerStep::Declining, false, now);
@@ -209,8 +215,11 @@ impl Dialogs {
 
     fn finish_answer(&mut self) {
         if let Some(answer) = self.answer.take().filter(|answer| answer.is_awaited) {
-            self.result =
-                Some(if matches!(answer.step, AnswerStep::Closing) { Ok(()) } else { Err(GONE) });
+            self.result = Some(if matches!(answer.step, AnswerStep::Closing(_)) {
+                Ok(())
+            } else {
+                Err(GONE)
+            });
         }
     }
 
@@ -263,11 +272,11 @@ impl Dialogs {
         if let Some(answer) =
             self.answer.take_if(|answer| out.has_come(answer.deadline, snapshot.now))
         {
-            let was_confirmed = matches!(answer.step, AnswerStep::Closing);
+            let was_confirmed = matches!(answer.step, AnswerStep::Closing(ClosingKey::Enter));
             self.result =
                 answer.is_awaited.then_some(Err(if was_confirmed { SAME_AGAIN } else { STAYS }));
             // What is open may be another dialog, which an answer for this one must not reach.
-            self.count += u32::from(was_confirmed && answer.is_awaited);
+            self.count += u32::from(was_confirmed);
             out.look_at(snapshot.now + QUIET);
         }
         self.result.take()
@@ -341,7 +350,7 @@ impl Dialogs {
     fn selecting(&self) -> Option<&Answer> {
         match &self.answer.as_ref()?.step {
             AnswerStep::Selecting(answer) => Some(answer),
-            AnswerStep::Declining | AnswerStep::Closing => None,
+            AnswerStep::Declining | AnswerStep::Closing(_) => None,
         }
     }
 
@@ -393,11 +402,11 @@ impl Dialogs {
             return out.look_at(snapshot.now + QUIET);
         }
         match (&mut answer.step, read) {
-            (AnswerStep::Closing, _) | (AnswerStep::Selecting(_), None) => {}
+            (AnswerStep::Closing(_), _) | (AnswerStep::Selecting(_), None) => {}
             (AnswerStep::Declining, _) => {
                 out.send(ESCAPE);
                 input.note_own_escape(snapshot.now);
-                answer.step = AnswerStep::Closing;
+                answer.step = AnswerStep::Closing(ClosingKey::Escape);
             }
             (AnswerStep::Selecting(selecting), Some(read)) => match selecting.next_step(&read.menu)
             {
@@ -406,7 +415,7 @@ impl Dialogs {
                 Step::Confirm => {
                     out.send("\r");
                     input.note_choice(snapshot.now);
-                    answer.step = AnswerStep::Closing;
+                    answer.step = AnswerStep::Closing(ClosingKey::Enter);
                 }
             },
         }
