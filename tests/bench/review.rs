@@ -3,7 +3,7 @@
 use crate::measure::{Probe, alternate, breathe, heading, row};
 use crate::support::Home;
 
-/// The program of git-delta. Without it, roost is timed beside git's own output in `less`.
+/// The program of git-delta. Without it, roost is timed beside git's own output.
 const DELTA: &str = "ROOST_TEST_DELTA";
 
 const FILES: usize = 5000;
@@ -29,10 +29,10 @@ pub fn run() {
     let path = home.ok(&["path", "job"]);
     let pager = format!(
         "core.pager={}",
-        std::env::var(DELTA).map_or("less -R".into(), |delta| delta + " --dark")
+        std::env::var(DELTA).map_or("cat".into(), |delta| delta + " --paging=never --dark")
     );
 
-    heading("A review of 1,000 files", &["roost", "git diff, paged", "Ratio", "Target"]);
+    heading("A review of 1,000 files", &["roost", "git diff through delta", "Ratio", "Target"]);
     let measure = |what: &str, target: &str, ours: &dyn Fn(&mut Probe) -> f64| {
         let samples = alternate(ROUNDS, |side| {
             breathe(300);
