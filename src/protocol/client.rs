@@ -396,6 +396,8 @@ pub struct LandingPreview {
     pub message: Option<String>,
     /// The message for a squash.
     pub squash_message: String,
+    /// Whether its review has comments that the agent has not been sent.
+    pub has_unsent_comments: bool,
 }
 
 /// What the supervisor can say.

@@ -7,9 +7,9 @@ use super::freshness::{JOB_PATIENCE, LIST_PATIENCE};
 use super::workspaces::PendingDispatch;
 use super::{STOP_PATIENCE, Supervisor, home, output};
 use crate::agents;
-use crate::job::{Env, Job, JobId, Row};
+use crate::job::{CommentState, Env, Job, JobId, Row};
 use crate::lifecycle::{JobAction, Until};
-use crate::protocol::client::{Hit, Peek, Request, Response, Stretch};
+use crate::protocol::client::{Hit, LandingPreview, Peek, Request, Response, Stretch};
 use crate::protocol::failure;
 use crate::store::{Filter, Matches, Searcher};
 use crate::worktree;
@@ -126,8 +126,11 @@ impl Supervisor {
             Request::PreviewLanding(job) => {
                 let workspace = self.workspace_of(job).ok_or("it has no worktree")?;
                 let (subject, env) = (self.commit_subject(job), self.shell.clone());
+                let comments = self.database.store.comments(job).map_err(failure)?;
+                let has_unsent_comments = comments.iter().any(|it| it.state != CommentState::Sent);
                 answer_slowly(peer, move || {
-                    Ok(Response::LandingPreview(worktree::preview(&workspace, &subject, &env)?))
+                    let preview = worktree::preview(&workspace, &subject, &env)?;
+                    Ok(Response::LandingPreview(LandingPreview { has_unsent_comments, ..preview }))
                 });
             }
             Request::Trust { checkout, digest } => {

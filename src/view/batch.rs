@@ -39,6 +39,12 @@ impl Batch {
         &self.rows[(self.current + 1) % self.rows.len()]
     }
 
+    /// Its agent, or its name if that agent was given the task more than once.
+    pub(super) fn label<'a>(&self, row: &'a Row) -> &'a str {
+        let is_repeated = self.rows.iter().any(|it| it.agent == row.agent && it.id != row.id);
+        if is_repeated { &row.name } else { &row.agent }
+    }
+
     pub(super) fn others(&self) -> Vec<Arc<Row>> {
         [&self.rows[..self.current], &self.rows[self.current + 1..]].concat()
     }
@@ -55,7 +61,7 @@ impl Batch {
             .rows
             .iter()
             .enumerate()
-            .map(|(index, row)| cells(row, index == self.current, context));
+            .map(|(index, row)| cells(row, self.label(row), index == self.current, context));
         let table: Vec<_> = [headings].into_iter().chain(jobs).collect();
         let width_of = |column: usize| {
             table.iter().map(|cells| cells[column].content.width()).max().unwrap_or(0)
@@ -70,10 +76,15 @@ impl Batch {
     }
 }
 
-fn cells(row: &Row, is_current: bool, context: &DrawContext<'_>) -> [Span<'static>; 5] {
+fn cells(
+    row: &Row,
+    label: &str,
+    is_current: bool,
+    context: &DrawContext<'_>,
+) -> [Span<'static>; 5] {
     let (theme, tree) = (context.theme, row.worktree.clone().unwrap_or_default());
     let agent =
-        format!("{} {} {}", if is_current { '▸' } else { ' ' }, row.icon(), text::line(&row.agent));
+        format!("{} {} {}", if is_current { '▸' } else { ' ' }, row.icon(), text::line(label));
     let size = match tree.status {
         WorktreeStatus::Landed => "landed".into(),
         WorktreeStatus::Conflicts => format!("+{} -{} conflicts", tree.added, tree.removed),

@@ -132,7 +132,9 @@ impl LandingForm {
         let tree = self.row.worktree.as_ref();
         let conflicts = tree.is_some_and(|tree| tree.status == WorktreeStatus::Conflicts);
         let has_failed = tree.is_some_and(|tree| tree.check == Some(StepState::Failed));
+        let has_comments = self.preview.as_ref().is_some_and(|preview| preview.has_unsent_comments);
         let warnings = [
+            (has_comments, "You have comments on it that you have not sent."),
             (conflicts, "It conflicts, so it will not land yet: the conflict goes to its agent."),
             (has_failed, "Its check has failed. It lands only if that passes now."),
         ];

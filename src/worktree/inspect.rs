@@ -19,7 +19,8 @@ const MADE_HERE: &str =
 
 /// Brings `git`'s index up to date with the files. `git add` would run git inside any repository
 /// that the agent has put there, so those are passed over.
-pub(super) fn stage_all(git: &Git) -> Result<(), String> {
+/// Returns a nested repository, if it had to leave one out.
+pub(super) fn stage_all(git: &Git) -> Result<Option<PathBuf>, String> {
     let mut changed =
         git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
     changed.dedup();
@@ -30,7 +31,7 @@ pub(super) fn stage_all(git: &Git) -> Result<(), String> {
         let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
         git.feed(&update, &list.join(&0))?;
     }
-    Ok(())
+    Ok(changed.into_iter().find(|path| path.as_os_str().as_bytes().ends_with(b"/")))
 }
 
 /// A worktree's files as a tree, in a store of objects that goes when this is dropped.

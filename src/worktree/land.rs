@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use super::command::Cancel;
 use super::git::{Git, LANDING_VERSION, ScratchFile};
 use super::inspect::{Snapshot, inspect, marked_files, merge_head, stage_all};
-use super::landable::{check_not_rewritten, check_nothing_left, check_submodules};
 use super::proof::operation_in;
 use super::target::{Target, await_index};
 use super::{Workspace, path_in, stamp, submodules};
@@ -94,6 +93,7 @@ pub(crate) fn preview(
         message: has_uncommitted.then(|| subject.into()),
         squash_message: squash_message(&snapshot.git, &target.commit, subject)?.trim().into(),
         tree: snapshot.tree.clone(),
+        has_unsent_comments: false,
     })
 }
 
@@ -171,7 +171,7 @@ impl Merge<'_> {
             return Err(format!("{what} is under way in its worktree; finish or abort that").into());
         }
         self.check_files(workspace, merging.is_some())?;
-        check_not_rewritten(&git, workspace, &target)?;
+        target.check_not_rewritten(&git, workspace)?;
         let start = Head::read(&git)?;
         if !is_update {
             self.leave_other_branch(&git, &start)?;
@@ -183,7 +183,6 @@ impl Merge<'_> {
             let how = if is_current { "it is up to date with" } else { "updated from" };
             return remark(format!("{how} {name}"));
         }
-        check_nothing_left(&git)?;
         if !has_own_commits && own.commit == start.commit {
             return match has_landed()? {
                 true => remark(format!("it has landed on {name}")),
@@ -194,16 +193,15 @@ impl Merge<'_> {
         let reason = format!("roost land {}", workspace.branch);
         let mut brought_in = target.commit.clone();
         for _ in 0..MAX_TRIES {
-            let last = Head::read(&git)?;
-            if !git.is_ancestor(&brought_in, &target.commit) {
+            if brought_in != target.commit && !git.is_ancestor(&brought_in, &target.commit) {
                 git.run_to_end(&["reset", "--quiet", "--keep", &own.commit])?;
                 return Err(
                     format!("{name} was rewritten while it was being checked; try again").into()
                 );
             }
-            let head = self.bring_in(&git, &last, &target)?;
+            let head = self.bring_in(&git, &Head::read(&git)?, &target)?;
             brought_in.clone_from(&target.commit);
-            check_submodules(&git, workspace, &target)?;
+            submodules::check_obtainable(&git, workspace, &target)?;
             let marked = marked_files(&git, &target.commit, &head.commit, false)?;
             if !marked.is_empty() {
                 return Err(format!("{} still has conflict markers", marked.join(", ")).into());
@@ -279,7 +277,12 @@ impl Merge<'_> {
         if submodules::has_any(&self.workspace.path) {
             submodules::check_recorded(git)?;
         }
-        stage_all(git)?;
+        if let Some(nested) = stage_all(git)?.filter(|_| self.order.kind != MergeKind::Update) {
+            return Err(format!(
+                "{} is a repository of its own, which would not land; remove it, or have git ignore it",
+                nested.display()
+            ));
+        }
         let tree = git.text(&["write-tree", "--missing-ok"])?;
         if tree == start.tree && !is_merging {
             return Ok(Head { commit: start.commit.clone(), tree });

@@ -10,7 +10,6 @@ mod diff;
 mod git;
 mod inspect;
 mod land;
-mod landable;
 mod landed;
 mod made;
 mod proof;

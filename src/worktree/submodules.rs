@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::Workspace;
 use super::git::Git;
+use super::target::Target;
 
 pub(super) fn has_any(checkout: &Path) -> bool {
     checkout.join(".gitmodules").exists()
@@ -70,4 +71,30 @@ pub(super) fn check_recorded(git: &Git) -> Result<(), String> {
             line.split('\t').nth(1).unwrap_or_default()
         )),
     }
+}
+
+/// Shows that each submodule that the job has moved names a commit that others can get.
+pub(super) fn check_obtainable(
+    git: &Git,
+    workspace: &Workspace,
+    target: &Target,
+) -> Result<(), String> {
+    if !has_any(&workspace.path) {
+        return Ok(());
+    }
+    let changes = git.text(&["diff-tree", "-r", "-z", &target.commit, "HEAD"])?;
+    let fields: Vec<_> = changes.split('\0').collect();
+    for change in fields.chunks_exact(2) {
+        let (entry, path) = (change[0].split(' ').collect::<Vec<_>>(), change[1]);
+        let [_, "160000", _, commit, _] = entry[..] else { continue };
+        let inside = |top: &Path| git.clone().at(&top.join(path));
+        let remotes = ["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"];
+        let is_pushed = inside(&workspace.path).text(&remotes).is_ok_and(|refs| !refs.is_empty());
+        if !is_pushed && inside(&workspace.repository).commit(commit).is_none() {
+            return Err(format!(
+                "its submodule {path} is at {commit:.10}, which only its worktree has; push that first"
+            ));
+        }
+    }
+    Ok(())
 }

@@ -60,6 +60,22 @@ impl Target {
         Ok(Self { name, commit: commit.into(), tree: tree.into(), checkout })
     }
 
+    /// Shows that no commit which was taken out of the branch would come back with the job's.
+    pub(super) fn check_not_rewritten(
+        &self,
+        git: &Git,
+        workspace: &Workspace,
+    ) -> Result<(), String> {
+        let (base, name) = (&workspace.base, &self.name);
+        if git.is_ancestor(base, &self.commit) || !git.is_ancestor(base, "HEAD") {
+            return Ok(());
+        }
+        Err(format!(
+            "{name} no longer has {base:.10}, which the job began on and would bring back; in its \
+             worktree, run `git rebase --autostash --onto {name} {base:.10}`"
+        ))
+    }
+
     /// Shows that nobody is in the middle of something with the branch.
     pub(super) fn check_free(&self, git: &Git, workspace: &Workspace) -> Result<(), String> {
         let advice = "finish or abort that first";

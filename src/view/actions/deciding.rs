@@ -31,7 +31,7 @@ impl ActionTable<'_> {
     pub(super) fn add_batch(&mut self, row: &Arc<Row>, list: &JobList) {
         let Some(batch) = Batch::of(row, list) else { return };
         let next = batch.next();
-        self.add(KeyAction::NextAgent, Action::GoTo(next.clone()), next.agent.clone());
+        self.add(KeyAction::NextAgent, Action::GoTo(next.clone()), batch.label(next));
         self.add(KeyAction::Pick, Action::Pick(row.clone(), batch.others()), "pick");
     }
 }

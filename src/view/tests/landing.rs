@@ -34,6 +34,7 @@ fn preview(job: u32) -> ViewEvent {
         commits: vec!["Add the VAT table".into()],
         message: Some("Add VAT".into()),
         squash_message: "Add VAT\n\n* Add the VAT table".into(),
+        has_unsent_comments: false,
     };
     ViewEvent::LandingPreview(JobId(job), Ok(preview))
 }
