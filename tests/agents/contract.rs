@@ -384,7 +384,7 @@ pub fn a_conversation_can_be_brought_in(Real { home, model, agent }: Real) {
     let first = home.finished("ask: Which cache");
     let id = home.row(&first)["session_id"].as_str().unwrap().to_owned();
     home.refuses(&["run", "--resume", &id], "already");
-    home.refuses(&["run", "--resume", "0000"], "has no conversation");
+    home.refuses(&["run", "--resume", "0000"], "no agent has a conversation");
     let hint = home.remark(&["rm", &first]);
     let command = hint.rsplit(": ").next().unwrap().replace("codex", "codex --no-daemon");
     let outside =

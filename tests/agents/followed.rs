@@ -160,6 +160,6 @@ fn what_is_owed_to_a_chat_that_its_owner_removes_is_cancelled() {
     let row = home.row(&job);
     assert_eq!(
         (&row["summary"], &row["replies"][0]["status"]),
-        (&"its owner removed the chat".into(), &"cancelled".into())
+        (&"its owner removed the chat · Redis or not?".into(), &"cancelled".into())
     );
 }

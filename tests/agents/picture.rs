@@ -152,7 +152,7 @@ fn the_picture_for_the_readme_shows_each_kind_of_row() {
 
     let view = Window::open(home, &home.program, &[], SIZE);
     view.sees("3 need you")
-        .sees("Do you want to proceed?")
+        .sees("$ psql -f 007_orders.sql")
         .sees("Running npm run build")
         .sees("+24 -0");
     until("the selection is shaded", || {
