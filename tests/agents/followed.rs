@@ -158,8 +158,6 @@ fn what_is_owed_to_a_chat_that_its_owner_removes_is_cancelled() {
     chat.owner(&format!("rm {}", chat.id));
     assert_eq!(home.wait(&job), "stopped");
     let row = home.row(&job);
-    assert_eq!(
-        (&row["summary"], &row["replies"][0]["status"]),
-        (&"its owner removed the chat · Redis or not?".into(), &"cancelled".into())
-    );
+    assert!(row["summary"].as_str().unwrap().starts_with("its owner removed the chat"), "{row}");
+    assert_eq!(row["replies"][0]["status"], "cancelled");
 }

@@ -299,15 +299,7 @@ impl Dialogs {
             self.own_size.get_or_insert(snapshot.size);
             return out.look_at(snapshot.now + QUIET);
         }
-        let menu = match snapshot.input_box().filter(|shown| !shown.text.is_empty()) {
-            Some(draft) => reading::menu_without_focus(&rows[..draft.rows.start.saturating_sub(1)]),
-            None => {
-                let has_notes = open.read.as_ref().is_some_and(|read| read.menu.notes.is_some());
-                let may_have_notes = has_notes || self.selecting().is_some_and(Answer::uses_notes);
-                let with_notes = may_have_notes.then(|| reading::menu_with_notes(&rows));
-                with_notes.flatten().unwrap_or_else(|| reading::menu(&rows))
-            }
-        };
+        let menu = self.menu_in(&rows, open, snapshot);
         let is_unknown_input = open.report.is_none() && !self.has_seen_input;
         let patience = match (menu.options.is_empty(), &open.report) {
             (true, _) if is_unknown_input => INPUT_PATIENCE,
@@ -345,6 +337,21 @@ impl Dialogs {
             open.changed = snapshot.now;
             self.finish_answer();
         }
+    }
+
+    fn menu_in(&self, rows: &[String], open: &OpenDialog, snapshot: &Snapshot) -> Menu {
+        if let Some(input) = snapshot.input_box() {
+            let above = reading::menu_without_focus(&rows[..input.rows.start.saturating_sub(1)]);
+            // A box that has just been emptied keeps the keyboard for a moment longer.
+            let has_lost_pointer = open.report.is_some() && reading::menu(rows).options.is_empty();
+            if !input.text.is_empty() || has_lost_pointer && !above.options.is_empty() {
+                return above;
+            }
+        }
+        let has_notes = open.read.as_ref().is_some_and(|read| read.menu.notes.is_some());
+        let may_have_notes = has_notes || self.selecting().is_some_and(Answer::uses_notes);
+        let with_notes = may_have_notes.then(|| reading::menu_with_notes(rows));
+        with_notes.flatten().unwrap_or_else(|| reading::menu(rows))
     }
 
     fn selecting(&self) -> Option<&Answer> {
