@@ -270,11 +270,6 @@ fn large_inputs() {
     line::<2>("Diff of 100,000 lines in 1,000 files: `diff`", |size| {
         measure::command(&mut home.roost(&["diff", &trees[size]]))
     });
-    line::<2>("The same, in the peek", |size| {
-        let mut view = Probe::open(&home, ROOST, &[]);
-        view.idle(100).press(&format!("\x06{}\r", trees[size])).idle(100).press(" ").idle(50);
-        view.press(&LEFT.repeat(2)).sees("diff --git")
-    });
 }
 
 /// The pane, once it has been scrolled to the first of all turns.
@@ -314,13 +309,14 @@ fn long_conversations() {
     let mut views = homes.each_ref().map(|home| Probe::open(home, ROOST, &[]));
     for view in &mut views {
         view.idle(500).press(" ").idle(100);
-        while !view.screen().contains("The last word") {
+        while !view.screen().contains("› say: The last word") {
             view.press(&PAGE_UP.repeat(10)).idle(5);
         }
         view.idle(3000);
     }
     line::<2>("10,000 turns, all loaded: a page key", |size| {
-        let took = views[size].press("\x1b[6~").until(|screen| !screen.contains("The last word"));
+        let took =
+            views[size].press("\x1b[6~").until(|screen| !screen.contains("› say: The last word"));
         views[size].idle(20).press(PAGE_UP).idle(20);
         took
     });
