@@ -82,7 +82,8 @@ impl Manager {
     /// The view, with the only job's peek open.
     fn peek(&self) -> Probe {
         let mut view = self.view();
-        view.sees("first");
+        // The row has its prompt, or else the title that the model has made.
+        view.until(|screen| screen.contains("first") || screen.contains("Scripted"));
         view.idle(700).press(" ").idle(500);
         view
     }
