@@ -18,7 +18,7 @@ pub(crate) use bindings::{KeyAction, KeyBindings};
 pub use keys::Key;
 pub use paths::{JobPaths, Paths};
 pub(crate) use paths::{tilde, untilde};
-pub(crate) use project::{Commands, PROJECT_FILE, ProjectFile};
+pub(crate) use project::{Commands, PROJECT_FILE, Project, ProjectFile};
 pub(crate) use settings::Settings;
 
 use crate::agents;

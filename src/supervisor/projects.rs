@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Supervisor;
-use crate::config::{Commands, PROJECT_FILE, ProjectFile};
+use crate::config::{Commands, PROJECT_FILE, Project, ProjectFile};
 use crate::job::{Ability, Dialog, DialogKind, JobId, StepState, Worktree, text};
 use crate::lifecycle::JobAction;
 use crate::protocol::failure;
@@ -47,11 +47,21 @@ pub(super) fn trust_dialog(file: &ProjectFile) -> Dialog {
 
 impl Supervisor {
     pub(super) fn commands_of(&self, workspace: &Workspace) -> Result<Commands, ProjectError> {
-        let checkout = workspace.project();
-        let project = self.settings.config.project(checkout, workspace.main_checkout());
-        let project = project.map_err(ProjectError::Unreadable)?;
+        self.accepted_commands(self.project_of(workspace)?, workspace)
+    }
+
+    fn project_of(&self, workspace: &Workspace) -> Result<Project, ProjectError> {
+        let project = self.settings.config.project(workspace.project(), workspace.main_checkout());
+        project.map_err(ProjectError::Unreadable)
+    }
+
+    fn accepted_commands(
+        &self,
+        project: Project,
+        workspace: &Workspace,
+    ) -> Result<Commands, ProjectError> {
         let is_trusted = |file: &ProjectFile| {
-            self.database.store.is_trusted(checkout, &file.digest).unwrap_or(false)
+            self.database.store.is_trusted(workspace.project(), &file.digest).unwrap_or(false)
         };
         match project.file {
             Some(file) if !is_trusted(&file) => Err(ProjectError::Untrusted(file.into())),
@@ -67,17 +77,15 @@ impl Supervisor {
         workspace: &Workspace,
     ) -> Result<Commands, ProjectError> {
         let tree = self.slots[&job].lifecycle.job().worktree.as_ref();
-        let project = self.settings.config.project(workspace.project(), workspace.main_checkout());
-        if tree.is_some_and(|tree| tree.plan.had_check)
-            && project.is_ok_and(|it| !it.is_check_settled)
-        {
+        let project = self.project_of(workspace)?;
+        if tree.is_some_and(|tree| tree.plan.had_check) && !project.is_check_settled {
             let file = workspace.project().join(PROJECT_FILE);
             return Err(ProjectError::Unreadable(format!(
                 "it had a check, and {} is not there now; put that back, or leave it empty for no check",
                 file.display()
             )));
         }
-        self.commands_of(workspace)
+        self.accepted_commands(project, workspace)
     }
 
     /// The check of a project that must have one.
